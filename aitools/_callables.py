@@ -1,0 +1,139 @@
+"""Seeing through partials, methods, wrappers and callable objects to the function inside."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+from ._declaration import AIFunctionDeclaration
+from ._errors import DefinitionError
+from ._hints import signature_of
+
+_ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_MAX_LAYERS = 100
+
+
+def layers(function: Any) -> Iterator[Any]:
+    """A callable, then what it calls, and so on inwards."""
+    for _ in range(_MAX_LAYERS):
+        yield function
+        if isinstance(function, partial):
+            function = function.func
+        elif isinstance(function, MethodType):
+            function = function.__func__
+        elif hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
+        elif isinstance(function, type) and isinstance(function.__init__, FunctionType):  # type: ignore[misc]
+            function = function.__init__  # type: ignore[misc]
+        elif callable(function) and isinstance(type(function).__call__, FunctionType):
+            function = type(function).__call__
+        else:
+            return
+
+
+def inherited_options(function: object) -> dict[str, Any]:
+    """The options of a tool inside a callable, so that wrapping one does not shed its approval."""
+    tools = (layer for layer in layers(function) if isinstance(layer, AIFunctionDeclaration))
+    return next((dict(tool._options) for tool in tools), {})
+
+
+class Target:
+    """What there is to know of a callable before its annotations are read."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise DefinitionError(
+                f"{function!r} is not callable. Options are keywords: @ai_function(name=...)."
+            )
+        self.layers = list(layers(function))
+        self.inner = self.layers[-1]
+        self.owner: type | None = None
+        try:
+            # Given a `__wrapped__`, inspect would overlook what the partial has bound.
+            bare = (
+                partial(function.func, *function.args, **function.keywords)
+                if isinstance(function, partial)
+                else function
+            )
+            self.signature = signature_of(bare)
+        except (TypeError, ValueError) as error:
+            raise DefinitionError(
+                f"{function!r} has no signature to read; wrap it in a function that has one."
+            ) from error
+        parameters = list(self.signature.parameters.values())
+        *outer, _ = getattr(self.inner, "__qualname__", "").split(".")
+        self.owner_name = ".".join(outer) if outer and outer[-1] != "<locals>" else ""
+        is_bound = any(isinstance(layer, MethodType) for layer in self.layers)
+        first = parameters[0].name if parameters else ""
+        self.takes_self = bool(self.owner_name) and first in ("self", "cls") and not is_bound
+        preset = {key for item in self.layers if isinstance(item, partial) for key in item.keywords}
+        self.parameters = [
+            item for item in parameters[self.takes_self :] if item.name not in preset
+        ]
+        self.preset = preset
+
+    @property
+    def name(self) -> str:
+        for layer in self.layers:
+            if isinstance(layer, AIFunctionDeclaration):
+                return layer.name
+            if isinstance(name := getattr(layer, "__name__", None), str):
+                return name.strip("<>")
+            if not isinstance(layer, partial):
+                return type(layer).__name__
+        return ""
+
+    @property
+    def is_async(self) -> bool:
+        codes = (getattr(layer, "__code__", None) for layer in self.layers)
+        return any(getattr(code, "co_flags", 0) & _ASYNC_FLAGS for code in codes) or (
+            inspect.iscoroutinefunction(self.layers[0])
+        )
+
+    @property
+    def takes_positions(self) -> bool:
+        """Whether the signature is the real one. A wrapper may take only keywords."""
+        return not any(
+            hasattr(layer, "__wrapped__") or hasattr(layer, "__signature__")
+            for layer in self.layers
+        )
+
+    @property
+    def hidden_names(self) -> set[str]:
+        """Names already given a value, which `**kwargs` must not let the model give again."""
+        code = getattr(self.inner, "__code__", None)
+        own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+        return (self.preset | set(own)) - {parameter.name for parameter in self.parameters}
+
+    def docstrings(self) -> list[str]:
+        """The docstrings that may describe the callable, best first."""
+        found = [layer.__doc__ for layer in self.layers if _has_own_doc(layer)]
+        # For an object, what its `__call__` says comes before what its class says.
+        objects = [layer for layer in self.layers[:-1] if not hasattr(layer, "__name__")]
+        found += [type(item).__doc__ for item in objects if not isinstance(item, partial)]
+        if not any(found) and self.owner_name:
+            found = [
+                getattr(vars(base).get(self.inner.__name__), "__doc__", None)
+                for base in self._owners()
+            ]
+        return [text for text in found if isinstance(text, str) and text.strip()]
+
+    def _owners(self) -> list[type]:
+        bound = [layer.__self__ for layer in self.layers if isinstance(layer, MethodType)]
+        owner = self.owner or getattr(self.inner, "__globals__", {}).get(self.owner_name)
+        owner = next((item if isinstance(item, type) else type(item) for item in bound), owner)
+        return list(owner.__mro__[:-1]) if isinstance(owner, type) else []
+
+    def is_receiver(self, instance: object) -> bool:
+        """Whether an object can be `self` for this method."""
+        if self.owner is not None:
+            return isinstance(instance, self.owner)
+        home = (self.inner.__module__, self.owner_name)
+        return any((cls.__module__, cls.__qualname__) == home for cls in type(instance).__mro__)
+
+
+def _has_own_doc(layer: object) -> bool:
+    return hasattr(layer, "__name__") or "__doc__" in getattr(layer, "__dict__", ())

@@ -1,0 +1,79 @@
+"""Asking a call to stop."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+
+from ._errors import ToolCancelled
+
+
+class CancellationToken:
+    """A signal to stop, safe to use from any thread or task.
+
+    A parameter of this type gets the call's token.
+    """
+
+    __slots__ = ("_callbacks", "_cancelled")
+
+    def __init__(self) -> None:
+        self._cancelled = False
+        self._callbacks: dict[object, Callable[[], object]] = {}
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the token has fired."""
+        return self._cancelled
+
+    def cancel(self) -> None:
+        """Fire the token. Doing so again has no effect."""
+        self._cancelled = True
+        for key in list(self._callbacks):
+            self._fire(key)
+
+    def raise_if_cancelled(self) -> None:
+        """Raise `ToolCancelled` if the token has fired."""
+        if self._cancelled:
+            raise ToolCancelled("The call was cancelled.")
+
+    def on_cancel(self, callback: Callable[[], object]) -> Callable[[], object]:
+        """Run `callback` once, on the thread that fires the token, or now if it has fired.
+
+        Returns a function that withdraws the callback.
+        """
+        key = object()
+        self._callbacks[key] = callback
+        if self._cancelled:
+            self._fire(key)
+        return lambda: self._callbacks.pop(key, None)
+
+    def _fire(self, key: object) -> None:
+        # Whoever pops a callback runs it, so no lock is needed and a signal handler may cancel.
+        callback = self._callbacks.pop(key, None)
+        try:
+            if callback is not None:
+                callback()
+        except Exception:
+            import logging
+
+            logging.getLogger("aitools").exception("A cancellation callback failed")
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until the token fires or `timeout` seconds pass. Returns `cancelled`."""
+        fired = threading.Event()
+        withdraw = self.on_cancel(fired.set)
+        try:
+            return fired.wait(timeout)
+        finally:
+            withdraw()
+
+    async def wait_async(self) -> None:
+        """Wait, in a task, until the token fires."""
+        import asyncio
+
+        loop, fired = asyncio.get_running_loop(), asyncio.Event()
+        withdraw = self.on_cancel(lambda: loop.call_soon_threadsafe(fired.set))
+        try:
+            await fired.wait()
+        finally:
+            withdraw()

@@ -1,0 +1,57 @@
+"""Results that reach the model as text or media blocks, not as JSON."""
+
+from __future__ import annotations
+
+
+class AIContent:
+    """The base of content that a tool returns unserialised."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def describe(self) -> str:
+        """The text that stands for this content where only text can go."""
+        return "[content that has no text form]"
+
+
+class TextContent(AIContent):
+    """A block of text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.text!r})"
+
+    def describe(self) -> str:
+        return self.text
+
+
+class DataContent(AIContent):
+    """An image, a document or a sound, as raw bytes with their media type."""
+
+    def __init__(self, data: bytes, media_type: str) -> None:
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError("DataContent takes raw bytes; decode base64 text first.")
+        self.data = bytes(data)
+        self.media_type = media_type
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(<{len(self.data)} bytes>, {self.media_type!r})"
+
+    def describe(self) -> str:
+        return f"[{self.media_type}, {len(self.data)} bytes]"
+
+
+class UriContent(AIContent):
+    """An image, a document or a sound, by its address. aitools never fetches it."""
+
+    def __init__(self, uri: str, media_type: str) -> None:
+        self.uri = uri
+        self.media_type = media_type
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.uri!r}, {self.media_type!r})"
+
+    def describe(self) -> str:
+        return f"[{self.media_type} at {self.uri}]"

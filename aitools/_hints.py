@@ -1,0 +1,177 @@
+"""Turning annotations, postponed or not, into types."""
+
+from __future__ import annotations
+
+import collections.abc
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, get_args, get_origin
+
+import typing_extensions
+
+from ._errors import DefinitionError
+
+NoneType = type(None)
+UNIONS = (typing.Union, types.UnionType)
+
+
+class Unresolved(type):
+    """A stand-in for a name that an annotation uses and that does not exist at run time."""
+
+    def __getattr__(cls, name: str) -> Unresolved:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unresolved(f"{cls.__name__}.{name}", (), {})
+
+    def __getitem__(cls, item: object) -> Unresolved:
+        return cls
+
+
+class NotYetDefined(DefinitionError):
+    """An annotation names something that may still be defined further down."""
+
+
+class Scope:
+    """The names that were visible where a function was defined."""
+
+    def __init__(self, function: object, fallback: Mapping[str, object]) -> None:
+        self.final = False
+        self._fallback = fallback
+        self._frozen: dict[str, object] = {}
+        self._frames: list[types.FrameType] = []
+        # A postponed annotation makes no closure, so a local class is found only in its frame.
+        qualname, home = getattr(function, "__qualname__", ""), getattr(function, "__globals__", 0)
+        frame: types.FrameType | None = sys._getframe(1)
+        while frame is not None and "." in qualname:
+            if frame.f_globals is home and qualname.startswith(frame.f_code.co_qualname + "."):
+                self._frames.append(frame)
+            frame = frame.f_back
+
+    @property
+    def in_class_body(self) -> bool:
+        """Whether the body of the function's class was running when this scope was made."""
+        return bool(self._frames) and not self._frames[0].f_code.co_flags & inspect.CO_OPTIMIZED
+
+    def freeze(self) -> None:
+        """Let go of the frames, and of every local that is not a type."""
+        self._frozen = {name: item for name, item in self._locals().items() if _is_type(item)}
+        self._frames = []
+
+    def _locals(self) -> dict[str, object]:
+        return self._frozen | {
+            name: item
+            for frame in reversed(self._frames)
+            for name, item in frame.f_locals.items()
+            # A method called `list` or `date` does not hide the type.
+            if frame.f_code.co_flags & inspect.CO_OPTIMIZED or _is_type(item)
+        }
+
+    def resolve(self, annotation: object, owner: object) -> Any:
+        """Evaluate an annotation of `owner`, a function or a class.
+
+        A missing name raises `NotYetDefined` or, once `final` is set, becomes `Unresolved`.
+        """
+        if not is_postponed(annotation):
+            return NoneType if annotation is None else annotation
+        module = sys.modules.get(getattr(owner, "__module__", None) or "")
+        home = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
+        names = self._locals() if "<locals>" in getattr(owner, "__qualname__", "") else {}
+        if isinstance(owner, type):
+            nested = {key: item for key, item in vars(owner).items() if isinstance(item, type)}
+            names |= {owner.__name__: owner, **nested}
+        names |= {item.__name__: item for item in getattr(owner, "__type_params__", ())}
+        holder = types.SimpleNamespace(__annotations__={"it": annotation})
+        while True:
+            try:
+                return typing.get_type_hints(holder, home, names, include_extras=True)["it"]
+            except NameError as error:
+                if not error.name or error.name in names:
+                    raise DefinitionError(f"its annotation cannot be evaluated: {error}") from error
+                names[error.name] = self._stand_in(error.name)
+            except Exception as error:
+                raise DefinitionError(f"its annotation cannot be evaluated: {error}") from error
+
+    def _stand_in(self, name: str) -> object:
+        if name in (visible := self._locals()):
+            return visible[name]
+        if not self.final:
+            raise NotYetDefined(name)
+        # Linters move these imports under TYPE_CHECKING, and their meaning is not in doubt.
+        for names in (self._fallback, vars(collections.abc), vars(typing)):
+            if name in names:
+                return names[name]
+        return Unresolved(name, (), {})
+
+
+def _is_type(item: object) -> bool:
+    return isinstance(item, type | typing.NewType) or is_alias(item) or bool(get_origin(item))
+
+
+def is_postponed(annotation: object) -> bool:
+    """Whether any part of an annotation is still text."""
+    if type(annotation) is type:
+        return False
+    if isinstance(annotation, str | typing.ForwardRef):
+        return True
+    if get_origin(annotation) in (typing.Literal, typing_extensions.Literal):
+        return False
+    arguments = getattr(annotation, "__args__", ())
+    return isinstance(arguments, tuple) and any(map(is_postponed, arguments))
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """`inspect.signature`, without failing on a name that is not defined yet."""
+    if sys.version_info >= (3, 14):
+        return inspect.signature(function, annotation_format=typing_extensions.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def own_annotations(cls: type) -> dict[str, Any]:
+    """The annotations in one class's body, unevaluated."""
+    return typing_extensions.get_annotations(cls, format=typing_extensions.Format.FORWARDREF)
+
+
+def is_alias(annotation: object) -> bool:
+    """Whether this was made by a `type` statement or `TypeAliasType`."""
+    return type(annotation).__name__ == "TypeAliasType"
+
+
+def peel(annotation: Any) -> tuple[Any, list[Any], bool]:
+    """The type under `Annotated` and `| None`, the metadata, and whether None was allowed."""
+    metadata: list[Any] = []
+    optional = False
+    while type(annotation) is not type:
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        if origin is Annotated:
+            annotation, metadata = arguments[0], [*arguments[1:], *metadata]
+        elif origin in UNIONS and len(arguments) == 2 and NoneType in arguments:
+            annotation, optional = arguments[arguments[0] is NoneType], True
+        elif is_alias(annotation):
+            annotation = annotation.__value__
+        else:
+            break
+    return annotation, metadata, optional
+
+
+def substitute(annotation: Any, variables: Mapping[Any, Any]) -> Any:
+    """Replace type variables."""
+    if isinstance(annotation, typing.TypeVar):
+        return variables.get(annotation, annotation)
+    free = getattr(annotation, "__parameters__", ()) if get_origin(annotation) else ()
+    if not (free and variables):
+        return annotation
+    return annotation[tuple(variables.get(variable, variable) for variable in free)]
+
+
+def type_variables(annotation: Any) -> dict[Any, dict[Any, Any]]:
+    """For a class and each of its generic bases, what their type variables stand for."""
+    cls = get_origin(annotation) or annotation
+    own = dict(zip(getattr(cls, "__parameters__", ()), get_args(annotation), strict=False))
+    variables = {cls: own}
+    for base in vars(cls).get("__orig_bases__", cls.__bases__):
+        if isinstance(origin := get_origin(base) or base, type) and origin is not typing.Generic:
+            variables = type_variables(substitute(base, own)) | variables
+    return variables

@@ -1,0 +1,144 @@
+"""Reading untrusted JSON: the limits, and a parser that keeps every digit."""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from collections.abc import Callable, Mapping
+from gc import get_referents
+from itertools import accumulate
+from typing import Any, Self
+
+import msgspec
+
+from ._errors import ArgumentError
+from ._faults import Fault, explain, found
+
+MAX_DEPTH = 100
+SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
+TEXT = (str, bytes, bytearray, memoryview, msgspec.Raw)
+
+_PLAIN = SCALARS | {dict, list}
+_NESTED = (dict, list, tuple, set, frozenset)
+_FENCE = re.compile(r"```[A-Za-z0-9]*\s(.*)```", re.DOTALL)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+class Number(float):
+    """A JSON number with a fraction or an exponent, which remembers how it was written."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = float.__new__(cls, text)
+        number.text = text
+        return number
+
+
+# The standard parser, because msgspec's refuses a raw newline inside a string.
+_PARSERS = {
+    lenient: json.JSONDecoder(parse_float=Number, parse_constant=Number, strict=not lenient)
+    for lenient in (False, True)
+}
+
+
+def refusal(expected: str, detail: str) -> ArgumentError:
+    """The error for a fault in the arguments as a whole."""
+    faults = [Fault("invalid", (), expected, detail)]
+    return ArgumentError(explain(faults), faults)
+
+
+def too_deep() -> ArgumentError:
+    return refusal(f"at most {MAX_DEPTH} levels of nesting", "that is the limit")
+
+
+def too_large(limit: int) -> ArgumentError:
+    return refusal(f"at most {limit} bytes of arguments", "that is the size limit")
+
+
+def is_shallow(text: Any) -> bool:
+    """Whether JSON text nests within the limit, found without recursion."""
+    if len(text) <= MAX_DEPTH:
+        return True
+    if type(text) is str and text.count("[") + text.count("{") <= MAX_DEPTH:
+        return True
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    if len(marks) <= MAX_DEPTH:
+        return True
+    steps = b"".join(marks.split(b'"')[::2])
+    return max(accumulate(array("b", steps)), default=0) <= MAX_DEPTH
+
+
+def is_plain(value: object, limit: int) -> bool:
+    """Whether a value holds JSON types only. Raises if its containers pass a limit."""
+    plain, level, room = True, [value], limit
+    for _ in range(MAX_DEPTH + 1):
+        kinds = set(map(type, level))
+        if kinds <= SCALARS:
+            return plain
+        if not kinds <= _PLAIN:
+            plain, level = False, [item for item in level if isinstance(item, _NESTED)]
+        # One C call lists the items of every container on a level.
+        level = get_referents(*level)
+        room -= len(level)
+        if room < 0:
+            raise too_large(limit)
+    raise too_deep()
+
+
+def parse(text: Any, lenient: bool) -> Any:
+    """Parse one JSON value. Raises `ValueError` if the text is anything else."""
+    if not is_shallow(text):
+        raise too_deep()
+    return _PARSERS[lenient].decode(text if isinstance(text, str) else str(text, "utf-8"))
+
+
+def parse_object(arguments: Any, lenient: bool) -> Mapping[Any, Any]:
+    """The mapping that a call's arguments stand for, in whichever form they came."""
+    if isinstance(arguments, TEXT):
+        arguments = _parse_document(arguments, lenient)
+        if lenient and isinstance(arguments, str):
+            arguments = _parse_document(arguments, lenient)
+    if type(arguments) is dict or isinstance(arguments, Mapping):
+        return arguments
+    if arguments is None:
+        return {}
+    raise refusal("one JSON object", found(arguments))
+
+
+def _parse_document(source: Any, lenient: bool) -> Any:
+    try:
+        text = (source if isinstance(source, str) else str(source, "utf-8")).strip()
+        if lenient and text.startswith("`") and (fenced := _FENCE.fullmatch(text)):
+            text = fenced[1].strip()
+        return parse(text, lenient) if text else None
+    except json.JSONDecodeError as error:
+        raise refusal("one JSON object", _diagnose(error)) from None
+    except UnicodeError:
+        raise refusal("one JSON object", "but the text is not valid UTF-8") from None
+    except ValueError:
+        raise refusal("one JSON object", "but a number has too many digits") from None
+
+
+def _diagnose(error: json.JSONDecodeError) -> str:
+    if error.msg == "Extra data":
+        return f"but more text follows the first value, at character {error.pos}"
+    ran_out = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
+    if error.doc[0] == "{" and (ran_out or error.doc[-1] != "}"):
+        return "but the JSON was cut off; send the whole call again"
+    return f"but this is not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos})"
+
+
+def plain_copy(value: Any, number: Callable[[Number], Any] = float) -> Any:
+    """Parsed JSON with each `Number` replaced."""
+    if type(value) is dict:
+        return {key: plain_copy(item, number) for key, item in value.items()}
+    if type(value) is list:
+        return [plain_copy(item, number) for item in value]
+    return number(value) if type(value) is Number else value

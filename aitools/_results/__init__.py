@@ -1,0 +1,1 @@
+"""From what a tool returned to what a model reads."""

@@ -1,0 +1,1 @@
+"""Running a call: parse, approve, bind, run, marshal."""

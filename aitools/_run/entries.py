@@ -1,0 +1,104 @@
+"""The four ways in: sync or async, raising or giving a result. Each is built on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from .._calls import Status, ToolCall, ToolResult
+from .._errors import ArgumentError
+from .._faults import listing, nearest, quote
+from .._options import CallOptions, check_keywords
+from .._plan import Plan
+from .codegen import LIGHT
+from .driving import Request, block_on, directly, drive, loop_is_running
+from .outcomes import failure, reported, running_loop, unwrapped
+from .pipeline import Pipeline
+
+Entry: TypeAlias = Callable[[Any, ToolCall, Mapping[str, Any]], Any]
+"""`entry(arguments, call, host)`."""
+
+LONE = ToolCall("", "", None)
+"""Stands for the call where the caller gave only arguments, so that none has to be made."""
+
+
+class Entries:
+    """Builds the entries of the tools that share one plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.pipeline = Pipeline(plan)
+        self._lane_makers: dict[tuple[bool, bool], Callable[..., Entry]] = {}
+
+    def build(self, tool: Any, is_async: bool, raises: bool) -> Entry:
+        pipeline, name = self.pipeline, tool.name
+        deliver: Callable[[ToolResult], Any] = unwrapped if raises else reported
+        has_middleware = bool(tool._options.get("middleware"))
+
+        def start(arguments: Any, call: ToolCall, host: Mapping[str, Any], wait: Any) -> Any:
+            check_keywords(host, CallOptions)
+            call = ToolCall("", name, arguments) if call is LONE else call
+            return pipeline.run(tool, call, host, wait, not raises)
+
+        def whole(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
+            if pipeline.is_async and running_loop():
+                raise loop_is_running()
+            return deliver(drive(start(arguments, call, host, Request)))
+
+        async def whole_async(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
+            return deliver(await start(arguments, call, host, directly))
+
+        if pipeline.needs_every_step or has_middleware or (pipeline.is_async and not is_async):
+            return whole_async if is_async else whole
+
+        wait = directly if is_async and pipeline.stays_on_loop else Request
+
+        async def finish(value: Any, call: ToolCall) -> Any:
+            text, value = await pipeline.finish(value, wait, None, True)
+            result = ToolResult(call.id, name, "ok", text, value, None, call.provider_data)
+            return result.value if raises else result
+
+        def fail(error: BaseException, call: ToolCall) -> Any:
+            return deliver(failure(error, call, name))
+
+        if (is_async, raises) not in self._lane_makers:
+            self._lane_makers[is_async, raises] = pipeline.generator.lane(is_async, raises)
+        make = self._lane_makers[is_async, raises]
+        if not is_async:
+            return make(tool._function, name, whole, lambda *a: drive(finish(*a)), fail, block_on)
+        lane = make(tool._function, name, whole_async, finish, fail, wait)
+        return lane if pipeline.stays_on_loop else _threaded(lane, whole_async)
+
+
+def _threaded(lane: Entry, whole: Entry) -> Entry:
+    from .threads import in_thread  # which imports asyncio
+
+    def entry(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
+        if host and not LIGHT.issuperset(host):
+            return whole(arguments, call, host)
+        return in_thread(lane(arguments, call, host))
+
+    return entry
+
+
+def stand_in(name: object, names: list[str], is_declared: bool, is_async: bool) -> Entry:
+    """The entry for a name that is only declared, or that no tool has."""
+    status: Status = "deferred" if is_declared else "unknown_tool"
+    text, error = "This tool runs elsewhere, and has not run yet.", None
+    if not is_declared:
+        close = nearest(str(name), names, 3)
+        hint = (
+            f"Did you mean {listing(close)}?"
+            if close
+            else f"The tools are: {listing(names) or 'none'}."
+        )
+        text = f"There is no tool named {quote(str(name))}. {hint}"
+        error = ArgumentError(text)
+
+    def entry(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> ToolResult:
+        check_keywords(host, CallOptions)
+        return ToolResult(call.id, str(name), status, text, None, error, call.provider_data)
+
+    async def async_entry(*given: Any) -> ToolResult:
+        return entry(*given)
+
+    return async_entry if is_async else entry

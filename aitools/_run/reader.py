@@ -1,0 +1,106 @@
+"""A call's arguments, read when the generated fast path cannot do it by itself."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from .._arguments import AIFunctionArguments
+from .._errors import ArgumentError
+from .._faults import explain
+from .._json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
+from .._plan import Plan
+from .._types.node import Invalid, Walk, decline
+from .._types.records import OMITTED
+
+# JSON is at most this many times as long as MessagePack, which is quicker to measure.
+GROWTH = 6
+_pack = msgspec.msgpack.Encoder().encode
+
+
+def _measurable(value: object) -> object:
+    if isinstance(value, msgspec.Raw):
+        return "x" * len(value)
+    return dict(value) if isinstance(value, Mapping) else None  # a live object is the host's
+
+
+_dump = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), skipkeys=True, default=_measurable
+).encode
+
+
+class Reader:
+    """Gives the values of a plan's fields, in order, and then a dict of any extra keys."""
+
+    def __init__(self, plan: Plan) -> None:
+        options = plan.serializer
+        self.record = plan.binding.record
+        self.decode = msgspec.json.Decoder(self.record.wire).decode
+        self.limit = options.max_argument_bytes
+        # Only where msgspec has no type to follow can input lead it into deep recursion.
+        self.is_deep = any(
+            node.wire is Any for field in self.record.fields for node in field.node.descendants()
+        )
+        self._names = [field.name for field in self.record.fields]
+        self._repair = not options.strict
+        self._drop = options.unknown_keys == "ignore" or not plan.schema_options.closed_objects
+        self._enc_hook = options.enc_hook
+
+    def load(self, arguments: Any) -> Any:
+        """Decode well-formed arguments of any form to the mirror. Raises if they need care."""
+        if type(arguments) is not dict:
+            if isinstance(arguments, TEXT):
+                self._check_size(arguments)
+                is_safe = not self.is_deep or is_shallow(arguments)
+                return self.decode(arguments) if is_safe else decline(arguments)
+            if isinstance(arguments, AIFunctionArguments):
+                return self.load(arguments.source)
+            arguments = dict(parse_object(arguments, False))
+        if self.is_deep and not is_plain(arguments, self.limit):
+            decline(arguments)
+        mirror = msgspec.convert(arguments, self.record.wire, str_keys=True)
+        # Packing also fails on a nested mapping that is no dict, whose keys msgspec does not check.
+        if len(_pack(arguments)) * GROWTH > self.limit:
+            self._check_size(_dump(arguments))
+        return mirror
+
+    def carefully(self, arguments: Any) -> list[Any]:
+        """Repair what has one meaning, and raise `ArgumentError` with every other fault."""
+        try:
+            walk = Walk(self._repair, self._drop, True, self._enc_hook)
+            values = self.record.read_fields(self._parse(arguments), walk)
+        except Invalid as invalid:
+            raise ArgumentError(explain(invalid.faults), invalid.faults) from None
+        except RecursionError:
+            raise too_deep() from None
+        except ArgumentError as error:
+            raise error from None
+        return [*[values.pop(name, OMITTED) for name in self._names], values]
+
+    def _parse(self, arguments: Any) -> Mapping[Any, Any]:
+        if isinstance(arguments, TEXT):
+            self._check_size(arguments)
+            return parse_object(arguments, self._repair)
+        if type(arguments) is not dict and isinstance(arguments, AIFunctionArguments):
+            return self._parse(arguments.source)
+        given = dict(parse_object(arguments, self._repair))
+        try:
+            if is_plain(given, self.limit) and len(_pack(given)) * GROWTH <= self.limit:
+                return given
+        except (ValueError, OverflowError, TypeError):
+            pass
+        try:
+            self._check_size(_dump(given))
+        except ValueError:  # a cycle, or an integer of thousands of digits
+            raise too_large(self.limit) from None
+        return given
+
+    def _check_size(self, text: Any) -> None:
+        size = len(text)
+        if isinstance(text, str) and self.limit // 4 < size <= self.limit and not text.isascii():
+            size = len(text.encode(errors="surrogatepass"))
+        if size > self.limit:
+            raise too_large(self.limit)

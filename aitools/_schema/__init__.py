@@ -1,0 +1,1 @@
+"""JSON Schema: one walker, and the transforms that options and providers are built from."""

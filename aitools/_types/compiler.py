@@ -1,0 +1,235 @@
+"""From an annotation to its node."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc as abc
+import enum
+import typing
+from functools import partial
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+import typing_extensions as te
+
+from .._arguments import AIFunctionArguments, ServiceProvider
+from .._cancellation import CancellationToken
+from .._errors import DefinitionError
+from .._hints import UNIONS, NoneType, Scope, Unresolved, is_alias, substitute
+from .._options import Schema, SerializerOptions
+from .._progress import Progress
+from .choices import Choice
+from .classes import ClassReader, has_fields
+from .constraints import constrain
+from .containers import Array, Map, Tuple
+from .library import library_node
+from .metadata import Metadata
+from .node import Node, Renderer
+from .pydantic_types import Delegated, after_validator
+from .records import Record
+from .scalars import NULL, SCALAR_NODES, STRING
+from .unions import Union
+from .wrappers import ANYTHING, Anything, Converted, Described, Nullable, Reference, core
+
+_ARRAYS: dict[Any, Any] = {
+    **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection], list),
+    **dict.fromkeys([abc.Iterable, abc.Reversible], list),
+    **dict.fromkeys([set, abc.Set, abc.MutableSet], set),
+    frozenset: frozenset,
+    collections.deque: collections.deque,
+}
+_STREAMS = (abc.Iterator, abc.Generator, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
+_VIEWS = (abc.KeysView, abc.ValuesView)
+_MAPS: dict[Any, Any] = {
+    **dict.fromkeys([dict, abc.Mapping, abc.MutableMapping], dict),
+    collections.OrderedDict: collections.OrderedDict,
+    collections.Counter: collections.Counter,
+    collections.defaultdict: partial(collections.defaultdict, None),
+}
+_QUALIFIERS = (te.Required, te.NotRequired, te.ReadOnly, typing.Final)
+_INJECTED = (AIFunctionArguments, ServiceProvider, CancellationToken, Progress)
+_MAX_TYPE_DEPTH = 40
+
+
+class Hooked(Anything):
+    """The JSON that `dec_hook` gets, described by `schema_hook`."""
+
+    nullable = False
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+
+    def refine(self, schema: Schema, render: Renderer) -> Schema:
+        return render.adopt(self._schema)
+
+
+class Compiler:
+    """Compiles the annotations of one function, for its arguments or for its result."""
+
+    def __init__(
+        self, scope: Scope, owner: object, options: SerializerOptions, for_result: bool = False
+    ) -> None:
+        self.for_result = for_result
+        self.resolve = scope.resolve
+        self._owner = owner
+        self._options = options
+        self._named: dict[Any, Node] = {}
+        self._under_way: dict[Any, Reference | None] = {}
+
+    def compile(self, annotation: Any, in_model: bool = False) -> Node:
+        """The node of an annotation. `in_model` says that a pydantic model will validate it."""
+        if type(annotation) is type and annotation in SCALAR_NODES:
+            return SCALAR_NODES[annotation]
+        try:
+            return self._compile(self.resolve(annotation, self._owner), in_model)
+        except DefinitionError:
+            if not self.for_result:
+                raise
+            return ANYTHING  # a result is sent whatever its annotation says
+
+    def _compile(self, annotation: Any, in_model: bool) -> Node:
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        cls = origin or annotation
+        if annotation in (Any, object, te.Any, abc.Hashable):
+            return ANYTHING
+        if origin is Annotated:
+            return self._annotated(annotation, in_model)
+        if origin in UNIONS:
+            return self._union(arguments, in_model)
+        if origin in (typing.Literal, te.Literal):
+            return Choice(arguments)
+        if origin in _QUALIFIERS:
+            return self.compile(arguments[0], in_model)
+        if isinstance(annotation, typing.TypeVar):
+            if annotation.__constraints__:
+                return self._union(annotation.__constraints__, in_model)
+            return self.compile(annotation.__bound__ or Any, in_model)
+        if hasattr(annotation, "__supertype__"):
+            return self.compile(annotation.__supertype__, in_model)
+        if annotation is te.LiteralString:
+            return STRING
+        if isinstance(cls, Unresolved):
+            raise DefinitionError(
+                f"the name {cls.__name__!r} is not defined; import it outside TYPE_CHECKING"
+            )
+        if is_alias(cls) or (isinstance(cls, type) and has_fields(cls)):
+            return self._named_type(annotation, in_model)
+        if not isinstance(cls, type):
+            raise _unsupported(annotation)
+        return self._container(annotation, in_model) or self._other_class(annotation, in_model)
+
+    def delegate(self, annotation: Any, in_model: bool) -> Node:
+        """Leave a type to pydantic."""
+        return Delegated(
+            annotation, "serialization" if self.for_result else "validation", not in_model
+        )
+
+    def _annotated(self, annotation: Any, in_model: bool) -> Node:
+        base, *items = get_args(annotation)
+        metadata = Metadata(items)
+        if metadata.needs_pydantic:
+            node = self.delegate(annotation, in_model)
+        else:
+            node = constrain(self.compile(base, in_model), metadata.rules)
+            if metadata.after and not in_model:
+                node = Converted(node, after_validator(base, metadata.after))
+        return Described(node, metadata.keywords) if metadata.keywords else node
+
+    def _union(self, arguments: tuple[Any, ...], in_model: bool) -> Node:
+        members = [
+            self.compile(item, in_model)
+            for item in arguments
+            if item not in (NoneType, None, msgspec.UnsetType)
+        ]
+        if not members or ANYTHING in members:
+            return ANYTHING if members else NULL
+        node = members[0] if len(members) == 1 else Union(members)
+        return Nullable(node) if NoneType in arguments and not node.nullable else node
+
+    def _named_type(self, annotation: Any, in_model: bool) -> Node:
+        """A class or an alias: compiled once, and the only way that a type can hold itself."""
+        cls = get_origin(annotation) or annotation
+        key = (cls, repr(get_args(annotation)), *map(get_origin, get_args(annotation)), in_model)
+        key += tuple(item for item in get_args(annotation) if isinstance(item, type))
+        if key in self._named:
+            return self._named[key]
+        if key in self._under_way:
+            self._under_way[key] = reference = self._under_way[key] or Reference()
+            return reference
+        if len(self._under_way) > _MAX_TYPE_DEPTH:
+            raise DefinitionError(f"its type nests more than {_MAX_TYPE_DEPTH} classes deep")
+        self._under_way[key] = None
+        node: Node = Anything()
+        try:
+            if is_alias(cls):
+                variables = dict(zip(cls.__type_params__, get_args(annotation), strict=False))
+                value = self.resolve(_value_of(cls, self), cls)
+                node = self.compile(substitute(value, variables), in_model)
+            else:
+                node = ClassReader(annotation, self, in_model).node()
+        finally:
+            if (waiting := self._under_way.pop(key)) is not None:
+                waiting.resolve(node, cls.__name__)
+        self._named[key] = node
+        return node
+
+    def _container(self, annotation: Any, in_model: bool) -> Node | None:
+        cls, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        is_stream = self.for_result and cls in (*_STREAMS, *_VIEWS)
+        if cls is tuple and annotation not in (tuple, typing.Tuple) and ... not in arguments:  # noqa: UP006
+            return Tuple([self.compile(item, in_model) for item in arguments])
+        if cls is tuple or cls in _ARRAYS or is_stream:
+            item = self.compile(arguments[0], in_model) if arguments else ANYTHING
+            make = tuple if cls is tuple else _ARRAYS.get(cls, list)
+            shape = core(item)
+            if make in (set, frozenset) and isinstance(shape, Record) and not self.for_result:
+                _require_hashable(shape.cls or dict)
+            return Array(item, make)
+        if cls in _MAPS:
+            key, value = (*arguments, int)[:2] if arguments else (str, Any)
+            key = str if key in (Any, object, abc.Hashable) else key
+            return Map(self.compile(key, in_model), self.compile(value, in_model), _MAPS[cls])
+        return SCALAR_NODES.get(cls)
+
+    def _other_class(self, annotation: Any, in_model: bool) -> Node:
+        cls, options = get_origin(annotation) or annotation, self._options
+        if cls in _INJECTED:
+            raise DefinitionError(f"{cls.__name__} is injected only as a whole parameter")
+        try:
+            schema = (
+                msgspec.json.schema(cls, schema_hook=options.schema_hook)
+                if options.schema_hook
+                else None
+            )
+        except TypeError:
+            schema = None
+        is_hooked = options.dec_hook is not None or (self.for_result and schema is not None)
+        if not (is_hooked and schema) or issubclass(cls, enum.Enum):
+            if hasattr(cls, "__get_pydantic_core_schema__"):
+                return self.delegate(annotation, in_model)
+            if node := library_node(annotation):
+                return node
+        if not is_hooked or in_model:
+            raise _unsupported(annotation)
+        return Converted(Hooked(schema or {}), partial(options.dec_hook or max, annotation), cls)
+
+
+def _value_of(alias: Any, compiler: Compiler) -> Any:
+    try:
+        return alias.__value__
+    except NameError as error:
+        # Raises if the name may still come; if it never will, its stand-in is refused later.
+        return compiler.resolve(f"[{error.name}][0]", alias)
+
+
+def _require_hashable(cls: type) -> None:
+    if cls.__hash__ is None:
+        raise DefinitionError(f"a set cannot hold {cls.__name__}; make it frozen, or use a list")
+
+
+def _unsupported(annotation: Any) -> DefinitionError:
+    name = annotation.__name__ if isinstance(annotation, type) else repr(annotation)
+    return DefinitionError(
+        f"a model cannot send a {name}; supply it yourself with Annotated[..., FromServices()] or "
+        "another ParameterBinding, or give SerializerOptions a dec_hook and a schema_hook"
+    )

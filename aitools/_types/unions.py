@@ -1,0 +1,181 @@
+"""Unions: the member that fits, and never one that is made to fit by guessing."""
+
+from __future__ import annotations
+
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from .._faults import Fault, clip, found
+from .._options import Schema
+from .._schema.transforms import any_of
+from .._source import Source
+from .choices import Choice
+from .node import Invalid, Misfit, Node, Renderer, Walk, decline
+from .records import Record
+from .wrappers import core
+
+
+class Union(Node):
+    """Two or more members, none of them null."""
+
+    def __init__(self, members: Sequence[Node]) -> None:
+        self.children = members
+        self.tier = min(member.tier for member in members)
+        self.nullable = any(member.nullable for member in members)
+        self.expected = clip(" or ".join(dict.fromkeys(m.expected for m in members)), 900)
+        kinds = [member.accepts for member in members]
+        if all(kinds):
+            self.accepts = frozenset().union(*kinds)
+        # msgspec tells members apart by their kind of JSON, and an int from a float.
+        apart = [kind - {int} if float in kind else kind for kind in kinds]
+        is_native = all(kinds) and sum(map(len, apart)) == len(frozenset().union(*apart))
+        if is_native and all(member.is_plain and member.wire is not Any for member in members):
+            self.wire = typing.Union[tuple(member.wire for member in members)]  # noqa: UP007
+
+    @cached_property
+    def _ranked(self) -> list[Node]:
+        return sorted(self.children, key=lambda member: (member.rank[0], *core(member).rank[1:]))
+
+    def build(self, value: str, source: Source) -> str:
+        return value if self.wire is not Any else f"{source.constant(self._pick)}({value})"
+
+    @cached_property
+    def _candidates(self) -> dict[type, list[tuple[Callable[[Any], bool] | None, Any]]]:
+        return {
+            cls: [
+                (_shortlist(core(member)) if cls is dict else None, member.load)
+                for member in self._ranked
+                if cls in (member.accepts or [cls])
+            ]
+            for cls in (dict, list, str, int, float, bool, type(None))
+        }
+
+    def _pick(self, value: Any) -> Any:
+        for may_fit, load in self._candidates[type(value)]:
+            if may_fit is None or may_fit(value):
+                try:
+                    return load(value)
+                except Misfit as misfit:
+                    # No backtracking from further in, which could take exponential time.
+                    if misfit.value is not value:
+                        raise
+        return decline(value)
+
+    def read(self, value: Any, walk: Walk) -> Any:
+        if type(value) is msgspec.Raw:
+            value = walk.decoded(value)
+        key = (self, id(value))
+        if key not in walk.memo:
+            try:
+                outcome = self._choose(value, walk)
+            except Invalid as invalid:
+                outcome = Invalid(invalid.faults)
+            if not isinstance(value, dict | list):
+                return _unwrap(outcome)
+            walk.memo[key] = value, outcome
+        return _unwrap(walk.memo[key][1])
+
+    def _choose(self, value: Any, walk: Walk) -> Any:
+        is_exact = walk.exact is walk
+        if not is_exact:
+            try:
+                return self.read(value, walk.exact)
+            except Invalid:
+                pass
+        given = walk.decoded(value) if walk.repair and type(value) is str else value
+        members = self._ranked
+        if isinstance(given, Mapping) and not is_exact:
+            members = sorted(members, key=lambda member: _affinity(member, given), reverse=True)
+        fits: list[tuple[Node, Any]] = []
+        misses: list[tuple[Node, list[Fault]]] = []
+        for member in members:
+            if fits and (is_exact or not _are_rivals(fits[0][0], member, given)):
+                break
+            try:
+                result = member.read(value, walk)
+            except Invalid as invalid:
+                misses.append((member, invalid.faults))
+                continue
+            if _affinity(member, given) == (0, 0) and given:
+                continue  # every key was dropped
+            fits.append((member, result))
+        if not fits:
+            raise Invalid(self._best_faults(value, given, misses))
+        if any(result != fits[0][1] for _, result in fits[1:]):
+            raise Invalid([Fault("invalid", (), self.expected, "but this could be either")])
+        return fits[0][1]
+
+    def _best_faults(
+        self, value: Any, given: Any, misses: list[tuple[Node, list[Fault]]]
+    ) -> list[Fault]:
+        """The faults against the member that was plainly meant, else against the union."""
+        near = [
+            (_affinity(member, given), faults)
+            for member, faults in misses
+            if faults[0].path or not faults[0].expected
+        ]
+        best = max((score for score, _ in near), default=None)
+        tied = [faults for score, faults in near if score == best]
+        if tied and all(faults == tied[0] for faults in tied):
+            return tied[0]
+        return self._wrong_tag(given) or [Fault("invalid", (), self.expected, found(value))]
+
+    def _wrong_tag(self, given: Any) -> list[Fault]:
+        tags = [_tags(core(member)) for member in self.children if isinstance(core(member), Record)]
+        shared = [key for key in (tags[0] if tags else ()) if all(key in other for other in tags)]
+        if not (shared and isinstance(given, Mapping)):
+            return []
+        key = shared[0]
+        choice = Choice(list(dict.fromkeys(value for other in tags for value in other[key])))
+        if key not in given:
+            return [Fault("missing", (key,), choice.expected, allowed=tuple(choice.values))]
+        return [] if given[key] in choice.values else [choice.misfit(given[key]).under(key)]
+
+    def refine(self, schema: Schema, render: Renderer) -> Schema:
+        return any_of(render(member) for member in self.children)
+
+
+def _unwrap(outcome: Any) -> Any:
+    if type(outcome) is Invalid:
+        raise Invalid(outcome.faults)
+    return outcome
+
+
+def _tags(node: Node) -> dict[str, list[Any]]:
+    """The fields of a record that have one allowed value."""
+    fields = node.fields if isinstance(node, Record) else ()
+    return {
+        field.key: choice.values
+        for field in fields
+        if isinstance(choice := core(field.node), Choice) and len(choice.values) == 1
+        if isinstance(choice.values[0], str | int) and not field.node.nullable
+    }
+
+
+def _shortlist(node: Node) -> Callable[[Any], bool] | None:
+    """A cheap test that spares most members of a union a failed conversion."""
+    if not isinstance(node, Record) or node.extra is not None:
+        return None
+    has_every = frozenset(node.by_key).issuperset
+    for key, (tag,) in _tags(node).items():
+        return lambda value: bool(value.get(key, tag) == tag) and has_every(value)
+    return has_every
+
+
+def _affinity(member: Node, given: Any) -> tuple[int, int]:
+    """How surely an object was meant as this member: by its tags, then by its keys."""
+    record = core(member)
+    if not (isinstance(record, Record) and isinstance(given, Mapping)) or record.extra:
+        return 0, -1
+    tags = [given[key] in values for key, values in _tags(record).items() if key in given]
+    return sum(tags), record.overlap(given)
+
+
+def _are_rivals(first: Node, second: Node, given: Any) -> bool:
+    """Whether, after repair, nothing says that the first member was meant and not the second."""
+    same_rank = (first.tier, core(first).rank[1]) == (second.tier, core(second).rank[1])
+    return same_rank and _affinity(first, given) == _affinity(second, given)
