@@ -53,6 +53,10 @@ class AIFunctionDeclaration:
         """Whether whatever runs this tool reads null, for an optional key, as its absence."""
         return False
 
+    def _surely_returns(self, value: Any) -> bool:
+        """A quick yes to whether a JSON value fits `return_json_schema`. False means unknown."""
+        return False
+
     @property
     def name(self) -> str:
         """The name that the model calls."""

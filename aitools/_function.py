@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -35,7 +35,10 @@ class _Shared:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.entries: Entries | None = None
+
+    @cached_property
+    def entries(self) -> Entries:
+        return Entries(self.plan)
 
 
 class AIFunction(AIFunctionDeclaration, Generic[P, R]):
@@ -132,9 +135,18 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return self._function  # type: ignore[no-any-return]
 
     def _null_means_default(self) -> bool:
-        plan = self._shared.plan
-        fields = plan.binding.record.fields
-        return not (plan.serializer.strict or any(f.hooked and not f.required for f in fields))
+        return self._shared.plan.null_means_default
+
+    def _surely_returns(self, value: Any) -> bool:
+        return self._shared.plan.surely_returns(value)
+
+    async def _would_ask(self, arguments: Arguments) -> bool:
+        """Whether these arguments are valid and need approval. Runs nothing."""
+        return await self._shared.entries.pipeline.would_ask(arguments)
+
+    @property
+    def _needs_every_step(self) -> bool:
+        return self._shared.entries.pipeline.needs_every_step
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function as plain Python: no conversion, injection or approval."""
@@ -159,9 +171,8 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         if form not in self._entries:
             if self._is_unbound:
                 raise self._needs_instance()
-            entries = self._shared.entries = self._shared.entries or Entries(self._shared.plan)
             is_async, raises = form in (AINVOKE, ACALL), form in (INVOKE, AINVOKE)
-            self._entries[form] = entries.build(self, is_async, raises)
+            self._entries[form] = self._shared.entries.build(self, is_async, raises)
         return self._entries[form]
 
     def __set_name__(self, owner: type, name: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections.abc as abc
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from inspect import Parameter
 from typing import Any, get_args, get_origin
@@ -31,7 +31,8 @@ from ._progress import Progress
 from ._results.encode import encoder_for
 from ._schema.transforms import apply_options
 from ._types.compiler import Compiler
-from ._types.render import render_schema
+from ._types.node import Node
+from ._types.render import conformance_test, render_schema
 
 _OWN_NAMES = {
     item.__name__: item
@@ -56,6 +57,8 @@ class Plan:
         self.encoder = encoder_for(options.get("serializer_options"))
         self.scope = Scope(target.inner, _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
+        # A remote tool's schemas are its server's.
+        self._given_schemas: tuple[Schema, Schema | None] | None = options.get("schemas")
         self._hook_answers: dict[str, ParameterBinding | None] = {}
         self._lock = threading.RLock()
         self._binding: Binding | None = None
@@ -138,22 +141,50 @@ class Plan:
 
     @cached_property
     def json_schema(self) -> Schema:
+        if self._given_schemas:
+            return self._given_schemas[0]
         return apply_options(render_schema(self.binding.record, self.encoder), self.schema_options)
+
+    @property
+    def null_means_default(self) -> bool:
+        """Whether null, for any optional key of the schema, is read as its absence."""
+        record = self.binding.record
+        return not (
+            self.serializer.strict
+            or self._given_schemas
+            or any(field.hooked and not field.required for field in record.fields)
+            or any(node.has_foreign_objects for node in record.descendants())
+        )
+
+    @cached_property
+    def _result_node(self) -> Node | None:
+        _ = self.binding  # which settles the names that the annotation may use
+        declared = self.declared_type
+        is_annotated = self.target.signature.return_annotation is not Parameter.empty
+        if not is_annotated or declared is None or _holds_content(declared):
+            return None
+        return Compiler(self.scope, self.target.inner, self.serializer, True).compile(declared)
 
     @cached_property
     def return_json_schema(self) -> Schema | None:
-        _ = self.binding
-        declared = self.declared_type
-        is_annotated = self.target.signature.return_annotation is not Parameter.empty
-        if not is_annotated or declared is None or self.options.get("exclude_result_schema"):
+        if self.options.get("exclude_result_schema"):
             return None
-        if _holds_content(declared):
+        if self._given_schemas:
+            return self._given_schemas[1]
+        if self._result_node is None:
             return None
-        compiler = Compiler(self.scope, self.target.inner, self.serializer, for_result=True)
-        schema = render_schema(compiler.compile(declared), self.encoder)
-        if self.docs.returns and get_origin(declared) is not te.Annotated:
+        schema = render_schema(self._result_node, self.encoder)
+        if self.docs.returns and get_origin(self.declared_type) is not te.Annotated:
             schema = schema | {"description": self.docs.returns}
         return apply_options(schema, self.schema_options)
+
+    @cached_property
+    def surely_returns(self) -> Callable[[Any], bool]:
+        """A quick yes to whether a JSON value fits the return schema. False means unknown."""
+        node = self._result_node
+        if node is None or self._given_schemas or self.schema_options != _SCHEMA_DEFAULTS:
+            return lambda value: False
+        return conformance_test(node)
 
 
 def _is_awaitable(cls: object) -> bool:

@@ -14,7 +14,8 @@ from .._errors import ApprovalDenied, ApprovalRequired, ResultError
 from .._json import refusal
 from .._plan import Plan
 from .._results.encode import ResultEncoder
-from .._types.records import OMITTED
+from .._types.records import OMITTED, Field
+from .driving import Wait
 from .invocation import Invocation
 from .reader import Reader
 
@@ -29,15 +30,19 @@ class Approval:
         unlimited = msgspec.structs.replace(plan.serializer, max_result_chars=sys.maxsize)
         self._to_json = ResultEncoder(unlimited).to_json
 
+    def _present(self, values: list[Any]) -> list[tuple[Field, Any]]:
+        return [pair for pair in zip(self._fields, values, strict=False) if pair[1] is not OMITTED]
+
+    async def is_needed(self, values: list[Any], wait: Wait) -> bool:
+        needed = self._rule
+        if callable(needed):
+            needed = needed({field.name: v for field, v in self._present(values)} | values[-1])
+        return bool(await wait(needed) if inspect.isawaitable(needed) else needed)
+
     async def obtain(self, call: ToolCall, values: list[Any], invocation: Invocation) -> None:
         """Return only if the tool may run."""
-        if callable(self._rule):
-            named = {
-                f.name: v for f, v in zip(self._fields, values, strict=False) if v is not OMITTED
-            }
-            needed = self._rule(named | values[-1])
-            if not (await invocation.wait(needed) if inspect.isawaitable(needed) else needed):
-                return
+        if not await self.is_needed(values, invocation.wait):
+            return
         shown = self._shown(call, values)
         if (approve := invocation.host.get("approve")) is None:
             raise ApprovalRequired("This call needs a person's approval. It has not run.", shown)
@@ -67,7 +72,7 @@ class Approval:
         return ToolCall(call.id, call.name, arguments, call.provider_data, original)
 
     def _as_json(self, sent: Any, values: list[Any]) -> dict[str, Any]:
-        named = [(f.key, v) for f, v in zip(self._fields, values, strict=False) if v is not OMITTED]
+        named = [(field.key, value) for field, value in self._present(values)]
         shown = {}
         for key, value in [*named, *values[-1].items()]:
             try:

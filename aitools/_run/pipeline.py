@@ -106,6 +106,14 @@ class Pipeline:
                 await wait(invocation.reporter.pending)
         return result
 
+    async def would_ask(self, arguments: Any) -> bool:
+        try:
+            return await self._approval.is_needed(
+                self.generator.reader.carefully(arguments), directly
+            )
+        except Exception:  # the call itself will fail the same way, without running
+            return False
+
     def _place(self, execute: Callable[[Wait], Any], invocation: Invocation) -> Any:
         """An awaitable that executes the call on the right thread, under its timeout."""
         has_loop = invocation.wait is directly or self.is_async

@@ -69,6 +69,10 @@ def nullable_keyword(node: Schema) -> Schema:
     return {**(rest[0] if len(rest) == 1 else {"anyOf": rest}), **node, "nullable": True}
 
 
+def typed_const(node: Schema) -> Schema:
+    return typed_enum(node) if "const" in node else node
+
+
 def typed_enum(node: Schema) -> Schema:
     """Write `const` as an enum, and give every enum a type: one branch for each, if mixed."""
     if "const" in node:

@@ -18,6 +18,7 @@ from .._errors import DefinitionError
 from .._hints import UNIONS, NoneType, Scope, Unresolved, is_alias, substitute
 from .._options import Schema, SerializerOptions
 from .._progress import Progress
+from .._schema.walk import nodes
 from .choices import Choice
 from .classes import ClassReader, has_fields
 from .constraints import constrain
@@ -58,6 +59,7 @@ class Hooked(Anything):
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
+        self.has_foreign_objects = any("properties" in node for node in nodes(schema))
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         return render.adopt(self._schema)

@@ -125,6 +125,10 @@ class Constrained(Wrapper):
             return None
         return meta if inner is not INTEGER or set(map(type, rules.values())) == {int} else None
 
+    @property
+    def wire_is_exact(self) -> bool:
+        return self._meta is not None
+
     def _holds(self, value: Any) -> bool:
         try:
             return all(_RULES[name][0](value, limit) for name, limit in self.rules)

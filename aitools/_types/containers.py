@@ -47,6 +47,10 @@ class Array(Node):
         self.children = [item]
         self.wire = types.GenericAlias(list, item.wire)
 
+    @property
+    def wire_is_exact(self) -> bool:
+        return self.make not in (set, frozenset)
+
     def build(self, value: str, source: Source) -> str:
         if not self.item.is_plain:
             item = source.variable()
@@ -108,6 +112,10 @@ class Key(Node):
         self.children = [inner]
         self._is_native = inner is INTEGER or (inner.accepts == {str} and inner.wire is not Any)
         self.wire = inner.wire if self._is_native else str
+
+    @property
+    def wire_is_exact(self) -> bool:
+        return self._is_native
 
     def build(self, value: str, source: Source) -> str:
         if self._is_native:

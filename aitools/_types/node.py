@@ -131,7 +131,14 @@ class Node:
     nullable = False
     needs_text = False
     """Whether the fast path is right only when it decodes this node straight from JSON text."""
+    has_foreign_objects = False
+    """Whether its schema has objects that something else reads, without repair."""
     recursive_name: str | None = None
+
+    @property
+    def wire_is_exact(self) -> bool:
+        """Whether msgspec, given `wire`, enforces all that this node adds to the schema."""
+        return self.wire is not Any
 
     def build(self, value: str, source: Source) -> str:
         """An expression for the user's value, given the name of the decoded wire value."""

@@ -83,6 +83,7 @@ class Delegated(Anything):
         except Exception as error:
             raise DefinitionError(f"pydantic has no JSON Schema for its type: {error}") from None
         self._validates = validate
+        self.has_foreign_objects = any("properties" in node for node in nodes(self.schema))
         self.nullable = {"type": "null"} in self.schema.get("anyOf", ())
         self.needs_text = "'type': 'decimal'" in repr(self._adapter.core_schema)
         self.expected = " ".join(["a valid", self.schema.get("format", "value")])

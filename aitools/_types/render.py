@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -25,6 +25,20 @@ def render_schema(root: Node, encoder: ResultEncoder) -> Schema:
     if renderer.definitions:
         schema = inline_references(schema | {"$defs": renderer.definitions})
     return schema
+
+
+def conformance_test(root: Node) -> Callable[[Any], bool]:
+    """A test that passes only JSON which fits the node's schema, though not all such JSON."""
+    is_exact = all(node.wire_is_exact for node in root.descendants())
+
+    def fits(value: Any) -> bool:
+        try:
+            msgspec.convert(value, root.wire, str_keys=True)
+        except ValueError:
+            return False
+        return True
+
+    return fits if is_exact else lambda value: False
 
 
 @lru_cache(maxsize=32)

@@ -86,6 +86,7 @@ class Float(Scalar):
 
 class ExactNumber(Scalar):
     needs_text = True
+    wire_is_exact = False
 
     def build(self, value: str, source: Source) -> str:
         return f"({value} if {value}.is_finite() else {source.constant(decline)}({value}))"

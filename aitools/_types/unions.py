@@ -177,5 +177,11 @@ def _affinity(member: Node, given: Any) -> tuple[int, int]:
 
 def _are_rivals(first: Node, second: Node, given: Any) -> bool:
     """Whether, after repair, nothing says that the first member was meant and not the second."""
-    same_rank = (first.tier, core(first).rank[1]) == (second.tier, core(second).rank[1])
-    return same_rank and _affinity(first, given) == _affinity(second, given)
+    one, other = core(first).rank, core(second).rank
+    # Twins could not be told apart without repair either, and the first would get the value.
+    are_twins = one[:4] == other[:4] and isinstance(core(first), Record)
+    return (
+        not are_twins
+        and (first.tier, one[1]) == (second.tier, other[1])
+        and _affinity(first, given) == _affinity(second, given)
+    )

@@ -22,6 +22,10 @@ class Anything(Node):
 
     nullable = True
 
+    @property
+    def wire_is_exact(self) -> bool:
+        return self is ANYTHING
+
     def take(self, value: Any, walk: Walk) -> Any:
         return self.settle(value, walk)
 
@@ -137,6 +141,10 @@ class Described(Wrapper):
     def __init__(self, inner: Node, keywords: Schema) -> None:
         super().__init__(inner)
         self.keywords = keywords
+
+    @property
+    def wire_is_exact(self) -> bool:
+        return self.keywords.keys() <= {"description", "title", "examples", "format"}
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         schema = render(self.inner)

@@ -1,0 +1,79 @@
+"""Finding the registry that a command line names."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from contextlib import redirect_stdout
+from operator import attrgetter
+from pathlib import Path
+from types import ModuleType
+
+from .._declaration import AIFunctionDeclaration
+from .._registry import ToolRegistry, default_registry
+
+
+class UsageError(Exception):
+    """A mistake on the command line, told in one line."""
+
+
+def load_registry(target: str) -> ToolRegistry:
+    """From `module`, `file.py`, or either with `:name`."""
+    place, _, name = target.rpartition(":")
+    if not place or not name.replace(".", "_").isidentifier():
+        place, name = target, ""
+    module = _import(place)
+    if not name:
+        return _only_registry(module, place)
+    try:
+        found = attrgetter(name)(module)
+    except AttributeError:
+        raise UsageError(f"{place} has nothing called {name!r}") from None
+    if isinstance(found, ToolRegistry):
+        return found
+    if isinstance(found, AIFunctionDeclaration | list | tuple):
+        return ToolRegistry(found if isinstance(found, list | tuple) else [found])
+    raise UsageError(f"{target} is a {type(found).__name__}, not a ToolRegistry")
+
+
+def _import(place: str) -> ModuleType:
+    path = Path(place)
+    is_file = place.endswith(".py") or path.name != place
+    if is_file and not path.is_file():
+        raise UsageError(f"there is no file {place}")
+    sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
+    try:
+        # Standard output is for the command's answer, or for the protocol.
+        with redirect_stdout(sys.stderr):
+            return _run_file(path) if is_file else importlib.import_module(place)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f"{Path(f.filename).name}:{f.lineno}: " for f in frames if f.name == "<module>"]
+        where = lines[-1] if lines else ""
+        raise UsageError(f"cannot load {place}: {where}{type(error).__name__}: {error}") from error
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Under its own name if that is free, so that its tools pickle for a process pool.
+    name = f"_aitools_{path.stem}" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ImportError("it is not a Python file")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _only_registry(module: ModuleType, place: str) -> ToolRegistry:
+    own = {
+        name: item
+        for name, item in vars(module).items()
+        if isinstance(item, ToolRegistry) and item is not default_registry
+    }
+    if len(set(own.values())) > 1:
+        raise UsageError(f"{place} has several registries ({', '.join(own)}); write {place}:NAME")
+    if not own and not default_registry:
+        raise UsageError(f"{place} has no ToolRegistry and registers no tool")
+    return next(iter(own.values()), default_registry)

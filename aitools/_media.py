@@ -1,0 +1,69 @@
+"""A result's content as blocks, for whoever can carry which."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from ._calls import ToolResult
+from ._content import AIContent, DataContent, UriContent
+from ._results.encode import well_formed
+
+IMAGES = frozenset(["image/jpeg", "image/png", "image/gif", "image/webp"])
+PDF = "application/pdf"
+_SPELLINGS = {"image/jpg": "image/jpeg", "audio/mp3": "audio/mpeg", "audio/x-wav": "audio/wav"}
+
+
+def visible(text: str) -> str:
+    """Blank text, which providers refuse, becomes the JSON string for it."""
+    if text and not text.isspace():
+        return text
+    return '"' + text.encode("unicode_escape").decode() + '"'
+
+
+def blocks(
+    result: ToolResult,
+    text: Callable[[str], Any],
+    data: Callable[[DataContent, str], Any],
+    link: Callable[[UriContent, str], Any] = lambda item, media_type: None,
+) -> list[Any]:
+    """One block for each piece of content. `data` and `link` give None for what cannot be sent."""
+    made = []
+    for item in result.content:
+        block = None
+        if isinstance(item, DataContent) and item.data:
+            block = data(item, media_type_of(item))
+        elif isinstance(item, UriContent):
+            block = link(item, media_type_of(item))
+        made.append(text(visible(well_formed(_in_words(item)))) if block is None else block)
+    return made
+
+
+def _in_words(item: AIContent) -> str:
+    if isinstance(item, DataContent) and is_text(media_type_of(item)):
+        return item.data.decode(errors="replace")
+    if isinstance(item, DataContent | UriContent):
+        return f"The tool returned {item.describe()}, which cannot be shown to you here."
+    return item.describe()
+
+
+def media_type_of(item: DataContent | UriContent) -> str:
+    media_type = item.media_type.partition(";")[0].strip().lower()
+    return _SPELLINGS.get(media_type, media_type)
+
+
+def is_text(media_type: str) -> bool:
+    return media_type.startswith("text/") or media_type.endswith(("json", "xml", "yaml"))
+
+
+def is_web(item: UriContent) -> bool:
+    return item.uri.lower().startswith(("https://", "http://"))
+
+
+def base64_of(item: DataContent) -> str:
+    return base64.b64encode(item.data).decode()
+
+
+def data_url(item: DataContent, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64_of(item)}"

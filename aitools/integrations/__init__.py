@@ -1,0 +1,1 @@
+"""Bridges to agent frameworks, and tracing. Each module imports its own package."""

@@ -1,0 +1,105 @@
+"""aitools tools in LangChain and LangGraph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+from .. import _media
+from .._calls import ToolCall, ToolResult
+from .._content import DataContent, UriContent
+from .._declaration import AIFunctionDeclaration
+from .._errors import ApprovalRequired
+from .._hosting import Host, HostOptions, requires
+
+with requires("langchain-core"):
+    from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import BaseTool, ToolException
+
+__all__ = ["tools"]
+
+
+def tools(
+    registry: Iterable[AIFunctionDeclaration],
+    *,
+    interrupt: bool = False,
+    **options: Unpack[HostOptions],
+) -> list[BaseTool]:
+    """The value for `bind_tools(...)` or `create_agent(tools=...)`.
+
+    `services` and `context` may be functions of the `RunnableConfig`. With `interrupt`, a call
+    that needs approval pauses the LangGraph graph until `Command(resume=True)`.
+    """
+    host = Host(registry, options)
+    return [
+        _Bridge(
+            name=tool.name,
+            description=tool.description,
+            args_schema=tool.json_schema,
+            handle_tool_error=True,
+            host=host,
+            interrupt=interrupt,
+        )
+        for tool in host.registry
+    ]
+
+
+class _Bridge(BaseTool):
+    host: Any
+    interrupt: bool
+
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        # Whole, so that a parameter called `config` or `self` cannot meet the framework's own.
+        return (ToolCall(tool_call_id or "", self.name, tool_input),), {}
+
+    def _run(self, call: ToolCall, config: RunnableConfig) -> Any:
+        result = self.host.call(call, config)
+        if resumed := self._ask(result):
+            result = self.host.call(resumed[0], config, approve=resumed[1])
+        return _content(result)
+
+    async def _arun(self, call: ToolCall, config: RunnableConfig) -> Any:
+        result = await self.host.acall(call, config)
+        if resumed := self._ask(result):
+            result = await self.host.acall(resumed[0], config, approve=resumed[1])
+        return _content(result)
+
+    def _ask(self, result: ToolResult) -> tuple[ToolCall, Any] | None:
+        held = result.exception
+        if not (
+            self.interrupt
+            and result.status == "needs_approval"
+            and isinstance(held, ApprovalRequired)
+        ):
+            return None
+        with requires("langgraph"):
+            from langgraph.types import interrupt
+        answer = interrupt({"name": held.call.name, "arguments": held.call.arguments})
+        return held.call, lambda call: answer
+
+
+def _content(result: ToolResult) -> Any:
+    if result.is_error:
+        raise ToolException(result.text)
+    return _media.blocks(result, _text, _data, _link) or _media.visible(result.text)
+
+
+def _text(text: str) -> Any:
+    return {"type": "text", "text": text}
+
+
+def _block(media_type: str, **source: str) -> Any:
+    kind = media_type.partition("/")[0]
+    return {
+        "type": kind if kind in ("image", "audio", "video") else "file",
+        "mime_type": media_type,
+        **source,
+    }
+
+
+def _data(item: DataContent, media_type: str) -> Any:
+    return None if _media.is_text(media_type) else _block(media_type, base64=_media.base64_of(item))
+
+
+def _link(item: UriContent, media_type: str) -> Any:
+    return _block(media_type, url=item.uri) if _media.is_web(item) else None

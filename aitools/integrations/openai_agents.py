@@ -1,0 +1,72 @@
+"""aitools tools in an openai-agents `Agent`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+from .. import _media
+from .._calls import ToolCall
+from .._content import DataContent, UriContent
+from .._declaration import AIFunctionDeclaration
+from .._function import AIFunction
+from .._hosting import Host, HostOptions, approved, requires
+from ..providers import openai_responses
+
+with requires("openai-agents"):
+    import agents
+
+__all__ = ["tools"]
+
+
+def tools(
+    registry: Iterable[AIFunctionDeclaration], **options: Unpack[HostOptions]
+) -> list[agents.Tool]:
+    """The value for `Agent(tools=...)`.
+
+    `services` and `context` may be functions of the `ToolContext`. Without `approve`, a call that
+    needs approval pauses the run as one of its `interruptions`.
+    """
+    host = Host(registry, options)
+    return [_bridge(tool, host) for tool in host.registry]
+
+
+def _bridge(tool: AIFunctionDeclaration, host: Host) -> agents.FunctionTool:
+    pauses = bool(tool._options.get("requires_approval")) and host.approve is None
+
+    async def needs_approval(ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
+        return isinstance(tool, AIFunction) and await tool._would_ask(arguments)
+
+    async def run(ctx: Any, arguments: str) -> Any:
+        is_approved = pauses and ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True
+        call = ToolCall(ctx.tool_call_id, tool.name, arguments)
+        result = await host.acall(call, ctx, **({"approve": approved} if is_approved else {}))
+        return _media.blocks(result, _text, _data, _link) or _media.visible(result.text)
+
+    [definition] = openai_responses.tools([tool])
+    return agents.FunctionTool(
+        tool.name,
+        tool.description,
+        definition["parameters"],
+        run,
+        strict_json_schema=False,
+        needs_approval=pauses and needs_approval,
+    )
+
+
+def _text(text: str) -> Any:
+    return agents.ToolOutputText(text=text)
+
+
+def _data(item: DataContent, media_type: str) -> Any:
+    return _output(openai_responses._data(item, media_type))
+
+
+def _link(item: UriContent, media_type: str) -> Any:
+    return _output(openai_responses._link(item, media_type))
+
+
+def _output(part: dict[str, Any] | None) -> Any:
+    kinds = {"input_image": agents.ToolOutputImage, "input_file": agents.ToolOutputFileContent}
+    kind = part and kinds.get(part.pop("type"))
+    return kind(**part) if kind and part else None

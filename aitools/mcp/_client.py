@@ -1,0 +1,145 @@
+"""A connected server's tools, as local ones."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import msgspec
+from mcp import Client, MCPError, types
+
+from .._content import AIContent, DataContent, TextContent, UriContent
+from .._errors import DefinitionError, ToolError
+from .._function import AIFunction
+from .._options import Schema, SharedOptions
+from .._progress import Progress
+from .._registry import ToolRegistry
+
+_MAX_PAGES = 1000
+_PORTABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"
+_PORTABLE_KEY = "[A-Za-z0-9_.-]{1,64}"
+
+
+async def remote_tools(client: Client, **options: Unpack[SharedOptions]) -> ToolRegistry:
+    """The tools of a connected server, usable while the client stays open.
+
+    Tool and parameter names that some provider would reject are mapped to ones that all accept;
+    `additional_properties["mcp_name"]` is the server's. The server validates the arguments.
+    """
+    listed: dict[str, types.Tool] = {}
+    cursor = None
+    for _ in range(_MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        listed |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            break
+    else:
+        raise DefinitionError(f"The server lists more than {_MAX_PAGES} pages of tools.")
+    registry = ToolRegistry(**options)
+    for remote_name, name in _portable(listed, _PORTABLE_NAME).items():
+        registry.add(_local_tool(client, listed[remote_name], name, registry))
+    return registry
+
+
+def _portable(names: Iterable[str], pattern: str) -> dict[str, str]:
+    """A distinct name that fits the pattern for each name. One that fits already is kept."""
+    mapped = {name: name if re.fullmatch(pattern, name) else "" for name in names}
+    taken = set(mapped.values())
+    for name in sorted(name for name in mapped if not mapped[name]):
+        stem = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
+        candidate, digest = stem, name
+        while candidate in taken or len(candidate) > 64:
+            digest = hashlib.sha256(digest.encode(errors="replace")).hexdigest()
+            candidate = f"{stem[:55]}_{digest[:8]}"
+        taken.add(candidate)
+        mapped[name] = candidate
+    return mapped
+
+
+def _local_tool(client: Client, remote: types.Tool, name: str, registry: ToolRegistry) -> Any:
+    schema = dict(remote.input_schema)
+    keys = _portable(schema.get("properties", ()), _PORTABLE_KEY)
+    remote_keys = {local: key for key, local in keys.items()}
+    if keys:
+        schema["properties"] = {keys[key]: item for key, item in schema["properties"].items()}
+    if "required" in schema:
+        schema["required"] = [keys.get(key, key) for key in schema["required"]]
+    output = remote.output_schema
+    is_wrapped = output is not None and list(output.get("properties", ())) == ["result"]
+    home = asyncio.get_running_loop()
+
+    async def call(_aitools_progress: Progress, /, **arguments: Any) -> Any:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            _aitools_progress(progress, total, message)
+
+        sent = {remote_keys.get(key, key): value for key, value in arguments.items()}
+        pending: Any = client.call_tool(remote.name, sent, progress_callback=report)
+        if asyncio.get_running_loop() is not home:  # a sync entry point, on another thread
+            pending = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pending, home))
+        try:
+            return _value_of(await pending, is_wrapped)
+        except MCPError as error:
+            if error.code == types.INVALID_PARAMS:
+                raise ToolError(error.message) from error
+            raise
+
+    hints = remote.annotations or types.ToolAnnotations()
+    described = {
+        "name": name,
+        "description": remote.description or "",
+        "read_only": hints.read_only_hint,
+        "destructive": hints.destructive_hint,
+        "idempotent": hints.idempotent_hint,
+    }
+    tool = registry._wrap(call, {k: v for k, v in described.items() if v is not None})
+    return AIFunction(
+        tool._with(schemas=(schema, _unwrapped(output) if output and is_wrapped else output)),
+        additional_properties={**tool.additional_properties, "mcp_name": remote.name},
+    )
+
+
+def _unwrapped(schema: Schema) -> Schema:
+    inner = schema["properties"]["result"]
+    definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
+    return inner | definitions if isinstance(inner, dict) else {}
+
+
+def _value_of(result: types.CallToolResult, is_wrapped: bool) -> Any:
+    content = [_content(block) for block in result.content]
+    if result.is_error:
+        raise ToolError("\n".join(item.describe() for item in content))
+    texts = [item.text for item in content if isinstance(item, TextContent)]
+    is_all_text = len(texts) == len(content)
+    whole = result.structured_content
+    if whole is None or (whole == {} and content and texts != ["{}"]):
+        return "\n".join(texts) if is_all_text else content
+    value = whole.get("result", whole) if is_wrapped else whole
+    # Servers repeat structured content as text: whole, or a block for each item.
+    if is_all_text and any(
+        repeated in ([], [value], value, [whole]) for repeated in (texts, list(map(_parsed, texts)))
+    ):
+        return value
+    return [*content, value]
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _content(block: Any) -> AIContent:
+    block = getattr(block, "resource", block)
+    if hasattr(block, "text"):
+        return TextContent(block.text)
+    media_type = block.mime_type or "application/octet-stream"
+    if isinstance(block, types.ResourceLink):
+        return UriContent(str(block.uri), media_type)
+    return DataContent(
+        base64.b64decode(block.blob if hasattr(block, "blob") else block.data), media_type
+    )

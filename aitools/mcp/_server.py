@@ -1,0 +1,152 @@
+"""A registry behind the official SDK's low-level server."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Coroutine, Iterable
+from typing import Any, Unpack
+
+import anyio
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from .._calls import ToolCall, ToolResult
+from .._declaration import AIFunctionDeclaration
+from .._errors import ApprovalRequired
+from .._function import AIFunction
+from .._hosting import Host, HostOptions
+from ._results import Published
+
+_NO_FIELDS: Any = {"type": "object", "properties": {}}
+
+
+def create_server(
+    registry: Iterable[AIFunctionDeclaration],
+    name: str = "aitools",
+    *,
+    version: str = "",
+    instructions: str | None = None,
+    **options: Unpack[HostOptions],
+) -> Server[Any]:
+    """The SDK's low-level `Server` for a registry. Later changes to the registry show.
+
+    `services` and `context` may be functions of the SDK's `ServerRequestContext`. A tool that
+    needs approval asks `approve`, else the client's user by elicitation, else does not run.
+    """
+    handlers = _Handlers(Host(registry, options))
+    return Server(
+        name,
+        version=version,
+        instructions=instructions,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        get_tool_input_schema=handlers.input_schema,
+    )
+
+
+def _published(tool: AIFunctionDeclaration) -> Published:
+    return tool._derive(Published, Published)
+
+
+class _Handlers:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._registry = host.registry
+
+    def _find(self, name: str) -> AIFunction[..., Any] | None:
+        try:
+            tool = self._registry[name]
+        except KeyError:
+            return None
+        return tool if isinstance(tool, AIFunction) else None
+
+    def input_schema(self, name: str) -> Any:
+        tool = self._find(name)
+        return tool and _published(tool).definition.input_schema
+
+    async def list_tools(self, ctx: Any, params: Any) -> types.ListToolsResult:
+        tools = [tool for tool in self._registry if isinstance(tool, AIFunction)]
+        return types.ListToolsResult(tools=[_published(tool).definition for tool in tools])
+
+    async def call_tool(
+        self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        call = ToolCall(str(ctx.request_id), params.name, params.arguments or {})
+        if (tool := self._find(params.name)) is None:
+            raise MCPError(types.INVALID_PARAMS, self._registry.call(params.name).text)
+        more: dict[str, Any] = {}
+        if ctx.meta and "progress_token" in ctx.meta:
+            more["on_progress"] = _increasing(ctx)
+        may_ask = bool(tool._options.get("requires_approval")) and _has_forms(ctx)
+        if may_ask and (approve := _elicitation(ctx, params)):
+            more["approve"] = approve
+        running = self._host.acall(call, ctx, **more)
+        result = await (_cancelled_once(running) if tool._needs_every_step else running)
+        held = result.exception
+        if may_ask and result.status == "needs_approval" and isinstance(held, ApprovalRequired):
+            form = types.ElicitRequestFormParams(
+                message=_question(held.call), requested_schema=_NO_FIELDS
+            )
+            return types.InputRequiredResult(
+                input_requests={_question_key(params): types.ElicitRequest(params=form)}
+            )
+        return _published(tool).answer(result)
+
+
+async def _cancelled_once(running: Coroutine[Any, Any, ToolResult]) -> ToolResult:
+    """The SDK cancels at every await, which would also cancel the release of the resources."""
+    task = asyncio.create_task(running)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        task.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([task])
+        raise
+
+
+def _increasing(ctx: ServerRequestContext[Any]) -> Any:
+    highest = float("-inf")
+
+    async def report(done: float, total: float | None, message: str | None) -> None:
+        nonlocal highest
+        if done > highest:  # as the protocol demands
+            highest = done
+            await ctx.session.report_progress(done, total, message)
+
+    return report
+
+
+def _has_forms(ctx: ServerRequestContext[Any]) -> bool:
+    capabilities = ctx.session.client_capabilities
+    asks = capabilities.elicitation if capabilities else None
+    if asks is None or (asks.form is None and asks.url is not None):
+        return False
+    return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS or ctx.session.can_send_request
+
+
+def _question(call: ToolCall) -> str:
+    arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+    return f"Run the tool {call.name} with these arguments?\n{arguments}"
+
+
+def _question_key(params: types.CallToolRequestParams) -> str:
+    """Ties an answer to the call that it was for, with no state on the server."""
+    call = json.dumps([params.name, params.arguments], sort_keys=True)
+    return "approve-" + hashlib.sha256(call.encode()).hexdigest()[:32]
+
+
+def _elicitation(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
+    """An `approve` that has the user's answer or can get it; None if the client must be asked."""
+    if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        answer = (params.input_responses or {}).get(_question_key(params))
+        return answer and (lambda call: getattr(answer, "action", None) == "accept")
+
+    async def ask(call: ToolCall) -> bool:
+        reply = await ctx.session.elicit_form(_question(call), _NO_FIELDS, ctx.request_id)
+        return reply.action == "accept"
+
+    return ask

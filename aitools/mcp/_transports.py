@@ -1,0 +1,39 @@
+"""The SDK's transports, with safe settings."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    """Serve on standard input and output. Whatever a tool prints goes to standard error."""
+    async with stdio_server() as (reading, writing):
+        # The SDK diverts the descriptor, but text left in Python's buffer would outlast that.
+        with redirect_stdout(sys.stderr):
+            await server.run(reading, writing, server.create_initialization_options())
+
+
+def http_app(
+    server: Server[Any], *, stateless: bool = False, allowed_hosts: Sequence[str] = ()
+) -> Starlette:
+    """An ASGI application that serves `/mcp`, without authentication.
+
+    Against DNS rebinding it answers only requests for a loopback name or one of `allowed_hosts`.
+    `stateless` lets several workers share the clients.
+    """
+    hosts = [form for host in (*_LOOPBACK, *allowed_hosts) for form in (host, f"{host}:*")]
+    origins = [f"{scheme}://{host}" for host in hosts for scheme in ("http", "https")]
+    security = TransportSecuritySettings(
+        enable_dns_rebinding_protection=True, allowed_hosts=hosts, allowed_origins=origins
+    )
+    return server.streamable_http_app(stateless_http=stateless, transport_security=security)
