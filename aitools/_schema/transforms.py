@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Iterable
 
@@ -25,15 +26,16 @@ _JSON_TYPES = {
 
 def apply_options(schema: Schema, options: SchemaOptions) -> Schema:
     """Write a schema as the options ask."""
-    wanted: list[tuple[object, Transform | None]] = [
+    wanted: list[tuple[bool, Transform]] = [
         (not options.closed_objects, open_object),
         (options.require_all_properties, require_all),
         (options.use_nullable_keyword, nullable_keyword),
         (options.move_defaults_to_description, lambda node: move_to_description(node, ["default"])),
-        (True, options.transform),
     ]
-    if changes := [change for on, change in wanted if on and change]:
+    if changes := [change for on, change in wanted if on]:
         schema = transform(schema, *changes)
+    if options.transform is not None:
+        schema = transform(copy.deepcopy(schema), options.transform)
     if options.include_schema_keyword:
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
     return schema

@@ -1,10 +1,9 @@
-"""The fields of dataclasses, attrs classes, Structs, NamedTuples, TypedDicts and models."""
+"""The fields of dataclasses, attrs classes, Structs, NamedTuples and TypedDicts."""
 
 from __future__ import annotations
 
 import inspect
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Protocol, get_args, get_origin
 
@@ -15,12 +14,10 @@ from .._docstrings import Docstring, parse_docstring
 from .._errors import DefinitionError
 from .._hints import NotYetDefined, own_annotations, peel, signature_of, substitute, type_variables
 from .._results.simplify import field_names
-from . import pydantic_types
 from .choices import Choice
 from .metadata import alias_in, is_field_info
 from .node import MISFIT, Node
 from .records import OMITTED, REQUIRED, Field, Record
-from .wrappers import Converted
 
 
 class Compiling(Protocol):
@@ -65,8 +62,6 @@ class ClassReader:
 
     def node(self) -> Node:
         cls = self.cls
-        if hasattr(cls, "__pydantic_fields__"):
-            return self._model()
         if te.is_typeddict(cls):
             return self._typed_dict()
         if issubclass(cls, msgspec.Struct):
@@ -85,7 +80,7 @@ class ClassReader:
         for field in fields:
             field.positional |= positional and bool(field.name)
         options.setdefault("cls", self.cls)
-        return Record(fields, partial(_class_docs, self.cls, [f.name for f in fields]), **options)
+        return Record(fields, partial(class_docs, self.cls, [f.name for f in fields]), **options)
 
     def _annotation(self, name: str) -> Any:
         for owner in self.cls.__mro__:
@@ -184,71 +179,13 @@ class ClassReader:
             fields.append(field)
         return self._record(fields)
 
-    def _model(self) -> Node:
-        cls, compiler = self.cls, self._compiler
-        if not cls.__pydantic_complete__:
-            _rebuild(cls, compiler)
-        if compiler.for_result or pydantic_types.reads_raw_input(cls):
-            return compiler.delegate(cls, self._in_model)
-        config: Mapping[str, Any] = getattr(cls, "model_config", None) or cls.__pydantic_config__
-        raw = pydantic_types.raw_input_fields(cls)
-        fields = [
-            self._model_field(name, info, name in raw, config.get("validate_by_alias", True))
-            for name, info in cls.__pydantic_fields__.items()
-            if info.init is not False
-        ]
-        make = cls.__pydantic_validator__.validate_python
-        if any(pydantic_types.is_delegated(field.node) for field in fields):
-            whole = pydantic_types.Delegated(cls, "validation", True)
-            make = pydantic_types.validator_of(pydantic_types.adapter_for(cls), whole.schema)
-        elif not hasattr(cls, "model_config"):
-            make = lambda values: cls(**values)  # noqa: E731
-        if getattr(cls, "__pydantic_root_model__", False):
-            return Converted(fields[0].node, make, cls)
-        extra = compiler.compile(Any) if config.get("extra") == "allow" else None
-        return self._record(fields, make=make, extra=extra, hidden=set(cls.__pydantic_fields__))
 
-    def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
-        annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]
-        try:
-            node = MISFIT if is_raw else self._compiler.compile(annotation, in_model=True)
-        except NotYetDefined:
-            raise
-        except DefinitionError:  # pydantic may know a type or a constraint that we do not
-            node = MISFIT
-        if node is MISFIT:
-            node = self._compiler.delegate(annotation, in_model=True)
-        key = (by_alias and alias_in([info])) or name
-        shown = MISFIT if info.is_required() or info.default_factory else info.default
-        # Left out, so that pydantic applies the default and knows which fields were set.
-        return Field(
-            key, key, node, REQUIRED if info.is_required() else OMITTED, shown=shown, about=name
-        )
-
-
-def _rebuild(cls: Any, compiler: Compiling) -> None:
-    """Complete a model that named a class further down."""
-    names: dict[str, Any] = {}
-    rebuild = getattr(cls, "model_rebuild", None) or partial(
-        sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls
-    )
-    while True:
-        try:
-            rebuild(_types_namespace=names)
-            return
-        except NameError as error:
-            if not error.name or error.name in names:
-                raise DefinitionError(f"pydantic cannot complete {cls.__name__}: {error}") from None
-            names[error.name] = compiler.resolve(error.name, cls)
-
-
-def _class_docs(cls: type, names: list[str]) -> Docstring:
+def class_docs(cls: type, names: list[str]) -> Docstring:
     own = [
         base
         for base in reversed(cls.__mro__)
         if base.__module__.partition(".")[0] not in ("builtins", "typing", "msgspec", "pydantic")
     ]
-    names = [*names, *getattr(cls, "__pydantic_fields__", ())]
     docs = Docstring()
     for base in own:
         docs.parameters |= parse_docstring(

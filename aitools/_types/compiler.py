@@ -26,6 +26,7 @@ from .containers import Array, Map, Tuple
 from .library import library_node
 from .metadata import Metadata
 from .node import Node, Renderer
+from .pydantic_models import ModelReader
 from .pydantic_types import Delegated, after_validator
 from .records import Record
 from .scalars import NULL, SCALAR_NODES, STRING
@@ -135,7 +136,9 @@ class Compiler:
             node = constrain(self.compile(base, in_model), metadata.rules)
             if metadata.after and not in_model:
                 node = Converted(node, after_validator(base, metadata.after))
-        return Described(node, metadata.keywords) if metadata.keywords else node
+        if metadata.keywords or metadata.notes:
+            return Described(node, metadata.keywords, ", ".join(metadata.notes))
+        return node
 
     def _union(self, arguments: tuple[Any, ...], in_model: bool) -> Node:
         members = [
@@ -168,7 +171,8 @@ class Compiler:
                 value = self.resolve(_value_of(cls, self), cls)
                 node = self.compile(substitute(value, variables), in_model)
             else:
-                node = ClassReader(annotation, self, in_model).node()
+                reader = ModelReader if hasattr(cls, "__pydantic_fields__") else ClassReader
+                node = reader(annotation, self, in_model).node()
         finally:
             if (waiting := self._under_way.pop(key)) is not None:
                 waiting.resolve(node, cls.__name__)

@@ -60,7 +60,7 @@ def constrain(node: Node, rules: Sequence[Rule]) -> Node:
     if isinstance(node, Nullable):
         return Nullable(constrain(node.inner, rules))
     if isinstance(node, Described):
-        return Described(constrain(node.inner, rules), node.keywords)
+        return Described(constrain(node.inner, rules), node.keywords, node.note)
     members = node.children if isinstance(node, Union) else [node]
     for name, limit in rules:
         if not any(_applies((name, limit), member) for member in members):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -47,14 +48,17 @@ class Array(Node):
         self.children = [item]
         self.wire = types.GenericAlias(list, item.wire)
 
+    @cached_property
+    def is_plain(self) -> bool:
+        return self.make is list and self.item.is_plain
+
     @property
     def wire_is_exact(self) -> bool:
         return self.make not in (set, frozenset)
 
     def build(self, value: str, source: Source) -> str:
         if not self.item.is_plain:
-            item = source.variable()
-            value = f"[{self.item.build(item, source)} for {item} in {value}]"
+            value = self.item.build_each(value, source)
         return value if self.make is list else f"{source.constant(self.make)}({value})"
 
     def take(self, value: Any, walk: Walk) -> Any:

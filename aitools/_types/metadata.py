@@ -14,6 +14,7 @@ from .constraints import RULE_NAMES, Rule
 
 # pydantic markers that look at a value after it has its type, and those that only write it.
 _PYDANTIC_AFTER = {"AfterValidator", "_PydanticGeneralMetadata"}
+_DIGITS = ("max_digits", "decimal_places")
 _PYDANTIC_IGNORED = {"PlainSerializer", "WrapSerializer", "Discriminator", "Tag", "FailFast"}
 _PYDANTIC_SETTINGS_IGNORED = {"pattern", "union_mode", "fail_fast", "coerce_numbers_to_str"}
 
@@ -25,6 +26,7 @@ class Metadata:
         keywords: For the schema.
         rules: To enforce.
         after: pydantic markers to run on the converted value.
+        notes: What those markers demand, in words.
         needs_pydantic: Whether a marker takes over the reading of the value.
     """
 
@@ -32,6 +34,7 @@ class Metadata:
         self.keywords: Schema = {}
         self.rules: list[Rule] = []
         self.after: list[Any] = []
+        self.notes: list[str] = []
         self.needs_pydantic = False
         for item in items:
             self._add(item)
@@ -86,6 +89,9 @@ class Metadata:
                 settings[key] is not None for key in settings.keys() - _PYDANTIC_SETTINGS_IGNORED
             ):
                 self.after.append(item)
+            self.notes += [
+                f"{key}: {settings[key]}" for key in _DIGITS if settings.get(key) is not None
+            ]
         elif name not in _PYDANTIC_IGNORED:
             self.needs_pydantic = True
 

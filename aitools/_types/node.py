@@ -144,6 +144,11 @@ class Node:
         """An expression for the user's value, given the name of the decoded wire value."""
         return value
 
+    def build_each(self, values: str, source: Source) -> str:
+        """The same for a list of wire values."""
+        item = source.variable()
+        return f"[{self.build(item, source)} for {item} in {values}]"
+
     def take(self, value: Any, walk: Walk) -> Any:
         """The user's value if `value` fits as it is. Raises `Invalid` for faults inside it."""
         raise NotImplementedError

@@ -1,8 +1,4 @@
-"""pydantic's models and types. pydantic is imported only once an annotation has brought it in.
-
-A model is a record like any other, so it gets the same repair and the same refusals, and pydantic
-then validates the converted fields. Only what must see the raw input is left to pydantic whole.
-"""
+"""Types that pydantic reads itself. It is imported only once an annotation has brought it in."""
 
 from __future__ import annotations
 
@@ -19,7 +15,7 @@ from .._options import Schema
 from .._schema.transforms import close_object, drop_title, typed_enum
 from .._schema.walk import nodes, transform
 from .._source import Source
-from .node import Node, Renderer, Walk, construct, decline
+from .node import Renderer, Walk, construct, decline
 from .wrappers import Anything
 
 
@@ -36,27 +32,6 @@ def after_validator(base: Any, markers: list[Any]) -> Callable[[Any], Any]:
     """Runs pydantic markers on a value that already has its type."""
     subject = base if base in (str, float, Decimal) else Any
     return adapter_for(Annotated[subject, *markers]).validator.validate_python  # type: ignore[no-any-return]
-
-
-def reads_raw_input(cls: Any) -> bool:
-    """Whether a model's validators or aliases need the input as it was sent."""
-    validators = cls.__pydantic_decorators__
-    return (
-        any(item.info.mode != "after" for item in validators.model_validators.values())
-        or any(item.info.mode == "before" for item in validators.root_validators.values())
-        or any(
-            hasattr(getattr(alias, "choices", [alias])[0], "path")
-            for alias in (field.validation_alias for field in cls.__pydantic_fields__.values())
-        )
-    )
-
-
-def raw_input_fields(cls: Any) -> set[str]:
-    """The fields that have a validator which needs the input as it was sent."""
-    decorators = cls.__pydantic_decorators__
-    validators = [*decorators.field_validators.values(), *decorators.validators.values()]
-    names = {name for item in validators if item.info.mode != "after" for name in item.info.fields}
-    return set(cls.__pydantic_fields__) if "*" in names else names
 
 
 def validator_of(adapter: Any, schema: Schema) -> Callable[[Any], Any]:
@@ -116,7 +91,3 @@ class Delegated(Anything):
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         return render.adopt(transform(self.schema, drop_title, close_object, typed_enum))
-
-
-def is_delegated(node: Node) -> bool:
-    return any(isinstance(inner, Delegated) for inner in node.descendants())

@@ -61,6 +61,7 @@ class Record(Node):
     """
 
     tier = Tier.RECORD
+    is_plain = False
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from .._options import Schema
 from .._schema.transforms import any_of
 from .._source import Source
 from .choices import Choice
-from .node import Invalid, Misfit, Node, Renderer, Walk, decline
+from .node import MISFIT, Invalid, Misfit, Node, Renderer, Walk, decline
 from .records import Record
 from .wrappers import core
 
@@ -66,8 +66,8 @@ class Union(Node):
         return decline(value)
 
     def read(self, value: Any, walk: Walk) -> Any:
-        if type(value) is msgspec.Raw:
-            value = walk.decoded(value)
+        if type(value) is msgspec.Raw and (value := walk.decoded(value)) is MISFIT:
+            raise Invalid([Fault("invalid", (), "one JSON value")])
         key = (self, id(value))
         if key not in walk.memo:
             try:
@@ -81,12 +81,13 @@ class Union(Node):
 
     def _choose(self, value: Any, walk: Walk) -> Any:
         is_exact = walk.exact is walk
-        if not is_exact:
+        given = walk.decoded(value) if walk.repair and type(value) is str else value
+        given = value if given is MISFIT or type(given) is str else given
+        for candidate in () if is_exact else [value] if given is value else [value, given]:
             try:
-                return self.read(value, walk.exact)
+                return self.read(candidate, walk.exact)
             except Invalid:
                 pass
-        given = walk.decoded(value) if walk.repair and type(value) is str else value
         members = self._ranked
         if isinstance(given, Mapping) and not is_exact:
             members = sorted(members, key=lambda member: _affinity(member, given), reverse=True)

@@ -131,15 +131,17 @@ def widen(wire: Any) -> Any:
 
 def means_null(value: Any, walk: Walk) -> bool:
     """Whether a value that fitted nothing else stands for null."""
-    is_encoded = type(value) is msgspec.Raw or (walk.repair and type(value) is str)
-    return value is None or (is_encoded and walk.decoded(value) is None)
+    if type(value) is msgspec.Raw:
+        value = walk.decoded(value)
+    return value is None or (walk.repair and type(value) is str and walk.decoded(value) is None)
 
 
 class Described(Wrapper):
     """Adds keywords, such as a description, to the schema."""
 
-    def __init__(self, inner: Node, keywords: Schema) -> None:
+    def __init__(self, inner: Node, keywords: Schema, note: str = "") -> None:
         super().__init__(inner)
+        self.note = note
         self.keywords = keywords
 
     @property
@@ -147,21 +149,19 @@ class Described(Wrapper):
         return self.keywords.keys() <= {"description", "title", "examples", "format"}
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
-        schema = render(self.inner)
-        if "description" not in self.keywords:
-            return schema | self.keywords
-        return (
-            schema
-            | self.keywords
-            | {"description": describe(self.inner, self.keywords["description"])}
-        )
+        schema = render(self.inner) | self.keywords
+        if "description" in self.keywords or self.note:
+            schema["description"] = describe(self, self.keywords.get("description", ""))
+        return schema
 
 
 def describe(node: Node, text: str) -> str:
     """A description for a use of a type. It replaces the type's own, but not its rules in words."""
-    while isinstance(node, Wrapper) and not node.note:
+    notes = []
+    while isinstance(node, Wrapper):
+        notes += [node.note] if node.note else []
         node = node.inner
-    return f"{text} ({node.note})" if isinstance(node, Wrapper) else text
+    return f"{text} ({', '.join(notes)})" if text and notes else text or ", ".join(notes)
 
 
 class Converted(Wrapper):

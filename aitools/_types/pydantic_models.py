@@ -1,0 +1,137 @@
+"""pydantic models and dataclasses.
+
+A model is a record like any other, so it gets the same repair and the same refusals, and pydantic
+then validates the converted fields. Only what must see the raw input is left to pydantic whole.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Annotated, Any
+
+import msgspec
+
+from .._errors import DefinitionError
+from .._hints import NotYetDefined
+from .._source import Source
+from .classes import ClassReader, Compiling, class_docs
+from .containers import Array, Key, Tuple
+from .metadata import alias_in
+from .node import MISFIT, Node
+from .pydantic_types import Delegated, adapter_for, validator_of
+from .records import OMITTED, REQUIRED, Field, Record
+from .scalars import ExactNumber, Formatted
+from .wrappers import Converted, Described, Nullable
+
+
+class Model(Record):
+    """A record that pydantic builds. Where it can, it gets a whole tree or list in one call."""
+
+    @cached_property
+    def is_json(self) -> bool:
+        """Whether the mirror, turned back into JSON values, is just what pydantic should get."""
+        return hasattr(self.cls, "model_config") and all(map(_is_json, self.children))
+
+    def build(self, value: str, source: Source) -> str:
+        if not self.is_json:
+            return super().build(value, source)
+        return f"{source.constant(self.make)}({source.constant(msgspec.to_builtins)}({value}))"
+
+    def build_each(self, values: str, source: Source) -> str:
+        if not self.is_json:
+            return super().build_each(values, source)
+        validate = adapter_for(list[self.cls]).validator.validate_python  # type: ignore[name-defined]
+        return f"{source.constant(validate)}({source.constant(msgspec.to_builtins)}({values}))"
+
+
+def _is_json(node: Node) -> bool:
+    if isinstance(node, Model):
+        return node.is_json
+    if isinstance(node, Nullable | Described) or (isinstance(node, Array) and node.make is list):
+        return _is_json(node.children[0])
+    return node.is_plain and not any(
+        part.wire is Any or isinstance(part, Formatted | ExactNumber | Tuple | Key)
+        for part in node.descendants()
+    )
+
+
+class ModelReader(ClassReader):
+    def node(self) -> Node:
+        cls, compiler = self.cls, self._compiler
+        if not cls.__pydantic_complete__:
+            _rebuild(cls, compiler)
+        if compiler.for_result or _reads_raw_input(cls):
+            return compiler.delegate(cls, self._in_model)
+        is_model = hasattr(cls, "model_config")
+        config: Mapping[str, Any] = cls.model_config if is_model else cls.__pydantic_config__
+        raw = _raw_input_fields(cls)
+        fields = [
+            self._model_field(name, info, name in raw, config.get("validate_by_alias", True))
+            for name, info in cls.__pydantic_fields__.items()
+            if info.init is not False
+        ]
+        make = cls.__pydantic_validator__.validate_python
+        if any(isinstance(n, Delegated) for field in fields for n in field.node.descendants()):
+            make = validator_of(adapter_for(cls), Delegated(cls, "validation", True).schema)
+        elif not is_model:
+            make = lambda values: cls(**values)  # noqa: E731
+        if getattr(cls, "__pydantic_root_model__", False):
+            return Converted(fields[0].node, make, cls)
+        names = list(cls.__pydantic_fields__)
+        extra = compiler.compile(Any) if config.get("extra") == "allow" else None
+        docs = partial(class_docs, cls, names)
+        return Model(fields, docs, cls=cls, make=make, extra=extra, hidden=names)
+
+    def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
+        annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]
+        try:
+            node = None if is_raw else self._compiler.compile(annotation, in_model=True)
+        except NotYetDefined:
+            raise
+        except DefinitionError:  # pydantic may know a type or a constraint that we do not
+            node = None
+        node = node or self._compiler.delegate(annotation, in_model=True)
+        key = (by_alias and alias_in([info])) or name
+        shown = MISFIT if info.is_required() or info.default_factory else info.default
+        # Left out, so that pydantic applies the default and knows which fields were set.
+        default = REQUIRED if info.is_required() else OMITTED
+        return Field(key, key, node, default, shown=shown, about=name)
+
+
+def _reads_raw_input(cls: Any) -> bool:
+    """Whether a model's validators or aliases need the input as it was sent."""
+    validators = cls.__pydantic_decorators__
+    return (
+        any(item.info.mode != "after" for item in validators.model_validators.values())
+        or any(item.info.mode == "before" for item in validators.root_validators.values())
+        or any(
+            hasattr(getattr(alias, "choices", [alias])[0], "path")
+            for alias in (field.validation_alias for field in cls.__pydantic_fields__.values())
+        )
+    )
+
+
+def _raw_input_fields(cls: Any) -> set[str]:
+    """The fields that have a validator which needs the input as it was sent."""
+    decorators = cls.__pydantic_decorators__
+    validators = [*decorators.field_validators.values(), *decorators.validators.values()]
+    names = {name for item in validators if item.info.mode != "after" for name in item.info.fields}
+    return set(cls.__pydantic_fields__) if "*" in names else names
+
+
+def _rebuild(cls: Any, compiler: Compiling) -> None:
+    """Complete a model that named a class further down."""
+    names: dict[str, Any] = {}
+    rebuild = getattr(cls, "model_rebuild", None) or partial(
+        sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls
+    )
+    while True:
+        try:
+            rebuild(_types_namespace=names)
+            return
+        except NameError as error:
+            if not error.name or error.name in names:
+                raise DefinitionError(f"pydantic cannot complete {cls.__name__}: {error}") from None
+            names[error.name] = compiler.resolve(error.name, cls)

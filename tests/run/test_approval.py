@@ -1,0 +1,143 @@
+import asyncio
+import functools
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+import pydantic
+import pytest
+
+from aitools import (
+    AIFunction,
+    AIFunctionArguments,
+    ApprovalDenied,
+    ApprovalRequired,
+    CancellationToken,
+    FromFactory,
+    ToolCall,
+    ToolRegistry,
+    ai_function,
+)
+from tests.support import ROOT, output_of
+
+tools = ToolRegistry(requires_approval=True)
+
+
+@dataclass
+class Cents:
+    amount: int
+
+    def __post_init__(self):
+        self.amount *= 100
+
+
+@ai_function(registry=tools)
+def refund(amount: Decimal, currency: str = "EUR") -> str:
+    return f"{amount} {currency}"
+
+
+@ai_function(registry=tools)
+def charge(price: Cents, pin: pydantic.SecretStr | None = None) -> list:
+    return [price.amount, pin and pin.get_secret_value()]
+
+
+def yes(call):
+    return True
+
+
+def test_no_entry_point_skips_approval():
+    call = ToolCall("1", "refund", {"amount": 1})
+    derived = [
+        tools.filter(bool),
+        tools | ToolRegistry(),
+        ToolRegistry([AIFunction(refund, timeout=9)]),
+    ]
+    derived.append(ToolRegistry([functools.partial(refund, currency="NOK")]))
+    results = [registry.call("refund", call.arguments) for registry in (tools, *derived)]
+    results += [*tools.dispatch([call]), *asyncio.run(tools.adispatch([call]))]
+    results += [asyncio.run(tools.prefixed("x").acall("xrefund", call.arguments))]
+    assert {result.status for result in results} == {"needs_approval"}
+    for invoke in (refund.invoke, lambda arguments: asyncio.run(refund.ainvoke(arguments))):
+        with pytest.raises(ApprovalRequired):
+            invoke(call.arguments)
+    assert refund(5) == "5 EUR"
+
+
+@pytest.mark.parametrize("answer", [False, None, 1, "no"])
+def test_only_true_approves_and_nothing_is_opened_otherwise(answer):
+    def function(db: Annotated[None, FromFactory(pytest.fail)]): ...
+
+    async def approve(call):
+        return answer
+
+    tool = AIFunction(function, requires_approval=True)
+    assert ToolRegistry([tool]).call("function", approve=approve).status == "denied"
+    with pytest.raises(ApprovalDenied):
+        tool.invoke(approve=lambda call: answer)
+
+
+def test_the_approver_sees_valid_repaired_arguments_with_their_defaults():
+    seen = []
+    batch = [ToolCall("1", "refund", '{"Amount": 1.10}'), ToolCall("2", "refund", {"amount": "x"})]
+    results = tools.dispatch(batch, approve=lambda call: seen.append(call) or True)
+    assert seen == [ToolCall("1", "refund", {"amount": "1.10", "currency": "EUR"})]
+    assert [result.value for result in results] == ["1.10 EUR", None]
+
+
+def test_a_predicate_gets_the_converted_arguments():
+    tool = AIFunction(refund, requires_approval=lambda arguments: arguments["amount"] > Decimal(50))
+    registry = ToolRegistry([tool])
+    assert [registry.call("refund", {"amount": n}).status for n in ("50", "51")] == [
+        "ok",
+        "needs_approval",
+    ]
+
+
+def test_a_held_call_resumes_in_another_process():
+    stored = tools.call("refund", '{"amount": 12345678901234567.89}').exception.call.to_json()
+    printed = output_of(f"""
+        from aitools import ToolCall
+        from tests.run.test_approval import tools, yes
+        print(tools.dispatch([ToolCall.from_json({stored!r})], approve=yes)[0].text)
+    """)
+    assert printed == "12345678901234567.89 EUR"
+
+
+def test_a_conversion_that_changes_the_value_is_shown_and_not_applied_twice():
+    held = tools.call("charge", {"price": {"amount": 5}, "pin": "1234"}).exception.call
+    assert held.arguments == {"price": {"amount": 500}, "pin": "**********"}
+    assert tools.dispatch([ToolCall.from_json(held.to_json())], approve=yes)[0].value == [
+        500,
+        "1234",
+    ]
+    edited = msgspec.structs.replace(held, arguments={"price": {"amount": 1}})
+    assert tools.dispatch([edited], approve=yes)[0].status == "invalid_arguments"
+
+
+def test_stored_calls_open_whole():
+    def charge(price: Cents) -> int:
+        return price.amount
+
+    lines = (ROOT / "tests/fixtures/tool_calls.jsonl").read_text().splitlines()
+    calls = [ToolCall.from_json(line) for line in lines]
+    assert [call.to_json() for call in calls] == lines
+    results = ToolRegistry([refund, charge]).dispatch(calls, approve=yes)
+    assert [result.value for result in results] == ["12345678901234567.89 EUR", "1.10 EUR", 500]
+    assert results[1].provider_data == {"caller": {"type": "direct"}}
+
+
+def test_the_stored_form_has_text_for_bytes_and_nothing_of_the_hosts():
+    for arguments in (b"{}", msgspec.Raw(b"{}"), AIFunctionArguments("{}", context={"k": "v"})):
+        assert ToolCall("1", "f", arguments).to_json() == '{"id":"1","name":"f","arguments":"{}"}'
+
+
+async def test_waiting_for_a_person_can_be_cancelled():
+    token = CancellationToken()
+
+    async def approve(call):
+        token.cancel()
+        await asyncio.Event().wait()
+
+    result = await tools.acall("refund", {"amount": 1}, approve=approve, cancellation=token)
+    assert result.status == "cancelled" and "did not run" in result.text

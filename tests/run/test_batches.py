@@ -1,0 +1,105 @@
+import asyncio
+import contextvars
+import threading
+
+import pytest
+
+from aitools import AIFunction, ToolCall, ToolRegistry
+
+
+def calls(*names):
+    return [ToolCall(str(at), name, {"n": at}) for at, name in enumerate(names)]
+
+
+async def test_every_call_gets_one_result_in_order():
+    async def slow(n: int):
+        await asyncio.sleep(0.01)
+        return n
+
+    async def stray(n: int):
+        future = asyncio.get_running_loop().create_future()
+        future.cancel()
+        await future
+
+    def broken(n: int):
+        raise StopIteration
+
+    registry = ToolRegistry([slow, stray, broken, lambda n: n, AIFunction(lambda: 1, name="none")])
+    batch = calls("stray", "slow", "broken", "nope", "none", "lambda", "stray")
+    expected = ["cancelled", "ok", "failed", "unknown_tool", "invalid_arguments", "ok", "cancelled"]
+    tasks = asyncio.all_tasks()
+    for results in (
+        await registry.adispatch(iter(batch)),
+        await asyncio.to_thread(registry.dispatch, batch),
+    ):
+        assert [(r.call_id, r.name, r.status) for r in results] == [
+            (call.id, call.name, status) for call, status in zip(batch, expected, strict=True)
+        ]
+    assert asyncio.all_tasks() == tasks
+    assert await registry.adispatch([]) == registry.dispatch([]) == []
+
+
+async def test_concurrency_is_bounded_and_a_sequential_tool_runs_alone():
+    running, seen = set(), {}
+
+    async def work(n: int):
+        running.add(n)
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        seen[n] = set(running)
+        await asyncio.sleep(0)
+        running.remove(n)
+
+    registry = ToolRegistry([work, AIFunction(work, name="alone", sequential=True)])
+    await registry.adispatch(
+        calls(*["work"] * 5, "alone", "alone", "work", "work"), max_concurrency=3
+    )
+    assert max(map(len, seen.values())) == 3
+    assert (seen[5], seen[6], seen[7]) == ({5}, {6}, {7, 8})
+
+
+async def test_sync_tools_really_run_together():
+    barrier = threading.Barrier(12, timeout=20)
+    results = await ToolRegistry([lambda n: barrier.wait()]).adispatch(calls(*["lambda"] * 12))
+    assert sorted(result.value for result in results) == list(range(12))
+
+
+async def test_each_call_has_a_context_of_its_own():
+    variable = contextvars.ContextVar("variable", default=None)
+
+    async def swap(n: int):
+        before = variable.get()
+        variable.set(n)
+        return before
+
+    assert [r.value for r in await ToolRegistry([swap]).adispatch(calls("swap", "swap"))] == [
+        None,
+        None,
+    ]
+    assert variable.get() is None
+
+
+@pytest.mark.parametrize("swallow", [False, True])
+async def test_the_callers_cancellation_propagates_and_leaves_no_task(swallow):
+    started, ended = [], []
+
+    async def hang(n: int):
+        started.append(n)
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            ended.append(n)
+            if not swallow:
+                raise
+
+    tasks = asyncio.all_tasks()
+    task = asyncio.create_task(
+        ToolRegistry([hang]).adispatch(calls(*["hang"] * 5), max_concurrency=3)
+    )
+    while len(started) < 3:
+        await asyncio.sleep(0)
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert sorted(ended) == started == [0, 1, 2]
+    assert asyncio.all_tasks() == tasks

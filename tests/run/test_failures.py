@@ -1,0 +1,117 @@
+import asyncio
+import contextvars
+import pickle
+import threading
+
+import msgspec
+import pytest
+
+from aitools import (
+    AIFunction,
+    ApprovalRequired,
+    ArgumentError,
+    EventLoopError,
+    ToolCall,
+    ToolError,
+    ToolRegistry,
+)
+
+VARIABLE = contextvars.ContextVar("variable", default="unset")
+# With a timeout a call takes the whole pipeline; without, the generated lane. They must agree.
+both_ways = pytest.mark.parametrize("options", [{}, {"timeout": 60}], ids=["lane", "pipeline"])
+
+
+def raising(error, **options):
+    def function():
+        raise error
+
+    return AIFunction(function, **options)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "error", [KeyError("s3cret"), msgspec.ValidationError("s3cret"), TimeoutError("s3cret")]
+)
+def test_a_tools_own_exception_is_raised_or_logged_but_never_told(error, options, caplog):
+    tool = raising(error, **options)
+    for invoke in (tool.invoke, lambda: asyncio.run(tool.ainvoke())):
+        with pytest.raises(type(error)) as caught:
+            invoke()
+        assert caught.value is error and not caplog.records
+    registry = ToolRegistry([tool])
+    for result in (registry.call("function"), asyncio.run(registry.acall("function"))):
+        assert (result.status, result.exception, result.value) == ("failed", error, None)
+        assert "s3cret" not in result.text
+    assert [(r.name, r.exc_info[1]) for r in caplog.records] == [("aitools", error)] * 2
+
+
+@both_ways
+def test_a_tool_error_speaks_to_the_model(options, caplog):
+    result = ToolRegistry([raising(ToolError("No such order."), **options)]).call("function")
+    assert (result.status, result.text, caplog.records) == ("failed", "No such order.", [])
+
+
+@pytest.mark.parametrize("options", [{}, {"requires_approval": True}])
+def test_an_inner_tools_refusal_is_not_the_outer_calls(options):
+    inner = AIFunction(lambda n: n, name="inner", **options)
+    outer = AIFunction(lambda: inner.invoke({"n": 1} if options else {}), name="outer")
+    result = ToolRegistry([outer]).call("outer")
+    assert result.status == "failed" and isinstance(
+        result.exception, ArgumentError | ApprovalRequired
+    )
+
+
+@both_ways
+def test_keyboard_interrupt_is_the_callers(options):
+    with pytest.raises(KeyboardInterrupt):
+        ToolRegistry([raising(KeyboardInterrupt(), **options)]).call("function")
+
+
+@both_ways
+def test_the_sync_forms_run_an_async_tool_only_outside_a_loop(options):
+    runs = []
+
+    async def function():
+        await asyncio.sleep(0)
+        return 1
+
+    registry = ToolRegistry([function, lambda: runs.append(1)], **options)
+    assert registry["function"].invoke() == registry.call("function").value == 1
+
+    async def inside():
+        batch = [ToolCall("1", "lambda", None), ToolCall("2", "function", None)]
+        for attempt in (
+            registry["function"].invoke,
+            lambda: registry.call("function"),
+            lambda: registry.dispatch(batch),
+        ):
+            with pytest.raises(EventLoopError, match="ainvoke, acall or adispatch"):
+                attempt()
+        assert not runs
+        assert registry.call("lambda").status == "ok"
+
+    asyncio.run(inside())
+
+
+@both_ways
+async def test_on_the_async_path_a_sync_tool_has_a_thread_and_the_callers_context(options):
+    def where():
+        return [threading.current_thread() is threading.main_thread(), VARIABLE.get()]
+
+    VARIABLE.set("mine")
+    assert await AIFunction(where, **options).ainvoke() == [False, "mine"]
+    assert await AIFunction(where, inline=True).ainvoke() == [True, "mine"]
+    assert AIFunction(where).invoke() == [True, "mine"]
+
+
+async def test_an_awaitable_from_a_sync_tool_is_awaited_on_the_callers_loop():
+    future = asyncio.get_running_loop().create_future()
+    asyncio.get_running_loop().call_later(0.01, future.set_result, 3)
+    assert await AIFunction(lambda: future).ainvoke() == 3
+
+
+def test_errors_survive_pickling():
+    registry = ToolRegistry([lambda n: n], requires_approval=True)
+    refused, held = (pickle.loads(pickle.dumps(registry.call("lambda", a))) for a in ({}, {"n": 1}))
+    assert refused.exception.faults[0].path == ("n",)
+    assert held.exception.call.arguments == {"n": 1}

@@ -1,0 +1,160 @@
+import asyncio
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
+from typing import Annotated
+
+import pytest
+
+from aitools import AIFunction, BindingError, DefinitionError, FromFactory, ToolRegistry
+
+
+def run(registry, form, *arguments, **host):
+    if form == "sync":
+        return registry.call(*arguments, **host)
+    return asyncio.run(registry.acall(*arguments, **host))
+
+
+both_forms = pytest.mark.parametrize("form", ["sync", "async"])
+
+
+def logged(log):
+    """A sync and an async factory that write what happens to them."""
+
+    @contextmanager
+    def plain():
+        log.append("open")
+        try:
+            yield
+            log.append("commit")
+        except BaseException as error:
+            log.append(f"rollback {type(error).__name__}")
+            raise
+
+    @asynccontextmanager
+    async def awaited():
+        task = asyncio.current_task()
+        log.append("aopen")
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0)
+            log.append("aclose" if asyncio.current_task() is task else "aclose in another task")
+
+    return Annotated[None, FromFactory(plain)], Annotated[None, FromFactory(awaited)]
+
+
+@both_forms
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(("n", "ending"), [(1, "commit"), (0, "rollback ZeroDivisionError")])
+def test_resources_are_released_in_reverse_and_see_the_exception(form, is_async, n, ending):
+    log = []
+    Plain, Awaited = logged(log)
+
+    def function(n: int, a: Plain, b: Awaited, c: Plain):
+        return 1 / n
+
+    async def coroutine(n: int, a: Plain, b: Awaited, c: Plain):
+        return 1 / n
+
+    registry = ToolRegistry([AIFunction(coroutine if is_async else function, name="f")])
+    assert run(registry, form, "f", {"n": "x"}).status == "invalid_arguments"
+    assert run(registry, form, "f", {"n": n}).is_error is not bool(n)
+    assert log == ["open", "aopen", "open", ending, "aclose", ending]
+
+
+@both_forms
+def test_a_failed_commit_fails_the_call_and_a_swallowed_failure_still_does(form):
+    log = []
+
+    @contextmanager
+    def failing():
+        yield
+        raise OSError
+
+    def commit(a: logged(log)[0], b: Annotated[None, FromFactory(failing)]): ...
+
+    def swallow(a: logged(log)[0], b: Annotated[None, FromFactory(lambda: suppress(KeyError))]):
+        raise KeyError
+
+    registry = ToolRegistry([commit, swallow])
+    assert [type(run(registry, form, name).exception) for name in ("commit", "swallow")] == [
+        OSError,
+        KeyError,
+    ]
+    assert log == ["open", "rollback OSError", "open", "rollback KeyError"]
+
+
+def test_a_tool_that_ran_keeps_its_work_though_its_result_cannot_be_sent():
+    log = []
+
+    def function(a: logged(log)[0]):
+        return object()
+
+    assert "did run" in ToolRegistry([function]).call("function").text
+    assert log == ["open", "commit"]
+
+
+@both_forms
+@pytest.mark.parametrize("option", ["none", "timeout", "executor"])
+def test_a_sqlite_connection_lives_on_one_thread_until_its_rows_are_read(form, option):
+    def rows(
+        db: Annotated[
+            sqlite3.Connection, FromFactory(lambda: closing(sqlite3.connect(":memory:")))
+        ],
+        other: logged([])[1],
+    ):
+        yield from db.execute("select 1 union select 2")
+
+    with ThreadPoolExecutor(2) as pool:
+        options = {"none": {}, "timeout": {"timeout": 60}, "executor": {"executor": pool}}[option]
+        assert run(ToolRegistry([rows], **options), form, "rows").value == [[1], [2]]
+
+
+@pytest.mark.parametrize("how", ["timeout", "cancel"])
+async def test_a_thread_that_outlives_its_call_releases_when_it_really_ends(how):
+    log, started, go_on = [], threading.Event(), threading.Event()
+    Plain, Awaited = logged(log)
+
+    def function(a: Awaited, b: Plain):
+        started.set()
+        go_on.wait(30)
+
+    registry = ToolRegistry([function], timeout=0.3 if how == "timeout" else None)
+    task = asyncio.create_task(registry.acall("function"))
+    await asyncio.to_thread(started.wait)
+    if how == "cancel":
+        task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled() if how == "cancel" else "unknown" in task.result().text
+    assert log == ["aopen", "open"]
+    go_on.set()
+    while len(log) < 4:
+        await asyncio.sleep(0.01)
+    assert log == ["aopen", "open", "commit", "aclose"]
+
+
+async def test_an_async_tool_that_times_out_rolls_back():
+    log = []
+
+    async def function(a: logged(log)[1], b: logged(log)[0]):
+        await asyncio.Event().wait()
+
+    assert (await ToolRegistry([function], timeout=0.01).acall("function")).status == "timed_out"
+    assert log == ["aopen", "open", "rollback CancelledError", "aclose"]
+
+
+def test_a_factory_may_take_the_calls_arguments_and_must_give_a_context_manager():
+    def tenant(name: Annotated[str, FromFactory(lambda given: nullcontext(given.context["t"]))]):
+        return name
+
+    def wrong(name: Annotated[str, FromFactory(str)]): ...
+
+    def bare(name: Annotated[str, FromFactory(lambda: (yield))]): ...
+
+    assert AIFunction(tenant).invoke(context={"t": "acme"}) == "acme"
+    with pytest.raises(BindingError, match="not a context manager"):
+        AIFunction(wrong).invoke()
+    with pytest.raises(DefinitionError, match="contextmanager"):
+        AIFunction(bare)
