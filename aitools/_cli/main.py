@@ -16,6 +16,7 @@ import msgspec
 from .._declaration import AIFunctionDeclaration
 from .._errors import DefinitionError, ToolError
 from .._hosting import approved
+from .bench import bench
 from .check import PROVIDERS, as_text, check, provider
 from .loading import UsageError, load_registry
 from .serve import serve
@@ -71,6 +72,12 @@ def _parser() -> argparse.ArgumentParser:
     add("name", help="the tool")
     add("arguments", nargs="?", help="JSON, @FILE, or - for standard input (the default, if piped)")
     add("--approve", action="store_true", help="approve the call, if it needs that")
+
+    add = command(
+        "bench", _bench, "Time a call's marshaling. The tool runs once.", "json", "context"
+    )
+    add("name", help="the tool")
+    add("arguments", nargs="?", help="as for call")
 
     add = command("check", _check, "Report gaps, sizes and what providers would reject.", "json")
     add("--provider", type=_provider_name, choices=PROVIDERS, action="append", help="only this one")
@@ -166,6 +173,17 @@ def _call(args: argparse.Namespace) -> int:
     elif result.status == "failed" and not isinstance(error, ToolError | None):
         print(f"aitools: {type(error).__name__}:", *str(error).split(), file=sys.stderr)
     return result.is_error
+
+
+def _bench(args: argparse.Namespace) -> int:
+    registry = load_registry(args.target)
+    with redirect_stdout(sys.stderr):
+        times = bench(registry, args.name, _arguments(args.arguments) or "{}", dict(args.context))
+    if args.json:
+        _print_json({"microseconds": times})
+    else:
+        print("\n".join(f"{amount:10.2f} us  {label}" for label, amount in times.items()))
+    return 0
 
 
 def _check(args: argparse.Namespace) -> int:

@@ -42,6 +42,8 @@ def worker_app() -> Any:
 
 
 def serve(args: argparse.Namespace) -> int:
+    if not 0 <= args.port <= 65535 or args.workers < 1:
+        raise UsageError("--port must be from 0 to 65535, and --workers at least 1")
     described = (args.target, args.name, dict(args.context))
     server = _server(*described)
     from ..mcp import http_app, serve_stdio

@@ -78,7 +78,7 @@ class _Handlers:
         if (tool := self._find(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, self._registry.call(params.name).text)
         more: dict[str, Any] = {}
-        if ctx.meta and "progress_token" in ctx.meta:
+        if tool._needs_every_step:
             more["on_progress"] = _increasing(ctx)
         may_ask = bool(tool._options.get("requires_approval")) and _has_forms(ctx)
         if may_ask and (approve := _elicitation(ctx, params)):

@@ -1,0 +1,69 @@
+"""`aitools bench`: what aitools adds to one call of your own tool."""
+
+from __future__ import annotations
+
+import inspect
+import timeit
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from .._arguments import AIFunctionArguments
+from .._function import AIFunction
+from .._registry import ToolRegistry
+from .loading import UsageError
+
+_ROUNDS = 5
+
+
+def bench(
+    registry: ToolRegistry, name: str, text: str, context: dict[str, str]
+) -> dict[str, float]:
+    """Microseconds for reading the arguments and writing the result, with the function replaced.
+
+    The function runs once, for a real result; repeating it would repeat its side effects.
+    """
+    returned: list[Any] = []
+
+    def keep(value: Any, declared: Any, token: Any) -> None:
+        is_stream = isinstance(value, Iterator)
+        returned.append(tool._shared.plan.encoder.collect(value) if is_stream else value)
+
+    if name not in registry or not isinstance(registry[name], AIFunction):
+        raise UsageError(registry.call(name).text)
+    tool = registry[name]
+    first = ToolRegistry([AIFunction(tool, marshal_result=keep)]).call(name, text, context=context)
+    if first.is_error:
+        raise UsageError(f"the call must succeed, but: {first.exception}")
+    replay = ToolRegistry([_stand_in(tool, returned[0])])
+    parsed = dict(AIFunctionArguments(text))
+    plain, value = msgspec.json.encode(parsed), replay.call(name, text).value
+    cases = {
+        "from JSON text": lambda: replay.call(name, text),
+        "from a dict": lambda: replay.call(name, parsed),
+        "msgspec on the same JSON, unchecked": lambda: (
+            msgspec.json.decode(plain),
+            msgspec.json.encode(value).decode(),
+        ),
+    }
+    times = {}
+    for label, case in cases.items():
+        timer = timeit.Timer(case)
+        count = max(1, int(0.02 / min(timer.repeat(3, 1))))
+        times[label] = round(min(timer.repeat(_ROUNDS, count)) / count * 1e6, 3)
+    return times
+
+
+def _stand_in(tool: AIFunction[..., Any], result: Any) -> AIFunction[..., Any]:
+    """The same arguments and result, without the function or what the host supplies to it."""
+    plan = tool._shared.plan
+    slots = [slot.parameter for slot in plan.binding.slots if slot.field is not None]
+    rest = [p for p in plan.target.parameters if p.kind is p.VAR_KEYWORD]
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return result
+
+    function.__signature__ = inspect.Signature([*slots, *rest])  # type: ignore[attr-defined]
+    function.__module__ = tool.__module__
+    return AIFunction(function, name=tool.name, serializer_options=plan.serializer)

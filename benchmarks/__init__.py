@@ -1,0 +1,1 @@
+"""aitools beside hand-written code and its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,198 @@
+"""What needs a process of its own: importing, MCP, and memory."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from aitools import ToolRegistry
+from benchmarks import workloads as w
+from benchmarks.peers import MISSING
+from benchmarks.timing import FLOOR, US, Row, Timer, Way
+
+ROOT = Path(__file__).parent.parent
+_IMPORTS = {
+    US: "import aitools",
+    FLOOR: "import msgspec",
+    "pydantic-ai": "from pydantic_ai import Tool",
+    "anthropic": "from anthropic import beta_tool",
+    "openai-agents": "from agents import function_tool",
+    "mcp": "from mcp.server import MCPServer",
+    "fastmcp": "from fastmcp import FastMCP",
+    "langchain-core": "from langchain_core.tools import tool",
+}
+# The start of a server's file, its decorator, and its end.
+_SERVERS = {
+    US: ("from aitools import ai_function", "@ai_function", ""),
+    "mcp": (
+        "from mcp.server import MCPServer\nserver = MCPServer('s')",
+        "@server.tool()",
+        "server.run()",
+    ),
+    "fastmcp": (
+        "from fastmcp import FastMCP\nserver = FastMCP('s')",
+        "@server.tool",
+        "server.run(show_banner=False, log_level='ERROR')",
+    ),
+}
+_TOOL = '''
+{decorator}
+{kind}def {name}(city: str, days: int = 1, metric: bool = True) -> Forecast:
+    """Get the weather forecast."""
+    return Forecast(city, days, metric)
+'''
+_FORECAST = "import dataclasses\n@dataclasses.dataclass\nclass Forecast:\n city: str\n days: int\n metric: bool\n"
+
+
+def _number_from(source: str) -> float:
+    return float(subprocess.check_output([sys.executable, "-c", source], cwd=ROOT))
+
+
+def importing(timer: Timer) -> Iterator[Row]:
+    """Importing"""
+    source = "import time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
+    times: dict[str, list[float]] = {name: [] for name in _IMPORTS if name not in MISSING}
+    for round in range(timer.rounds):
+        for name in times if round < 3 else (US, FLOOR):
+            times[name].append(_number_from(source.format(_IMPORTS[name])) * 1000)
+    yield Row("import", {name: min(found) for name, found in times.items()}, "ms")
+
+
+def _server_source(name: str) -> str:
+    head, decorator, tail = _SERVERS[name]
+    tools = [
+        _TOOL.format(decorator=decorator, kind="async " * (n % 2), name=f"t{n}") for n in range(20)
+    ]
+    return "\n".join([head, _FORECAST, *tools, tail])
+
+
+def mcp(timer: Timer) -> Iterator[Row]:
+    """MCP, through the official client, with 20 tools"""
+    if "mcp" in MISSING:
+        return
+    from mcp import Client, StdioServerParameters
+
+    async def start_up(child: Any) -> int:
+        async with Client(child) as client:
+            assert len((await client.list_tools()).tools) == 20
+            return time.perf_counter()
+
+    async def hold(targets: dict[str, Any], clients: asyncio.Future, done: asyncio.Event) -> None:
+        async with AsyncExitStack() as stack:
+            clients.set_result(
+                {n: await stack.enter_async_context(Client(t)) for n, t in targets.items()}
+            )
+            await done.wait()
+
+    with tempfile.TemporaryDirectory() as folder:
+        children = {}
+        for name in (name for name in _SERVERS if name not in MISSING):
+            (file := Path(folder, f"{name}_server.py")).write_text(_server_source(name))
+            command = ["-m", "aitools", "serve"] * (name == US) + [str(file)]
+            quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+            children[name] = StdioServerParameters(
+                command=sys.executable, args=command, cwd=ROOT, env=quiet
+            )
+        best = dict.fromkeys(children, float("inf"))
+        for _ in range(min(timer.rounds, 7)):
+            for name, child in children.items():
+                start = time.perf_counter()
+                best[name] = min(best[name], (timer.runner.run(start_up(child)) - start) * 1000)
+        yield Row("start and list, over stdio", best, "ms")
+
+        loop, done = timer.runner.get_loop(), asyncio.Event()
+        connected = loop.create_future()
+        holding = loop.create_task(hold(children, connected, done))
+        clients, arguments = loop.run_until_complete(connected), json.loads(w.SMALL)
+        steady = Timer(timer.runner, timer.rounds * 3, 0.02)
+        try:
+            for label, tool in (("call an async tool", "t1"), ("call a sync tool", "t0")):
+                call = f"(await client.call_tool({tool!r}, arguments)).structured_content"
+                ways = {
+                    name: Way(call, client=c, arguments=arguments) for name, c in clients.items()
+                }
+                yield steady.compare(f"{label}, over stdio", ways, arguments.__eq__)
+        finally:
+            done.set()
+            loop.run_until_complete(holding)
+
+
+# The peak of resident memory, which unlike tracemalloc sees what Rust allocates.
+_MEMORY = """
+import asyncio, gc, json, re
+from benchmarks import peers, workloads as w
+def status(key): return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+{setup}
+gc.collect()
+open("/proc/self/clear_refs", "w").write("5")
+before = status("VmRSS")
+kept = {work}
+print((status("VmHWM") - before) / 1024)
+"""
+_BIG_CALL = """
+text = '{{"items":[' + '{{"sku":"SKU-1000","count":1000,"price":1.25,"gift":true}},' * 88_000 + json.dumps(w.items(1)[0]) + "]}}"
+way = peers.ways_to_call(w.dataclasses_in, '{{"items":[]}}', False)[{name!r}]
+asyncio.run(way.loop(1))
+way.loop.__globals__["text"] = text
+"""  # noqa: E501
+
+
+def memory(timer: Timer) -> Iterator[Row]:
+    """Peak memory added (Linux only)"""
+    if sys.platform != "linux":
+        return
+    layers = [name for name in (US, "pydantic-ai", "anthropic", "mcp") if name not in MISSING]
+    call = "1 / (asyncio.run(way.loop(1))[1] == '88001')"
+    figures = {
+        name: _number_from(_MEMORY.format(setup=_BIG_CALL.format(name=name), work=call))
+        for name in [*layers, FLOOR]
+    }
+    yield Row("a call of 5 MB", figures, "MB")
+    setup, work = (
+        "define = peers.definers()[{!r}]; define(w.forecast)",
+        "[define(w.forecast) for _ in range(1000)]",
+    )
+    yield Row(
+        "1,000 tools, with schemas",
+        {
+            name: _number_from(_MEMORY.format(setup=setup.format(name), work=work))
+            for name in layers
+        },
+        "MB",
+    )
+
+
+def scaling(timer: Timer) -> Iterator[Row]:
+    """The cost of ten times the input, as a multiple"""
+    registry = ToolRegistry([w.dataclasses_in, w.unions, w.dataclasses_out])
+
+    def spoilt(count: int, value: str) -> str:
+        return json.dumps({"items": [*w.items(count), {"sku": "a", "count": value, "price": 1}]})
+
+    cases = {
+        "well-formed": ("dataclasses_in", lambda n: json.dumps({"items": w.items(n)}), "ok"),
+        "from a dict": ("dataclasses_in", lambda n: {"items": w.items(n)}, "ok"),
+        "repaired": ("dataclasses_in", lambda n: spoilt(n, "1"), "ok"),
+        "refused": ("dataclasses_in", lambda n: spoilt(n, "x"), "invalid_arguments"),
+        "unions, repaired": (
+            "unions",
+            lambda n: json.dumps({"cargo": [{"litres": "1"}] * n}),
+            "ok",
+        ),
+        "results": ("dataclasses_out", lambda n: {"count": n}, "ok"),
+    }
+    for label, (name, make, status) in cases.items():
+        ways = {
+            n: Way("registry.call(name, given).status", registry=registry, name=name, given=make(n))
+            for n in (1000, 10_000)
+        }
+        times = (
+            Timer(timer.runner, min(timer.rounds, 5)).compare(label, ways, status.__eq__).figures
+        )
+        yield Row(f"1,000 to 10,000 items, {label}", {US: times[10_000] / times[1000]}, "x")

@@ -1,0 +1,74 @@
+"""Timing several ways of doing one piece of work, interleaved, with their output checked."""
+
+import asyncio
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+US, FLOOR, PYDANTIC = "aitools", "msgspec", "pydantic"
+REFERENCES = {FLOOR, PYDANTIC, "thread hop"}
+"""Hand-written code: shown for scale, and not counted as a peer."""
+
+_LOOP = """
+async def loop(count):
+    start = clock()
+    for _ in range(count):
+        output = {expression}
+    return clock() - start, output
+"""
+
+
+class Way:
+    """An expression, which may await, and the names that it uses."""
+
+    def __init__(self, expression: str, /, **names: Any) -> None:
+        names["clock"] = time.perf_counter
+        exec(_LOOP.format(expression=expression), names)
+        self.loop = names["loop"]
+
+
+@dataclass
+class Row:
+    """The figure of each contender for one piece of work. Smaller is better."""
+
+    label: str
+    figures: dict[str, float] = field(default_factory=dict)
+    unit: str = "µs"
+
+    @property
+    def fastest_peer(self) -> str | None:
+        peers = self.figures.keys() - REFERENCES - {US}
+        return min(peers, key=self.figures.__getitem__, default=None)
+
+    @property
+    def lead(self) -> float | None:
+        return self.fastest_peer and self.figures[self.fastest_peer] / self.figures[US]
+
+
+@dataclass
+class Timer:
+    runner: asyncio.Runner
+    rounds: int = 15
+    slice_seconds: float = 0.005
+
+    def output(self, way: Way) -> Any:
+        return self.runner.run(way.loop(1))[1]
+
+    def compare(self, label: str, ways: dict[str, Way], is_right: Callable[[Any], bool]) -> Row:
+        """The best of several rounds. Every round runs every way, so that noise hits all alike."""
+        counts = {}
+        for name, way in ways.items():
+            if not is_right(output := self.output(way)):
+                raise AssertionError(f"{label}: {name} gave {str(output)[:300]}")
+            counts[name] = max(1, int(self.slice_seconds * 3 / self.runner.run(way.loop(3))[0]))
+        # The collector stays on, as in real use, but need not walk the peers' modules.
+        gc.collect()
+        gc.freeze()
+        best = dict.fromkeys(ways, float("inf"))
+        for _ in range(self.rounds):
+            for name, way in ways.items():
+                seconds = self.runner.run(way.loop(counts[name]))[0]
+                best[name] = min(best[name], seconds / counts[name] * 1e6)
+        return Row(label, best)

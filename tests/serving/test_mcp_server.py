@@ -1,0 +1,203 @@
+import asyncio
+import http.client
+import socket
+import subprocess
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from typing import Annotated
+
+import pytest
+from mcp import Client, MCPError, StdioServerParameters, types
+
+from aitools import AIFunction, FromFactory, FromServices, ToolRegistry
+from aitools.mcp import create_server
+from tests.serving.sample import tools
+from tests.support import ROOT, eventually, output_of
+
+both_modes = pytest.mark.parametrize("mode", ["auto", "legacy"])
+SERVE = ["-m", "aitools", "serve", "tests.serving.sample:tools"]
+
+
+def answering(action, asked):
+    async def elicit(context, params):
+        asked.append(params.message)
+        return types.ElicitResult(action=action, content={} if action == "accept" else None)
+
+    return elicit
+
+
+async def exercise(target, mode, can_ask=True):
+    asked, reports, stray = [], [], []
+
+    async def on_progress(done, total, message):
+        reports.append(done)
+
+    async def on_message(message):
+        stray.extend([message] * isinstance(message, Exception))
+
+    async with Client(
+        target,
+        mode=mode,
+        elicitation_callback=answering("accept", asked),
+        message_handler=on_message,
+    ) as client:
+        listed = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert listed["forecast"].input_schema == tools["forecast"].json_schema
+        assert listed["forecast"].annotations == types.ToolAnnotations(
+            read_only_hint=True, destructive_hint=False
+        )
+        result = await client.call_tool("forecast", {"city": "港", "days": "2"})
+        assert (result.structured_content, result.content[0].text) == (
+            {"city": "港", "high": 1.5},
+            '{"city":"港","high":1.5}',
+        )
+        result = await client.call_tool("count", {"to": 3}, progress_callback=on_progress)
+        assert (result.structured_content, reports) == ({"result": [0, 1, 2]}, [1, 2, 3])
+        result = await client.call_tool("liar")
+        assert (result.is_error, result.content[0].text) == (False, '["not","a","forecast"]')
+        kinds = [block.type for block in (await client.call_tool("media")).content]
+        assert kinds == ["text", "image", "audio", "resource", "resource_link"]
+        for arguments, says in [
+            (None, "city: missing"),
+            ({"city": "Atlantis"}, "No such city."),
+            ({"city": "", "days": 0}, "internal error"),
+        ]:
+            result = await client.call_tool("forecast", arguments)
+            assert result.is_error and says in result.content[0].text
+        with pytest.raises(MCPError, match="forecast") as caught:
+            await client.call_tool("forcast")
+        assert caught.value.code == types.INVALID_PARAMS
+        result = await client.call_tool("refund", {"amount": "5"})
+        assert result.is_error is not can_ask and len(asked) == can_ask
+        assert all('"amount": 5' in question for question in asked)
+    assert not stray
+
+
+@both_modes
+async def test_in_memory(mode):
+    await exercise(create_server(tools), mode)
+
+
+@both_modes
+async def test_over_stdio_where_tools_print(mode):
+    await exercise(StdioServerParameters(command=sys.executable, args=SERVE, cwd=ROOT), mode)
+
+
+@contextmanager
+def http_server(*options):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, *SERVE, "--http", "--port", str(port), *options]
+    with subprocess.Popen(command, cwd=ROOT) as server:
+        try:
+            eventually(lambda: status_of(port, {}))
+            yield port
+        finally:
+            server.terminate()
+
+
+def status_of(port, headers):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    try:
+        connection.request("POST", "/mcp", "{}", {"Content-Type": "application/json", **headers})
+        return connection.getresponse().status
+    except ConnectionError:
+        return None
+    finally:
+        connection.close()
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+async def test_over_http_with_rebinding_protection(workers):
+    with http_server("--workers", workers, "--allow-host", "tools.example") as port:
+        await exercise(f"http://127.0.0.1:{port}/mcp", "auto")
+        # A stateless server cannot send a request to a client of the older protocol.
+        await exercise(f"http://127.0.0.1:{port}/mcp", "legacy", can_ask=workers == "1")
+        assert status_of(port, {"Host": "evil.example"}) == 421
+        assert status_of(port, {"Origin": "http://evil.example"}) == 403
+        assert status_of(port, {"Host": "tools.example"}) not in (403, 421)
+
+
+@both_modes
+async def test_without_a_yes_a_guarded_tool_does_not_run(mode):
+    for callback, says in [
+        (None, "approval"),
+        (answering("decline", []), "denied"),
+        (answering("cancel", []), "denied"),
+    ]:
+        async with Client(create_server(tools), mode=mode, elicitation_callback=callback) as client:
+            result = await client.call_tool("refund", {"amount": 5})
+            assert result.is_error and says in result.content[0].text
+
+
+async def test_an_answer_counts_only_for_the_call_it_was_given_for():
+    async with Client(
+        create_server(tools), elicitation_callback=answering("decline", [])
+    ) as client:
+        question = await client.session.call_tool(
+            "refund", {"amount": 5}, allow_input_required=True
+        )
+        yes = dict.fromkeys(question.input_requests, types.ElicitResult(action="accept"))
+        assert (await client.call_tool("refund", {"amount": 500}, input_responses=yes)).is_error
+        assert not (await client.call_tool("refund", {"amount": 5}, input_responses=yes)).is_error
+
+
+async def test_the_host_supplies_each_request_and_later_tools_show():
+    async def context(request):
+        return {"user": request.method}
+
+    def lookup(n: Annotated[int, FromServices()]) -> int:
+        return n
+
+    registry = tools.filter(bool)
+    server = create_server(registry, services={int: 7}, context=context, approve=lambda call: True)
+    registry.add(lookup)
+    async with Client(server) as client:
+        assert (await client.call_tool("refund", {"amount": 5})).content[
+            0
+        ].text == "5 for tools/call"
+        assert (await client.call_tool("lookup")).structured_content == {"result": 7}
+
+
+@both_modes
+async def test_cancellation_stops_the_tool_and_releases_its_resources(mode):
+    started, released = asyncio.Event(), asyncio.Event()
+
+    @asynccontextmanager
+    async def resource():
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0.01)
+            released.set()
+
+    async def hang(r: Annotated[None, FromFactory(resource)]):
+        started.set()
+        await asyncio.Event().wait()
+
+    async with Client(create_server(ToolRegistry([AIFunction(hang)])), mode=mode) as client:
+        task = asyncio.create_task(client.call_tool("hang"))
+        await started.wait()
+        task.cancel()
+        await asyncio.wait_for(released.wait(), 20)
+        await asyncio.wait([task])
+        assert task.cancelled()
+
+
+@pytest.mark.parametrize(
+    ("module", "blocked", "package"),
+    [
+        ("mcp", "mcp", "mcp"),
+        ("integrations.pydantic_ai", "pydantic_ai", "pydantic-ai-slim"),
+        ("integrations.openai_agents", "agents", "openai-agents"),
+        ("integrations.langchain", "langchain_core", "langchain-core"),
+        ("integrations.opentelemetry", "opentelemetry", "opentelemetry-api"),
+    ],
+)
+def test_a_missing_package_is_named(module, blocked, package):
+    assert f"pip install '{package}" in output_of(f"""
+        import sys
+        sys.modules[{blocked!r}] = None
+        try: import aitools.{module}
+        except ImportError as error: print(error)
+    """)
