@@ -68,9 +68,13 @@ def with_host(arguments: Any, host: Mapping[str, Any]) -> AIFunctionArguments:
     """The call's own `AIFunctionArguments`. A keyword wins over what a given one carries."""
     services, context = host.get("services"), host.get("context")
     # Not isinstance, which is slow for an abstract base class.
-    if AIFunctionArguments in type(arguments).__mro__:
+    if type(arguments) is not str and AIFunctionArguments in type(arguments).__mro__:
         if services is None and context is None:
             return arguments  # type: ignore[no-any-return]
         services = arguments.services if services is None else services
         context = arguments.context if context is None else context
-    return AIFunctionArguments(arguments, services=services, context=context)
+        arguments = arguments.source
+    given = object.__new__(AIFunctionArguments)  # a third of the cost of a call with keywords
+    given.source, given.services, given._parsed = arguments, services, None
+    given.context = {} if context is None else context
+    return given

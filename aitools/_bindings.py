@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from types import CoroutineType
 from typing import Any, TypeAlias
 
-from ._arguments import AIFunctionArguments
+from ._arguments import AIFunctionArguments, with_host
 from ._errors import BindingError, DefinitionError
 from ._hints import Unresolved, peel
 
-Supplier: TypeAlias = Callable[[AIFunctionArguments], Any]
+Supplier: TypeAlias = Callable[[Any, Mapping[str, Any]], Any]
+"""`supplier(arguments, host)`. One marked `wants_mapping` gets `AIFunctionArguments`."""
 
 # What svcs and dishka raise for a type they do not know; by name, as neither is imported.
 _NO_SUCH_SERVICE = {"ServiceNotFoundError", "NoFactoryError", "KeyError", "LookupError"}
@@ -39,11 +40,12 @@ class ParameterBinding:
     def _supplier(self, parameter: inspect.Parameter, is_async: bool) -> Supplier | None:
         """What to call for the value, worked out once; None leaves the parameter to the model."""
         if self.bind is not None:
-            return partial(self.bind, parameter)
+            bind = self.bind
+            return wants_mapping(lambda given, host: bind(parameter, given))
         if not self.exclude_from_schema:
             return None
         reason = "it is left out of the schema; give it a default or a bind function"
-        return lambda arguments: fall_back(parameter, reason)
+        return lambda arguments, host: fall_back(parameter, reason)
 
 
 class FromServices(ParameterBinding):
@@ -72,8 +74,9 @@ class FromServices(ParameterBinding):
             except Exception as error:
                 return found(None, error)
 
-        def supply(arguments: AIFunctionArguments) -> Any:
-            services: Any = arguments.services
+        def supply(arguments: Any, host: Mapping[str, Any]) -> Any:
+            if (services := host.get("services")) is None:
+                services = with_host(arguments, host).services
             if services is None:
                 return found(None)
             if by_name:
@@ -84,7 +87,9 @@ class FromServices(ParameterBinding):
                 service = get(key)
             except Exception as error:
                 return found(None, error)
-            return awaited(service) if inspect.iscoroutine(service) else found(service)
+            if type(service) is CoroutineType:
+                return awaited(service)
+            return found(None) if service is None else service
 
         return supply
 
@@ -109,9 +114,9 @@ class FromContext(ParameterBinding):
     def _supplier(self, parameter: inspect.Parameter, is_async: bool) -> Supplier:
         key = parameter.name if self.key is None else self.key
 
-        def supply(arguments: AIFunctionArguments) -> Any:
+        def supply(arguments: Any, host: Mapping[str, Any]) -> Any:
             try:
-                return arguments.context[key]
+                return (host.get("context") or with_host(arguments, host).context)[key]
             except KeyError:
                 return fall_back(parameter, f"pass context= with the key {key!r}")
 
@@ -139,10 +144,10 @@ class FromFactory(ParameterBinding):
         try:
             inspect.signature(factory).bind()
         except TypeError:
-            return factory
+            return wants_mapping(lambda given, host: factory(given))
         except ValueError:  # a builtin that has no signature
             pass
-        return lambda arguments: factory()
+        return lambda arguments, host: factory()
 
 
 class Alias(ParameterBinding):
@@ -151,6 +156,12 @@ class Alias(ParameterBinding):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
+
+
+def wants_mapping(supplier: Supplier) -> Supplier:
+    """Mark a supplier for which the call's `AIFunctionArguments` must be made."""
+    vars(supplier)["wants_mapping"] = True
+    return supplier
 
 
 def fall_back(parameter: inspect.Parameter, reason: str) -> Any:

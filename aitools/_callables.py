@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -58,12 +58,13 @@ class Target:
                 if isinstance(function, partial)
                 else function
             )
-            self.signature = signature_of(bare)
+            signature = signature_of(bare)
         except (TypeError, ValueError) as error:
             raise DefinitionError(
                 f"{function!r} has no signature to read; wrap it in a function that has one."
             ) from error
-        parameters = list(self.signature.parameters.values())
+        parameters = list(signature.parameters.values())
+        self.return_annotation = signature.return_annotation
         *outer, _ = getattr(self.inner, "__qualname__", "").split(".")
         self.owner_name = ".".join(outer) if outer and outer[-1] != "<locals>" else ""
         is_bound = any(isinstance(layer, MethodType) for layer in self.layers)
@@ -73,7 +74,7 @@ class Target:
         self.parameters = [
             item for item in parameters[self.takes_self :] if item.name not in preset
         ]
-        self.preset = preset
+        self.preset = tuple(preset)
 
     @property
     def name(self) -> str:
@@ -86,7 +87,7 @@ class Target:
                 return type(layer).__name__
         return ""
 
-    @property
+    @cached_property
     def is_async(self) -> bool:
         codes = (getattr(layer, "__code__", None) for layer in self.layers)
         return any(getattr(code, "co_flags", 0) & _ASYNC_FLAGS for code in codes) or (
@@ -106,7 +107,7 @@ class Target:
         """Names already given a value, which `**kwargs` must not let the model give again."""
         code = getattr(self.inner, "__code__", None)
         own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
-        return (self.preset | set(own)) - {parameter.name for parameter in self.parameters}
+        return {*self.preset, *own} - {parameter.name for parameter in self.parameters}
 
     def docstrings(self) -> list[str]:
         """The docstrings that may describe the callable, best first."""
@@ -129,10 +130,15 @@ class Target:
 
     def is_receiver(self, instance: object) -> bool:
         """Whether an object can be `self` for this method."""
-        if self.owner is not None:
-            return isinstance(instance, self.owner)
+        if self.owner is not None and isinstance(instance, self.owner):
+            return True
+        # By name, since a method does not know its class.
         home = (self.inner.__module__, self.owner_name)
-        return any((cls.__module__, cls.__qualname__) == home for cls in type(instance).__mro__)
+        owners = [
+            cls for cls in type(instance).__mro__ if (cls.__module__, cls.__qualname__) == home
+        ]
+        self.owner = next(iter(owners), self.owner)
+        return bool(owners)
 
 
 def _has_own_doc(layer: object) -> bool:

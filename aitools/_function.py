@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial, reduce
@@ -117,12 +118,13 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def description(self) -> str:
         """What the model is told that the tool does; may be empty."""
         given: str | None = self._options.get("description")
-        return self._shared.plan.docs.description if given is None else given
+        return self._shared.plan.description if given is None else given
 
     @property
     def json_schema(self) -> Schema:
         """The JSON Schema of the arguments. Each read gives a fresh copy."""
-        return copy_json(self._shared.plan.json_schema)
+        schema: Schema = json.loads(self._shared.plan.schema_text)
+        return schema
 
     @property
     def return_json_schema(self) -> Schema | None:

@@ -78,14 +78,14 @@ def is_shallow(text: Any) -> bool:
 def is_plain(value: object, limit: int) -> bool:
     """Whether a value holds JSON types only. Raises if its containers pass a limit."""
     plain, level, room = True, [value], limit
-    for _ in range(MAX_DEPTH + 1):
-        kinds = set(map(type, level))
-        if kinds <= SCALARS:
-            return plain
-        if not kinds <= _PLAIN:
+    for depth in range(MAX_DEPTH + 1):
+        if depth == MAX_DEPTH and any(isinstance(item, _NESTED) for item in level):
+            break
+        if not _PLAIN.issuperset(map(type, level)):
             plain, level = False, [item for item in level if isinstance(item, _NESTED)]
         # One C call lists the items of every container on a level.
-        level = get_referents(*level)
+        if not (level := get_referents(*level)):
+            return plain
         room -= len(level)
         if room < 0:
             raise too_large(limit)
@@ -96,7 +96,11 @@ def parse(text: Any, lenient: bool) -> Any:
     """Parse one JSON value. Raises `ValueError` if the text is anything else."""
     if not is_shallow(text):
         raise too_deep()
-    return _PARSERS[lenient].decode(text if isinstance(text, str) else str(text, "utf-8"))
+    text = (text if isinstance(text, str) else str(text, "utf-8")).strip()
+    value, end = _PARSERS[lenient].raw_decode(text)
+    if end < len(text):
+        raise json.JSONDecodeError("Extra data", text, end)
+    return value
 
 
 def parse_object(arguments: Any, lenient: bool) -> Mapping[Any, Any]:

@@ -11,7 +11,7 @@ import msgspec
 import typing_extensions as te
 
 from ._arguments import AIFunctionArguments, ServiceProvider
-from ._bindings import Alias, FromFactory, ParameterBinding, Supplier, fall_back
+from ._bindings import Alias, FromFactory, ParameterBinding, Supplier, fall_back, wants_mapping
 from ._callables import Target
 from ._cancellation import CancellationToken
 from ._docstrings import Docstring
@@ -47,6 +47,10 @@ class Binding(msgspec.Struct):
     record: Record
     keyword_fields: list[int]
     takes_extras: bool
+
+    @property
+    def wants_mapping(self) -> bool:
+        return any(hasattr(slot.supplier, "wants_mapping") for slot in self.slots)
 
 
 class Binder:
@@ -149,7 +153,7 @@ class Binder:
             self._fields,
             lambda: Docstring("", keyword_docs().parameters | docs().parameters),
             extra=self._extra or (ANYTHING if self._sees_every_key else None),
-            hidden=self._target.hidden_names | supplied,
+            hidden=tuple(self._target.hidden_names | supplied),
             null_is_default=repair,
         )
         return Binding(self._slots, record, self._keyword_fields, self._extra is not None)
@@ -160,13 +164,12 @@ def _without_bindings(metadata: list[Any]) -> list[Any]:
 
 
 def _built_in_slot(parameter: Parameter, cls: type) -> Slot:
-    def services(arguments: AIFunctionArguments) -> Any:
-        if arguments.services is None:
+    def services(given: AIFunctionArguments, host: object) -> Any:
+        if given.services is None:
             return fall_back(parameter, "pass services= with the call")
-        return arguments.services
+        return given.services
 
     if cls is Progress:
         return Slot(parameter, injects=cls)
-    return Slot(
-        parameter, None, services if cls is ServiceProvider else lambda arguments: arguments
-    )
+    supplier = services if cls is ServiceProvider else lambda given, host: given
+    return Slot(parameter, None, wants_mapping(supplier))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections.abc as abc
+import json
 import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -88,7 +89,7 @@ class Plan:
                     f"its parameter {parameter.name!r} cannot work: {error}"
                 ) from error.__cause__
         try:
-            self._binding = binder.finish(lambda: self.docs, not self.serializer.strict)
+            self._binding = binder.finish(self.docs, not self.serializer.strict)
         except DefinitionError as error:
             raise self._error(str(error)) from None
         try:
@@ -113,18 +114,21 @@ class Plan:
             self._hook_answers[parameter.name] = answer
         return self._hook_answers.get(parameter.name)
 
-    @cached_property
     def docs(self) -> Docstring:
-        names = [parameter.name for parameter in self.target.signature.parameters.values()]
+        names = [*self.target.preset, *(parameter.name for parameter in self.target.parameters)]
         parsed = [parse_docstring(text, names) for text in dict.fromkeys(self.target.docstrings())]
         parameters = {name: text for doc in parsed[::-1] for name, text in doc.parameters.items()}
         description = next((doc.description for doc in parsed if doc.description), "")
         return Docstring(description, parameters, parsed[0].returns if parsed else "")
 
     @cached_property
+    def description(self) -> str:
+        return self.docs().description
+
+    @cached_property
     def declared_type(self) -> Any:
         """The awaited return type: None for `-> None`, `Any` if there is no annotation."""
-        annotation = self.target.signature.return_annotation
+        annotation = self.target.return_annotation
         if isinstance(self.target.layers[0], type):
             return self.target.layers[0]
         try:
@@ -140,10 +144,12 @@ class Plan:
         return Any if declared is Parameter.empty else declared
 
     @cached_property
-    def json_schema(self) -> Schema:
+    def schema_text(self) -> str:
+        """The parameter schema. As text it is small, and cannot be changed."""
         if self._given_schemas:
-            return self._given_schemas[0]
-        return apply_options(render_schema(self.binding.record, self.encoder), self.schema_options)
+            return json.dumps(self._given_schemas[0])
+        schema = render_schema(self.binding.record, self.encoder)
+        return json.dumps(apply_options(schema, self.schema_options))
 
     @property
     def null_means_default(self) -> bool:
@@ -160,7 +166,7 @@ class Plan:
     def _result_node(self) -> Node | None:
         _ = self.binding  # which settles the names that the annotation may use
         declared = self.declared_type
-        is_annotated = self.target.signature.return_annotation is not Parameter.empty
+        is_annotated = self.target.return_annotation is not Parameter.empty
         if not is_annotated or declared is None or _holds_content(declared):
             return None
         return Compiler(self.scope, self.target.inner, self.serializer, True).compile(declared)
@@ -174,8 +180,8 @@ class Plan:
         if self._result_node is None:
             return None
         schema = render_schema(self._result_node, self.encoder)
-        if self.docs.returns and get_origin(self.declared_type) is not te.Annotated:
-            schema = schema | {"description": self.docs.returns}
+        if (returns := self.docs().returns) and get_origin(self.declared_type) is not te.Annotated:
+            schema = schema | {"description": returns}
         return apply_options(schema, self.schema_options)
 
     @cached_property

@@ -47,6 +47,7 @@ class ToolRegistry:
         self._sync_entries: dict[str, Entry] = {}
         self._async_entries: dict[str, Entry] = {}
         self._sequential: set[str] = set()
+        self._async: set[str] = set()
         self._index: Index | None = None
         for tool in tools:
             self.add(tool)
@@ -88,6 +89,8 @@ class ToolRegistry:
                 self._tools[tool.name] = tool
                 if tool._options.get("sequential"):
                     self._sequential.add(tool.name)
+                if isinstance(tool, AIFunction) and tool._needs_loop:
+                    self._async.add(tool.name)
         return tool
 
     def _wrap(self, function: Any, options: Mapping[str, Any]) -> AIFunction[..., Any]:
@@ -106,6 +109,7 @@ class ToolRegistry:
         self._sync_entries.pop(name, None)
         self._async_entries.pop(name, None)
         self._sequential.discard(name)
+        self._async.discard(name)
         self._index = None
 
     def add_object(self, instance: object, replace: bool = False) -> list[AIFunction[..., Any]]:
@@ -196,14 +200,12 @@ class ToolRegistry:
 
     def dispatch(self, calls: Iterable[ToolCall], **host: Unpack[CallOptions]) -> list[ToolResult]:
         """Run calls one after another, and give one result for each."""
-        calls, known = list(calls), self._sync_entries
-        # Before anything runs, or the results so far would be lost.
-        if running_loop() and any(self._needs_loop(call.name) for call in calls):
+        # Whatever can raise does so before anything runs, or the results so far would be lost.
+        known = self._sync_entries
+        jobs = [(known.get(call.name) or self._entry(call.name, CALL), call) for call in calls]
+        if self._async and running_loop() and any(call.name in self._async for _, call in jobs):
             raise loop_is_running()
-        return [
-            (known.get(call.name) or self._entry(call.name, CALL))(call.arguments, call, host)
-            for call in calls
-        ]
+        return [entry(call.arguments, call, host) for entry, call in jobs]
 
     async def adispatch(
         self, calls: Iterable[ToolCall], *, max_concurrency: int = 16, **host: Unpack[CallOptions]
@@ -214,10 +216,6 @@ class ToolRegistry:
         known = self._async_entries
         jobs = [(known.get(call.name) or self._entry(call.name, ACALL), call) for call in calls]
         return await _batch_runner()(jobs, self._sequential, host, max_concurrency)
-
-    def _needs_loop(self, name: str) -> bool:
-        tool = self._tools.get(name)
-        return isinstance(tool, AIFunction) and tool._needs_loop
 
     def _entry(self, name: str, form: int) -> Entry:
         """The way into a tool, remembered; or one that answers for a tool that cannot run."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import linecache
 from collections.abc import Iterable
+from types import FunctionType
 from typing import Any
 
 
@@ -21,6 +22,8 @@ class Source:
 
     def constant(self, value: object) -> str:
         """A name for `value`."""
+        if value is None:
+            return "None"
         name = f"c{len(self._names)}"
         self._names[name] = value
         return name
@@ -48,3 +51,8 @@ class Source:
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
         exec(compile(text, filename, "exec"), self._names)
         return self._names.pop(name)
+
+
+def specialise(function: Any, /, **names: Any) -> Any:
+    """A copy of a generated function, with more names and with inline caches of its own."""
+    return FunctionType(function.__code__.replace(), function.__globals__ | names)

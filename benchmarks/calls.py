@@ -61,14 +61,12 @@ def _refused(timer: Timer) -> Row:
         )
     }
     if "pydantic-ai" not in MISSING:
-        from pydantic_ai.messages import RetryPromptPart
 
         def message(validator: Any) -> str:
             try:
                 return validator.validate_json(text)
             except ValueError as error:
-                errors = error.errors(include_url=False, include_context=False)
-                return RetryPromptPart(errors, tool_name="f", tool_call_id="1").model_response()
+                return error.json(include_url=False, include_context=False)
 
         validator = definers()["pydantic-ai"](w.forecast)[0].validator
         ways["pydantic-ai"] = Way("message(validator)", message=message, validator=validator)
@@ -97,7 +95,7 @@ def defining(timer: Timer) -> Iterator[Row]:
     ways = {
         name: Way("define(f)[1]", define=define, f=w.place_order) for name, define in layers.items()
     }
-    yield timer.compare("four dataclasses, with schema", ways, lambda s: "order" in s["properties"])
+    yield timer.compare("four dataclasses, with schema", ways, lambda s: "postcode" in str(s))
     ways = {
         name: Way("[define(f) for _ in range(1000)]", define=define, f=w.forecast)
         for name, define in layers.items()

@@ -154,18 +154,16 @@ def memory(timer: Timer) -> Iterator[Row]:
         for name in [*layers, FLOOR]
     }
     yield Row("a call of 5 MB", figures, "MB")
-    setup, work = (
-        "define = peers.definers()[{!r}]; define(w.forecast)",
-        "[define(w.forecast) for _ in range(1000)]",
-    )
-    yield Row(
-        "1,000 tools, with schemas",
-        {
-            name: _number_from(_MEMORY.format(setup=setup.format(name), work=work))
-            for name in layers
-        },
-        "MB",
-    )
+    setup = "define = peers.definers()[{!r}]; define(w.forecast)"
+    work = "[define(w.forecast)[0] for _ in range(1000)]"
+    listed = {
+        name: _number_from(_MEMORY.format(setup=setup.format(name), work=work)) for name in layers
+    }
+    yield Row("1,000 tools, with schemas", listed, "MB")
+    # A peer builds its validator with the schema. aitools generates its code at the first call.
+    work = f"[(tool, tool.invoke(w.SMALL)) and tool for tool in {work}]"
+    called = _number_from(_MEMORY.format(setup=setup.format(US), work=work))
+    yield Row("1,000 tools, each called once", listed | {US: called}, "MB")
 
 
 def scaling(timer: Timer) -> Iterator[Row]:

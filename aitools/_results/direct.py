@@ -64,7 +64,8 @@ def _classify(cls: type) -> bool:
         SEALED.intersection_update(_LEAVES)
     holds_more = issubclass(cls, _CONTAINERS) or (is_record and not _is_sealed(cls, ()))
     # Any other class reaches the encoder's hook, which asks again about what it turns into.
-    (_opened if holds_more else SEALED).add(cls)
+    if not issubclass(cls, str):  # which as a whole result is not encoded at all
+        (_opened if holds_more else SEALED).add(cls)
     return True
 
 

@@ -14,7 +14,7 @@ from .._errors import ResultError
 from .._json import MAX_DEPTH, SCALARS
 from .._options import SerializerOptions
 from .direct import SEALED, is_direct
-from .simplify import simplify
+from .simplify import is_pydantic, pydantic_json, simplify
 
 _MEDIA_BYTES_PER_CHAR = 32
 _encode_plain = msgspec.json.Encoder().encode
@@ -46,6 +46,8 @@ class ResultEncoder:
         self.encode = msgspec.json.Encoder(enc_hook=self._hook).encode
 
     def _hook(self, value: Any) -> Any:
+        if is_pydantic(type(value)) and (text := pydantic_json(value)) is not None:
+            return msgspec.Raw(text)
         # An iterator is left whole for the careful way, which can stop at the limit.
         simple = None if isinstance(value, Iterator) else simplify(value, self.enc_hook)
         if simple is None or not (type(simple) in SEALED or is_direct(simple, self.limit)):
@@ -57,6 +59,8 @@ class ResultEncoder:
         try:
             if isinstance(value, str):
                 text = well_formed(str.__str__(value))
+            elif _is_model_list(value) and (data := pydantic_json(value)) is not None:
+                text = data.decode()
             elif type(value) in SEALED or is_direct(value, self.limit):
                 text = self.encode(value).decode()
             else:
@@ -108,6 +112,12 @@ class ResultEncoder:
 
     def _as_content(self, item: Any) -> AIContent:
         return item if isinstance(item, AIContent) else TextContent(self.marshal(item)[0])
+
+
+def _is_model_list(value: Any) -> bool:
+    if not (type(value) is list and value and is_pydantic(type(value[0]))):
+        return False
+    return all(map(is_pydantic, set(map(type, value))))
 
 
 @lru_cache(maxsize=1)

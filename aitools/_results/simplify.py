@@ -24,6 +24,18 @@ def is_pydantic(cls: type) -> bool:
     return hasattr(cls, "__pydantic_serializer__")
 
 
+def pydantic_json(value: Any) -> bytes | None:
+    """What pydantic writes for a model or a list of models, if that is surely JSON."""
+    try:
+        text: bytes = sys.modules["pydantic_core"].to_json(
+            value, by_alias=True, inf_nan_mode="null"
+        )
+    except ValueError:
+        return None
+    # A model's own configuration can ask for these.
+    return None if b"NaN" in text or b"Infinity" in text else text
+
+
 def simplify(value: Any, enc_hook: Callable[[Any], Any] | None) -> Any:
     """A scalar, `Raw`, or a dict or iterable whose items may need more steps.
 

@@ -52,7 +52,9 @@ async def _run_together(jobs: list[Job], host: Mapping[str, Any], width: int) ->
     try:
         await work(True)
         for helper in helpers:
-            await asyncio.shield(helper)
+            if not helper.done():
+                await asyncio.shield(helper)
+            helper.result()
     except BaseException:
         waiting.clear()
         for helper in helpers:

@@ -18,81 +18,92 @@ import msgspec
 
 from .._arguments import with_host
 from .._calls import Derived, ToolResult
-from .._json import is_shallow
+from .._cancellation import CancellationToken
+from .._json import is_plain, is_shallow
+from .._options import CallOptions
 from .._plan import Plan
 from .._results.direct import SEALED
 from .._source import Source
 from .._types.choices import Choice
-from .._types.node import decline
 from .._types.records import OMITTED
 from .._types.wrappers import core
-from .reader import GROWTH, Reader
-
-LIGHT = frozenset(["services", "context"])
-"""The keywords that a lane deals with. Any other sends the call through the whole pipeline."""
+from .reader import GROWTH, Reader, pack
 
 _READ = """\
 try:
-    if type(arguments) is str and len(arguments) <= {short}{is_shallow}:
+    if type(arguments) is str and len(arguments) <= {short}{and_shallow}:
         mirror = decode(arguments)
-{flat_dict}\
+    elif type(arguments) is dict{and_plain}:
+        mirror = convert(arguments, wire{options})
+        if {size} > {small}:
+            load(arguments)
     else:
         mirror = load(arguments)
-    {values} = {fields}
+{fields}\
 except Exception:
     {values} = carefully(arguments)
 """
 
-_FLAT_DICT = """\
-    elif type(arguments) is dict:
-        mirror = convert(arguments, wire)
-        if {length} > {small}:
-            load(arguments)
-"""
-
 _SUPPLY = """\
-{name} = {supplier}(given)
+{name} = {supplier}(given, host)
 if type({name}) is CoroutineType:
     {name} = {await_}wait({name})
 """
 
-_LANE = """\
-def make(function, name, pipeline, finish, fail, wait):
-    {async_}def lane(arguments, call, host):
-        if host and not LIGHT.issuperset(host):
-            return {await_}pipeline(arguments, call, host)
-        try:
-{read}{supply}\
-            value = {call}
-{marshal}\
-            return {await_}finish(value, call)
-        except BaseException as error:
-            return fail(error, call)
-    return lane
-"""
-
 _MARSHAL = """\
-if type(value) is str and value.isascii():
-    if len(value) <= {limit}:
+kind = type(value)
+if kind is str:
+    if value.isascii() and len(value) <= {limit}:
         return {as_text}
-elif (not is_tracked(value) or type(value) in SEALED) and type(value) is not str:
+elif (
+    (not is_tracked(value) or SEALED.issuperset(map(type, value.values())))
+    if kind is dict
+    else kind in SEALED
+):
     try:
         text = encode(value).decode()
     except Exception:
         pass
     else:
-        if len(text) <= {limit} and not isinstance(value, str):
+        if len(text) <= {limit}:
             return {as_json}
 elif not isinstance(value, str) and (text := quick(value)) is not None:
     return {as_json}
 """
 
-_RETURNS = {
-    True: {"as_text": "value", "as_json": "parse(text)"},
-    False: {
-        "as_text": "ToolResult(call.id, name, 'ok', value, TEXT, None, call.provider_data)",
-        "as_json": "ToolResult(call.id, name, 'ok', text, JSON, None, call.provider_data)",
-    },
+# `function`, `name`, `pipeline`, `finish`, `fail` and `wait` are given to each copy of a lane.
+_LANE = """\
+{async_}def lane(arguments, call, host):
+    if call.original is not None or (host and {is_unusual}(host)):
+        return {await_}pipeline(arguments, call, host)
+    try:
+{body}\
+        return {await_}finish(value, call, host)
+    except BaseException as error:
+        return fail(error, call)
+"""
+
+_RESULT = "ToolResult(call.id, name, 'ok', {}, None, call.provider_data)"
+_KEYWORDS = frozenset(CallOptions.__optional_keys__)
+
+
+def is_watched(host: Any) -> bool:
+    """Whether an async call has a token to watch, or a keyword for the pipeline to refuse."""
+    return host.get("cancellation") is not None or not _KEYWORDS.issuperset(host)
+
+
+def is_cancelled(host: Any) -> bool:
+    """The same for a sync call, whose token matters only if it has fired."""
+    token = host.get("cancellation")
+    return (token is not None and token.cancelled) or not _KEYWORDS.issuperset(host)
+
+
+_NAMES: dict[str, Any] = {
+    **{f.__name__: f for f in (is_shallow, is_plain, is_tracked, is_watched, is_cancelled)},
+    **{f.__name__: f for f in (length_hint, with_host, msgspec.convert)},
+    **{cls.__name__: cls for cls in (ToolResult, CancellationToken)},
+    **{"pack": pack, "parse": msgspec.json.Decoder().decode, "CoroutineType": CoroutineType},
+    **{"SEALED": SEALED, "OMITTED": OMITTED, "NOTHING": {}, **Derived.__members__},
 }
 
 
@@ -104,85 +115,91 @@ class Generator:
         self._binding = plan.binding
         self.reader = reader = Reader(plan)
         self._values = "".join(f"v{at}, " for at in range(len(reader.record.fields))) + "extras,"
+        self._supplied = [
+            (f"s{at}", s) for at, s in enumerate(plan.binding.slots) if s.field is None
+        ]
 
     def _source(self) -> Source:
         reader, encoder = self.reader, self._plan.encoder
         return Source(
-            **{"decode": reader.decode, "load": reader.load, "carefully": reader.carefully},
-            **{"convert": msgspec.convert, "wire": reader.record.wire, "decline": decline},
-            **{"is_shallow": is_shallow, "length_hint": length_hint, "with_host": with_host},
-            **{"encode": encoder.encode, "quick": encoder.quick, "parse": _parse},
-            **{
-                "is_tracked": is_tracked,
-                "SEALED": SEALED,
-                "JSON": Derived.JSON,
-                "TEXT": Derived.TEXT,
-            },
-            **{"ToolResult": ToolResult, "CoroutineType": CoroutineType},
-            **{"LIGHT": LIGHT, "OMITTED": OMITTED, "NOTHING": {}},
+            **_NAMES,
+            wire=reader.record.wire,
+            decode=reader.decode,
+            load=reader.load,
+            carefully=reader.carefully,
+            encode=encoder.encode,
+            quick=encoder.quick,
         )
 
     def read(self) -> Callable[[Any], list[Any]]:
         """`read(arguments)` gives what `Reader.carefully` does, by the fast path if it can."""
         source = self._source()
-        body = indent(f"{self._read(source)}return [{self._values}]\n", "    ")
+        body = indent(f"{self._read(source, True)}return [{self._values}]\n", "    ")
         return source.define(f"def read(arguments):\n{body}", "read")  # type: ignore[no-any-return]
 
     def apply(self) -> Callable[..., Any]:
         """`apply(function, values, supplied)` calls the function."""
-        source = self._source()
-        supplied = "".join(
-            f"s{at}, " for at, s in enumerate(self._binding.slots) if s.field is None
-        )
+        source, supplied = self._source(), ", ".join(name for name, _ in self._supplied)
         body = f"{self._values} = values\n[{supplied}] = supplied\nreturn {self._call(source)}\n"
         text = f"def apply(function, values, supplied):\n{indent(body, '    ')}"
         return source.define(text, "apply")  # type: ignore[no-any-return]
 
     def lane(self, is_async: bool, raises: bool) -> Callable[..., Any]:
-        """A maker of lanes, one for each function that shares this plan."""
+        """A lane, for `specialise` to copy for each function that shares this plan."""
         source, await_ = self._source(), "await " * is_async
-        supply = [
-            _SUPPLY.format(name=f"s{at}", supplier=source.constant(slot.supplier), await_=await_)
-            for at, slot in enumerate(self._binding.slots)
-            if slot.field is None
-        ]
-        if supply:
-            supply.insert(0, "given = with_host(arguments, host)\n")
-        marshal = _MARSHAL.format(limit=int(self._plan.encoder.limit), **_RETURNS[raises])
-        if self._plan.target.is_async:
-            marshal = f"if type(value) is CoroutineType:\n    value = {await_}value\n{marshal}"
+        body = self._read(source, self._binding.takes_extras)
+        if self._supplied:
+            given = "with_host(arguments, host)" if self._binding.wants_mapping else "arguments"
+            body += f"given = {given}\n"
+        for name, slot in self._supplied:
+            if slot.supplier is None:
+                body += f"{name} = host.get('cancellation') or CancellationToken()\n"
+            else:
+                body += _SUPPLY.format(
+                    name=name, supplier=source.constant(slot.supplier), await_=await_
+                )
+        body += f"value = {self._call(source)}\n"
+        if is_async and self._plan.target.is_async:
+            body += "if type(value) is CoroutineType:\n    value = await value\n"
+        if not self._plan.options.get("marshal_result"):
+            body += _MARSHAL.format(
+                limit=int(self._plan.encoder.limit),
+                as_text="value" if raises else _RESULT.format("value, TEXT"),
+                as_json="parse(text)" if raises else _RESULT.format("text, JSON"),
+            )
         text = _LANE.format(
             async_="async " * is_async,
             await_=await_,
-            read=indent(self._read(source), " " * 12),
-            supply=indent("".join(supply), " " * 12),
-            call=self._call(source),
-            marshal=indent(marshal, " " * 12),
+            is_unusual="is_watched" if is_async else "is_cancelled",
+            body=indent(body, " " * 8),
         )
-        return source.define(text, "make")  # type: ignore[no-any-return]
+        return source.define(text, "lane")  # type: ignore[no-any-return]
 
-    def _read(self, source: Source) -> str:
-        record, limit = self.reader.record, int(self.reader.limit)
-        nodes = [field.node for field in record.fields]
-        flat_dict = ""
-        if all(node.accepts and not node.accepts & {list, dict} for node in nodes):
+    def _read(self, source: Source, with_extras: bool) -> str:
+        record, limit, is_deep = self.reader.record, int(self.reader.limit), self.reader.is_deep
+        # A dict is measured roughly here, and exactly by `load` if it may be too large.
+        size, small = "len(pack(arguments))", limit // GROWTH
+        if not is_deep and not any(field.node.accepts & {list, dict} for field in record.fields):
             lengths = [
-                f"length_hint(mirror.f{at})"
-                for at, node in enumerate(nodes)
-                if str in node.accepts and not isinstance(core(node), Choice)
+                f"length_hint({record.mirror.access('mirror', field.key)})"
+                for field in record.fields
+                if str in field.node.accepts and not isinstance(core(field.node), Choice)
             ]
-            # What is left of the limit once the keys and the other values have had their share.
-            small = limit // GROWTH - sum(len(key) + 100 for key in record.by_key)
-            flat_dict = _FLAT_DICT.format(length=" + ".join(lengths) or 0, small=small)
-        fields = "".join(
-            f"{record.build_field(at, 'mirror', source)}, " for at in range(len(nodes))
-        )
+            size = " + ".join(lengths) or "0"
+            small -= sum(len(key) + 100 for key in record.by_key)
+        fields = [
+            f"    v{at} = {record.build_field(field, 'mirror', source)}\n"
+            for at, field in enumerate(record.fields)
+        ]
         return _READ.format(
             short=limit // 4,  # even at four bytes a character
-            is_shallow=" and is_shallow(arguments)" * self.reader.is_deep,
-            flat_dict="" if self.reader.is_deep else flat_dict,
+            and_shallow=" and is_shallow(arguments)" * is_deep,
+            and_plain=f" and is_plain(arguments, {limit})" * is_deep,
+            options=record.convert_options,
+            size=size,
+            small=small,
+            fields="".join(fields) + "    extras = NOTHING\n" * with_extras,
             values=self._values,
-            fields=fields + "NOTHING,",
         )
 
     def _call(self, source: Source) -> str:
@@ -203,6 +220,3 @@ class Generator:
             name = source.constant(binding.record.fields[at].name)
             arguments.append((None, f"**(NOTHING if v{at} is OMITTED else {{{name}: v{at}}})"))
         return source.call("function", arguments + [(None, "**extras")] * binding.takes_extras)
-
-
-_parse = msgspec.json.Decoder().decode

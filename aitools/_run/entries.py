@@ -10,7 +10,8 @@ from .._errors import ArgumentError
 from .._faults import listing, nearest, quote
 from .._options import CallOptions, check_keywords
 from .._plan import Plan
-from .codegen import LIGHT
+from .._source import specialise
+from .codegen import is_watched
 from .driving import Request, block_on, directly, drive, loop_is_running
 from .outcomes import failure, reported, running_loop, unwrapped
 from .pipeline import Pipeline
@@ -27,7 +28,7 @@ class Entries:
 
     def __init__(self, plan: Plan) -> None:
         self.pipeline = Pipeline(plan)
-        self._lane_makers: dict[tuple[bool, bool], Callable[..., Entry]] = {}
+        self._lanes: dict[tuple[bool, bool], Entry] = {}
 
     def build(self, tool: Any, is_async: bool, raises: bool) -> Entry:
         pipeline, name = self.pipeline, tool.name
@@ -35,7 +36,8 @@ class Entries:
         has_middleware = bool(tool._options.get("middleware"))
 
         def start(arguments: Any, call: ToolCall, host: Mapping[str, Any], wait: Any) -> Any:
-            check_keywords(host, CallOptions)
+            if host:
+                check_keywords(host, CallOptions)
             call = ToolCall("", name, arguments) if call is LONE else call
             return pipeline.run(tool, call, host, wait, not raises)
 
@@ -47,33 +49,39 @@ class Entries:
         async def whole_async(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
             return deliver(await start(arguments, call, host, directly))
 
-        if pipeline.needs_every_step or has_middleware or (pipeline.is_async and not is_async):
+        # On the async path only the pipeline can fire a token when the caller's task is cancelled.
+        has_no_lane = pipeline.takes_token if is_async else pipeline.is_async
+        if pipeline.needs_every_step or has_middleware or has_no_lane:
             return whole_async if is_async else whole
 
         wait = directly if is_async and pipeline.stays_on_loop else Request
 
-        async def finish(value: Any, call: ToolCall) -> Any:
-            text, value = await pipeline.finish(value, wait, None, True)
+        async def finish(value: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
+            text, value = await pipeline.finish(value, wait, host.get("cancellation"), not raises)
             result = ToolResult(call.id, name, "ok", text, value, None, call.provider_data)
             return result.value if raises else result
 
-        def fail(error: BaseException, call: ToolCall) -> Any:
-            return deliver(failure(error, call, name))
-
-        if (is_async, raises) not in self._lane_makers:
-            self._lane_makers[is_async, raises] = pipeline.generator.lane(is_async, raises)
-        make = self._lane_makers[is_async, raises]
-        if not is_async:
-            return make(tool._function, name, whole, lambda *a: drive(finish(*a)), fail, block_on)
-        lane = make(tool._function, name, whole_async, finish, fail, wait)
-        return lane if pipeline.stays_on_loop else _threaded(lane, whole_async)
+        if (is_async, raises) not in self._lanes:
+            self._lanes[is_async, raises] = pipeline.generator.lane(is_async, raises)
+        lane: Entry = specialise(
+            self._lanes[is_async, raises],
+            function=tool._function,
+            name=name,
+            pipeline=whole_async if is_async else whole,
+            finish=finish
+            if is_async
+            else lambda value, call, host: drive(finish(value, call, host)),
+            fail=lambda error, call: deliver(failure(error, call, name)),
+            wait=wait if is_async else block_on,
+        )
+        return _threaded(lane, whole_async) if is_async and not pipeline.stays_on_loop else lane
 
 
 def _threaded(lane: Entry, whole: Entry) -> Entry:
     from .threads import in_thread  # which imports asyncio
 
     def entry(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
-        if host and not LIGHT.issuperset(host):
+        if call.original is not None or (host and is_watched(host)):
             return whole(arguments, call, host)
         return in_thread(lane(arguments, call, host))
 

@@ -22,13 +22,17 @@ class Invocation:
 
     __slots__ = ("_given", "_own", "host", "is_stopped", "reporter", "wait")
 
-    def __init__(self, host: Mapping[str, Any], wait: Wait, has_timeout: bool) -> None:
+    def __init__(
+        self, host: Mapping[str, Any], wait: Wait, has_timeout: bool, needs_token: bool
+    ) -> None:
         self.host = host
         self.wait = wait
         self.is_stopped = False
         self.reporter: Reporter | None = None
         self._given: CancellationToken | None = host.get("cancellation")
-        self._own = CancellationToken() if has_timeout or self._given is None else None
+        self._own = (
+            CancellationToken() if needs_token and (has_timeout or self._given is None) else None
+        )
 
     @property
     def token(self) -> CancellationToken:

@@ -58,8 +58,8 @@ def _is_stray_cancellation(error: BaseException) -> bool:
 
 def running_loop() -> Any:
     """This thread's running event loop, or None. Never imports asyncio."""
-    asyncio = sys.modules.get("asyncio.events")
-    return getattr(asyncio, "_get_running_loop", lambda: None)()
+    find = getattr(sys.modules.get("asyncio.events"), "_get_running_loop", None)
+    return find and find()
 
 
 def reported(result: ToolResult) -> ToolResult:

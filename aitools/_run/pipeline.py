@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Callable, Coroutine, Mapping
 from functools import cached_property, partial
 from types import CoroutineType, MethodType
 from typing import Any
@@ -52,35 +52,37 @@ class Pipeline:
         self.stays_on_loop = bool(self.is_async or is_pinned)
         self.needs_every_step = bool(
             self._has_resources
-            or self._marshal_result
             or self._timeout
             or self._executor
             or self._needs_approval
-            or any(slot.injects for slot in self._supplied)
+            or self._reports
         )
+        self.takes_token = bool(self._marshal_result) or any(s.injects for s in self._supplied)
+        self._needs_token = self.takes_token or self._is_remote
+        self._wants_mapping = plan.binding.wants_mapping or bool(self._create_instance)
         self._read: Callable[[Any], list[Any]] | None = None
         self._apply: Any = None
 
-    async def run(
+    def run(
         self,
         tool: Any,
         call: ToolCall,
         host: Mapping[str, Any],
         wait: Wait,
         needs_text: bool,
-    ) -> ToolResult:
+    ) -> Coroutine[Any, Any, ToolResult]:
         """Run `tool`. `wait` is `directly` for an async entry point, else `Request`."""
         if layers := tool._options.get("middleware"):
             attempt = partial(self._attempt, tool, host=host, wait=wait, needs_text=needs_text)
-            return await through(layers, call, attempt, wait)
-        return await self._attempt(tool, call, host, wait, needs_text)
+            return through(layers, call, attempt, wait)
+        return self._attempt(tool, call, host, wait, needs_text)
 
     async def _attempt(
         self, tool: Any, call: ToolCall, host: Mapping[str, Any], wait: Wait, needs_text: bool
     ) -> ToolResult:
         if self._read is None:
             self._apply, self._read = self.generator.apply(), self.generator.read()
-        invocation = Invocation(host, wait, self._timeout is not None)
+        invocation = Invocation(host, wait, self._timeout is not None, self._needs_token)
         try:
             invocation.check()
             arguments = call.arguments if call.original is None else call.original
@@ -147,14 +149,14 @@ class Pipeline:
             supplied = []
             if self._supplied or self._create_instance:
                 invocation.check()
-                given = with_host(arguments, invocation.host)
+                given = with_host(arguments, invocation.host) if self._wants_mapping else arguments
                 if self._create_instance and resources:
                     function = MethodType(function, await self._instance(given, resources, wait))
                 for slot in self._supplied:
                     if slot.supplier is None:
                         is_token = slot.injects is CancellationToken
                         value = invocation.token if is_token else Progress(invocation.reporter)
-                    elif type(value := slot.supplier(given)) is CoroutineType:
+                    elif type(value := slot.supplier(given, invocation.host)) is CoroutineType:
                         value = await wait(value)
                     if slot.is_resource and resources:
                         value = await resources.enter(value, slot.parameter.name)
@@ -169,7 +171,8 @@ class Pipeline:
             invocation.check()
             value = self._apply(function, values, supplied)
             # Inside the resources, since a generator may still be reading from one.
-            marshaled = await self.finish(value, wait, invocation.token, needs_text)
+            token = invocation.token if self._marshal_result else None
+            marshaled = await self.finish(value, wait, token, needs_text)
         except BaseException as error:
             if resources:
                 # The model is told that the tool did run, so its work is kept.
@@ -200,7 +203,9 @@ class Pipeline:
         while type(value) not in _NEVER_AWAITED and inspect.isawaitable(value):
             value = await wait(value)
         if self._marshal_result is not None:
-            value = self._marshal_result(value, self.plan.declared_type, token)
+            value = self._marshal_result(
+                value, self.plan.declared_type, token or CancellationToken()
+            )
             if type(value) not in _NEVER_AWAITED and inspect.isawaitable(value):
                 value = await wait(value)
             if not needs_text:

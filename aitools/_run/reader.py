@@ -18,7 +18,7 @@ from .._types.records import OMITTED
 
 # JSON is at most this many times as long as MessagePack, which is quicker to measure.
 GROWTH = 6
-_pack = msgspec.msgpack.Encoder().encode
+pack = msgspec.msgpack.Encoder().encode
 
 
 def _measurable(value: object) -> object:
@@ -42,7 +42,9 @@ class Reader:
         self.limit = options.max_argument_bytes
         # Only where msgspec has no type to follow can input lead it into deep recursion.
         self.is_deep = any(
-            node.wire is Any for field in self.record.fields for node in field.node.descendants()
+            node.wire is Any or node.recursive_name
+            for field in self.record.fields
+            for node in field.node.descendants()
         )
         self._names = [field.name for field in self.record.fields]
         self._repair = not options.strict
@@ -63,7 +65,7 @@ class Reader:
             decline(arguments)
         mirror = msgspec.convert(arguments, self.record.wire, str_keys=True)
         # Packing also fails on a nested mapping that is no dict, whose keys msgspec does not check.
-        if len(_pack(arguments)) * GROWTH > self.limit:
+        if len(pack(arguments)) * GROWTH > self.limit:
             self._check_size(_dump(arguments))
         return mirror
 
@@ -81,14 +83,14 @@ class Reader:
         return [*[values.pop(name, OMITTED) for name in self._names], values]
 
     def _parse(self, arguments: Any) -> Mapping[Any, Any]:
-        if isinstance(arguments, TEXT):
+        if type(arguments) is not dict and isinstance(arguments, TEXT):
             self._check_size(arguments)
             return parse_object(arguments, self._repair)
         if type(arguments) is not dict and isinstance(arguments, AIFunctionArguments):
             return self._parse(arguments.source)
-        given = dict(parse_object(arguments, self._repair))
+        given = arguments if type(arguments) is dict else dict(parse_object(arguments, False))
         try:
-            if is_plain(given, self.limit) and len(_pack(given)) * GROWTH <= self.limit:
+            if is_plain(given, self.limit) and len(pack(given)) * GROWTH <= self.limit:
                 return given
         except (ValueError, OverflowError, TypeError):
             pass

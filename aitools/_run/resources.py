@@ -39,12 +39,12 @@ class Resources:
             await self.enter(instance, "self")
         elif hasattr(instance, "aclose"):
             await self.enter(contextlib.aclosing(instance), "self")
-        elif inspect.iscoroutinefunction(close := getattr(instance, "close", None)):
+        elif _is_async(close := getattr(instance, "close", None)):
             closer = contextlib.AsyncExitStack()
-            closer.push_async_callback(close)
+            closer.push_async_callback(instance.close)
             await self.enter(closer, "self")
         elif callable(close):
-            await self.enter(contextlib.closing(instance), "self")
+            self._open.append(contextlib.closing(instance))
 
     async def release(self, error: BaseException | None) -> None:
         """Leave every manager, each seeing the failure so far. Raises if leaving one fails."""
@@ -62,3 +62,8 @@ class Resources:
                 error = new if error is None or isinstance(error, Exception) else error
         if error is not None and error is not original:
             raise error
+
+
+def _is_async(method: Any) -> bool:
+    code = getattr(getattr(method, "__func__", method), "__code__", None)
+    return code is not None and bool(code.co_flags & inspect.CO_COROUTINE)

@@ -65,6 +65,9 @@ class Choice(Node):
             return value
         return f"{source.constant(self._table)}[{value}]"
 
+    def is_json(self, in_model: bool) -> bool:
+        return self.is_plain
+
     def take(self, value: Any, walk: Walk) -> Any:
         if id(value) in self._live:
             return value

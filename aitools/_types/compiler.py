@@ -159,7 +159,9 @@ class Compiler:
         if key in self._named:
             return self._named[key]
         if key in self._under_way:
-            self._under_way[key] = reference = self._under_way[key] or Reference()
+            self._under_way[key] = reference = self._under_way[key] or Reference(
+                _is_record(cls, self.for_result)
+            )
             return reference
         if len(self._under_way) > _MAX_TYPE_DEPTH:
             raise DefinitionError(f"its type nests more than {_MAX_TYPE_DEPTH} classes deep")
@@ -218,6 +220,10 @@ class Compiler:
         if not is_hooked or in_model:
             raise _unsupported(annotation)
         return Converted(Hooked(schema or {}), partial(options.dec_hook or max, annotation), cls)
+
+
+def _is_record(cls: Any, for_result: bool) -> bool:
+    return not (for_result or is_alias(cls) or getattr(cls, "__pydantic_root_model__", False))
 
 
 def _value_of(alias: Any, compiler: Compiler) -> Any:

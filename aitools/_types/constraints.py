@@ -129,6 +129,9 @@ class Constrained(Wrapper):
     def wire_is_exact(self) -> bool:
         return self._meta is not None
 
+    def is_json(self, in_model: bool) -> bool:
+        return self._meta is not None and self.inner.is_json(in_model)
+
     def _holds(self, value: Any) -> bool:
         try:
             return all(_RULES[name][0](value, limit) for name, limit in self.rules)

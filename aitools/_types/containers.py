@@ -39,6 +39,7 @@ class Array(Node):
     """Any number of items of one type, gathered by `make`."""
 
     tier = Tier.COLLECTION
+    is_drafted = True
     accepts = frozenset([list])
     expected = "an array"
 
@@ -61,6 +62,9 @@ class Array(Node):
             value = self.item.build_each(value, source)
         return value if self.make is list else f"{source.constant(self.make)}({value})"
 
+    def is_json(self, in_model: bool) -> bool:
+        return self.make is list and self.item.is_json(in_model)
+
     def take(self, value: Any, walk: Walk) -> Any:
         if not isinstance(value, list | tuple | set | frozenset):
             return MISFIT
@@ -77,6 +81,7 @@ class Tuple(Node):
     """A fixed number of items, each of its own type."""
 
     tier = Tier.TUPLE
+    is_drafted = True
     accepts = frozenset([list])
 
     def __init__(self, items: Sequence[Node]) -> None:
@@ -110,6 +115,8 @@ def with_positions(schema: Schema, positions: list[Schema]) -> Schema:
 
 class Key(Node):
     """The key of a map. JSON spells every key as a string, so reading one is not a repair."""
+
+    is_key = True
 
     def __init__(self, inner: Node) -> None:
         self.inner = inner
@@ -155,6 +162,7 @@ class Map(Node):
     """Any number of keys of one type, with values of one type."""
 
     tier = Tier.COLLECTION
+    is_drafted = True
     accepts = frozenset([dict])
     expected = "an object"
 

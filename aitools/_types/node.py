@@ -129,6 +129,9 @@ class Node:
     tier = Tier.ANYTHING
     expected = "any JSON value"
     nullable = False
+    is_key = False
+    is_drafted = False
+    """Whether `refine` starts from msgspec's schema of a wire type made for this node."""
     needs_text = False
     """Whether the fast path is right only when it decodes this node straight from JSON text."""
     has_foreign_objects = False
@@ -148,6 +151,13 @@ class Node:
         """The same for a list of wire values."""
         item = source.variable()
         return f"[{self.build(item, source)} for {item} in {values}]"
+
+    def is_json(self, in_model: bool) -> bool:
+        """Whether `to_builtins` of the wire value, which is done in C, gives the user's value.
+
+        In a pydantic model a nested model counts too, as pydantic builds that from a dict.
+        """
+        return False
 
     def take(self, value: Any, walk: Walk) -> Any:
         """The user's value if `value` fits as it is. Raises `Invalid` for faults inside it."""
@@ -196,8 +206,13 @@ class Node:
         if any(node.needs_text for node in self.descendants()):
             return decline
         source = Source(convert=msgspec.convert, wire=self.wire, Misfit=Misfit)
-        text = _LOAD.format(built=self.build("value", source))
+        text = _LOAD.format(built=self.build("value", source), options=self.convert_options)
         return source.define(text, "load")  # type: ignore[no-any-return]
+
+    @cached_property
+    def convert_options(self) -> str:
+        """The keywords that `msgspec.convert` needs for this type, as code. They cost time."""
+        return ", str_keys=True" * any(node.is_key for node in self.descendants())
 
     def descendants(self) -> list[Node]:
         """This node and every node under it, once each."""
@@ -220,7 +235,7 @@ class Misfit(Exception):
 _LOAD = """\
 def load(parsed):
     try:
-        value = convert(parsed, wire, str_keys=True)
+        value = convert(parsed, wire{options})
     except ValueError:
         raise Misfit(parsed) from None
     return {built}

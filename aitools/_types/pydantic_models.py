@@ -7,8 +7,9 @@ then validates the converted fields. Only what must see the raw input is left to
 from __future__ import annotations
 
 import sys
+import types
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -17,44 +18,29 @@ from .._errors import DefinitionError
 from .._hints import NotYetDefined
 from .._source import Source
 from .classes import ClassReader, Compiling, class_docs
-from .containers import Array, Key, Tuple
 from .metadata import alias_in
 from .node import MISFIT, Node
 from .pydantic_types import Delegated, adapter_for, validator_of
 from .records import OMITTED, REQUIRED, Field, Record
-from .scalars import ExactNumber, Formatted
-from .wrappers import Converted, Described, Nullable
+from .wrappers import Converted
 
 
 class Model(Record):
     """A record that pydantic builds. Where it can, it gets a whole tree or list in one call."""
 
-    @cached_property
-    def is_json(self) -> bool:
-        """Whether the mirror, turned back into JSON values, is just what pydantic should get."""
-        return hasattr(self.cls, "model_config") and all(map(_is_json, self.children))
+    def is_json(self, in_model: bool) -> bool:
+        return in_model and hasattr(self.cls, "model_config") and self._has_json_fields(True)
 
     def build(self, value: str, source: Source) -> str:
-        if not self.is_json:
+        if not self.is_json(True):
             return super().build(value, source)
         return f"{source.constant(self.make)}({source.constant(msgspec.to_builtins)}({value}))"
 
     def build_each(self, values: str, source: Source) -> str:
-        if not self.is_json:
+        if not self.is_json(True):
             return super().build_each(values, source)
-        validate = adapter_for(list[self.cls]).validator.validate_python  # type: ignore[name-defined]
+        validate = adapter_for(types.GenericAlias(list, self.cls)).validator.validate_python
         return f"{source.constant(validate)}({source.constant(msgspec.to_builtins)}({values}))"
-
-
-def _is_json(node: Node) -> bool:
-    if isinstance(node, Model):
-        return node.is_json
-    if isinstance(node, Nullable | Described) or (isinstance(node, Array) and node.make is list):
-        return _is_json(node.children[0])
-    return node.is_plain and not any(
-        part.wire is Any or isinstance(part, Formatted | ExactNumber | Tuple | Key)
-        for part in node.descendants()
-    )
 
 
 class ModelReader(ClassReader):

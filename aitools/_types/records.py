@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import repeat, starmap
+from typing import Any, Self
 
 import msgspec
 from msgspec import UNSET
@@ -16,7 +19,8 @@ from .._json import SCALARS
 from .._options import Schema
 from .._schema.transforms import add_note
 from .._source import Source
-from .containers import with_positions
+from .containers import Array, Map, with_positions
+from .mirror import Mirror
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
 from .wrappers import Described, Nullable, describe, means_null, widen
 
@@ -81,30 +85,27 @@ class Record(Node):
         self.make = make
         self.extra = extra
         self.hidden = hidden
-        self.array_like = array_like
+        self.array_like = self.is_drafted = array_like
         self.by_key = {field.key: field for field in fields}
         if len(self.by_key) < len(fields):
             raise DefinitionError("two fields have the same name for the model; rename one")
-        self.accepts = frozenset([list if array_like else dict])
+        self.accepts = (Array if array_like else Map).accepts
         self.children = [field.node for field in fields] + ([extra] if extra else [])
         # The mirror refuses the other keys, so in a union a later member could take them.
         self.needs_text = extra is not None
-        self._slots = [_slot(field, null_is_default) for field in fields]
-        mirrored: list[Any] = [(f"f{at}", *slot) for at, slot in enumerate(self._slots)]
-        try:
-            self.wire = msgspec.defstruct(
-                "Mirror",
-                mirrored,
-                rename={f"f{at}": field.key for at, field in enumerate(fields)},
-                forbid_unknown_fields=True,
-                array_like=array_like,
-                kw_only=True,
-                gc=False,
-            )
-        except ValueError:
-            raise DefinitionError(
-                "a key may hold no quote, backslash or control character"
-            ) from None
+        self._null_is_default = null_is_default
+        if re.search(r'["\\\x00-\x1f]', "".join(self.by_key)):
+            raise DefinitionError("a key may hold no quote, backslash or control character")
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        # For a function's parameters, not until it is called: most listed tools never are.
+        slots = {field.key: _slot(field, self._null_is_default) for field in self.fields}
+        return Mirror(slots, self.array_like)
+
+    @property
+    def wire(self) -> Any:
+        return self.mirror.cls
 
     @cached_property
     def expected(self) -> str:  # type: ignore[override]
@@ -116,36 +117,70 @@ class Record(Node):
     def rank(self) -> tuple[Any, ...]:
         return *super().rank, getattr(self.cls, "__qualname__", "")
 
-    def build_field(self, at: int, value: str, source: Source) -> str:
+    def reading(self, mirror: Mirror) -> Self:
+        """This record, built from another mirror that has its keys."""
+        record = copy.copy(self)
+        record.mirror = mirror
+        return record
+
+    def build_field(self, field: Field, value: str, source: Source) -> str:
         """An expression for one field of a decoded mirror, or for its default."""
-        field, slot, value = self.fields[at], self._slots[at], f"{value}.f{at}"
+        absent, value = self.mirror.absent(field.key), self.mirror.access(value, field.key)
         built = field.node.build(value, source)
-        if len(slot) == 1 or (slot[1] is field.default and built == value):
+        if (field.required and not field.hooked) or (absent is field.default and built == value):
             return built
         default = source.constant(OMITTED if field.hooked else field.default)
         if field.factory is not None:
             default = f"{source.constant(field.factory)}()"
-        return f"({default} if {value} is {source.constant(slot[1])} else {built})"
+        return f"({default} if {value} is {source.constant(absent)} else {built})"
+
+    def _has_json_fields(self, in_model: bool) -> bool:
+        return all(
+            field.name == field.key
+            and (field.required or field.default is OMITTED)
+            and field.node.is_json(in_model)
+            for field in self.fields
+        )
+
+    def is_json(self, in_model: bool) -> bool:
+        return self.make is dict and self._has_json_fields(in_model)
+
+    def _arguments(self, value: str, source: Source) -> list[tuple[str | None, str]]:
+        return [
+            (None if field.positional else field.name, self.build_field(field, value, source))
+            for field in self.fields
+            if field.name
+        ]
 
     def build(self, value: str, source: Source) -> str:
         if self.make is None:
-            arguments = [
-                (None if field.positional else field.name, self.build_field(at, value, source))
-                for at, field in enumerate(self.fields)
-                if field.name
-            ]
-            return source.call(source.constant(self.cls), arguments)
+            return source.call(source.constant(self.cls), self._arguments(value, source))
+        if self.is_json(False):
+            return f"{source.constant(msgspec.to_builtins)}({value})"
         entries = []
-        for at, field in enumerate(self.fields):
-            name, item = source.constant(field.name), f"{value}.f{at}"
+        for field in self.fields:
+            name, item = source.constant(field.name), self.mirror.access(value, field.key)
             if field.default is OMITTED:
                 present = f"{{{name}: {field.node.build(item, source)}}}"
                 absent = f"{item} is {source.constant(UNSET)}"
                 entries.append(f"**({source.constant({})} if {absent} else {present})")
             else:
-                entries.append(f"{name}: {self.build_field(at, value, source)}")
+                entries.append(f"{name}: {self.build_field(field, value, source)}")
         built = f"{{{', '.join(entries)}}}"
         return built if self.make is dict else f"{source.constant(self.make)}({built})"
+
+    def build_each(self, values: str, source: Source) -> str:
+        if self.is_json(False):
+            return self.build(values, source)
+        cls, is_ordinary = self.cls, type(self.cls) is type
+        if self.make is not None or not is_ordinary or cls.__new__ is not object.__new__:
+            return super().build_each(values, source)
+        # What calling the class would do, without leaving the interpreter's loop for each item.
+        blanks = source.constant(starmap(object.__new__, repeat((cls,))))
+        item, new = source.variable(), source.variable()
+        arguments = [(None, new), *self._arguments(item, source)]
+        init = source.call(source.constant(cls.__init__), arguments)
+        return f"[{new} for {item}, {new} in zip({values}, {blanks}) if {init} is None]"
 
     def take(self, value: Any, walk: Walk) -> Any:
         if type(value) is not dict:
@@ -197,6 +232,10 @@ class Record(Node):
         return values | extras if extras else values
 
     @cached_property
+    def _reserved(self) -> set[str]:
+        return {*self.hidden, *(field.name for field in self.fields)}
+
+    @cached_property
     def _by_spelling(self) -> dict[str, Field | None]:
         fields: dict[str, Field | None] = {}
         for field in self.fields:
@@ -209,7 +248,6 @@ class Record(Node):
     ) -> dict[str, Any]:
         """Rename, keep, drop or refuse each key that is not a field's. Returns the fields' keys."""
         known = {key: given[key] for key in given if key in self.by_key}
-        taken = {*self.hidden, *(field.name for field in self.fields)}
         renamed: set[str] = set()
         for key in given:
             if key in self.by_key:
@@ -227,7 +265,7 @@ class Record(Node):
             if twin and walk.repair and twin.key not in renamed:
                 renamed.add(twin.key)
                 known[twin.key] = given[key]
-            elif self.extra and is_text and key not in taken and not twin:
+            elif self.extra and is_text and key not in self._reserved and not twin:
                 try:
                     extras[key] = self.extra.read(given[key], walk)
                 except Invalid as invalid:
@@ -255,7 +293,7 @@ class Record(Node):
             schema = with_positions(schema, named)
         else:
             schema = {
-                "type": schema["type"],
+                "type": "object",
                 "properties": properties,
                 "required": [field.key for field in self.fields if field.required],
                 "additionalProperties": self.extra is not None and (render(self.extra) or True),

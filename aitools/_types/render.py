@@ -15,7 +15,6 @@ from .._schema.transforms import DEFS, inline_references
 from .._schema.walk import transform
 from .node import MISFIT, Node, Walk
 from .scalars import Scalar
-from .wrappers import Wrapper
 
 
 def render_schema(root: Node, encoder: ResultEncoder) -> Schema:
@@ -51,12 +50,10 @@ class _Renderer:
         self._encoder = encoder
         self._names: dict[Node, str] = {}
         self.definitions: dict[str, Schema] = {}
-        nodes = [
-            node
-            for node in root.descendants()
-            if node.wire is not Any and not isinstance(node, Scalar | Wrapper)
-        ]
-        schemas, components = msgspec.json.schema_components(node.wire for node in nodes)
+        nodes = [node for node in root.descendants() if node.is_drafted]
+        schemas, components = (
+            msgspec.json.schema_components(n.wire for n in nodes) if nodes else ((), {})
+        )
         self._drafts = {
             node: components[schema["$ref"].removeprefix(DEFS)] if "$ref" in schema else schema
             for node, schema in zip(nodes, schemas, strict=True)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from .._json import Number
+from .._json import SCALARS, Number
 from .._options import Schema
 from .._source import Source
 from .node import MISFIT, Node, Renderer, Tier, Walk, decline
@@ -31,6 +31,9 @@ class Scalar(Node):
         self.tier = tier
         self.expected = expected
         self.accepts = frozenset(accepts or [cls])
+
+    def is_json(self, in_model: bool) -> bool:
+        return self.cls in SCALARS
 
     def take(self, value: Any, walk: Walk) -> Any:
         return value if isinstance(value, self.cls) else MISFIT
@@ -90,6 +93,10 @@ class ExactNumber(Scalar):
 
     def build(self, value: str, source: Source) -> str:
         return f"({value} if {value}.is_finite() else {source.constant(decline)}({value}))"
+
+    def build_each(self, values: str, source: Source) -> str:
+        finite = f"all(map({source.constant(Decimal.is_finite)}, {values}))"
+        return f"({values} if {finite} else {source.constant(decline)}({values}))"
 
     def take(self, value: Any, walk: Walk) -> Any:
         if type(value) is Number:

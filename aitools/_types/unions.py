@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import typing
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,6 +14,7 @@ from .._schema.transforms import any_of
 from .._source import Source
 from .choices import Choice
 from .node import MISFIT, Invalid, Misfit, Node, Renderer, Walk, decline
+from .one_pass import one_pass
 from .records import Record
 from .wrappers import core
 
@@ -30,18 +30,22 @@ class Union(Node):
         kinds = [member.accepts for member in members]
         if all(kinds):
             self.accepts = frozenset().union(*kinds)
-        # msgspec tells members apart by their kind of JSON, and an int from a float.
-        apart = [kind - {int} if float in kind else kind for kind in kinds]
-        is_native = all(kinds) and sum(map(len, apart)) == len(frozenset().union(*apart))
-        if is_native and all(member.is_plain and member.wire is not Any for member in members):
-            self.wire = typing.Union[tuple(member.wire for member in members)]  # noqa: UP007
+        self._one_pass = one_pass(sorted(members, key=_preference)) if all(kinds) else None
+        if self._one_pass is not None:
+            self.wire = self._one_pass.wire
 
     @cached_property
     def _ranked(self) -> list[Node]:
-        return sorted(self.children, key=lambda member: (member.rank[0], *core(member).rank[1:]))
+        return sorted(self.children, key=_preference)
+
+    @property
+    def wire_is_exact(self) -> bool:
+        return self.is_plain
 
     def build(self, value: str, source: Source) -> str:
-        return value if self.wire is not Any else f"{source.constant(self._pick)}({value})"
+        if self._one_pass is not None:
+            return self._one_pass.build(value, source)
+        return f"{source.constant(self._pick)}({value})"
 
     @cached_property
     def _candidates(self) -> dict[type, list[tuple[Callable[[Any], bool] | None, Any]]]:
@@ -138,6 +142,10 @@ class Union(Node):
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         return any_of(render(member) for member in self.children)
+
+
+def _preference(member: Node) -> tuple[Any, ...]:
+    return member.tier, *core(member).rank[1:]
 
 
 def _unwrap(outcome: Any) -> Any:

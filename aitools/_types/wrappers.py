@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Optional
+from typing import Any, NewType, Optional
 
 import msgspec
 
@@ -100,6 +100,9 @@ class Wrapper(Node):
 
 
 class Nullable(Wrapper):
+    def is_json(self, in_model: bool) -> bool:
+        return self.inner.is_json(in_model)
+
     def __init__(self, inner: Node) -> None:
         super().__init__(inner)
         self.wire = widen(inner.wire)
@@ -143,6 +146,12 @@ class Described(Wrapper):
         super().__init__(inner)
         self.note = note
         self.keywords = keywords
+
+    def build_each(self, values: str, source: Source) -> str:
+        return self.inner.build_each(values, source)
+
+    def is_json(self, in_model: bool) -> bool:
+        return self.inner.is_json(in_model)
 
     @property
     def wire_is_exact(self) -> bool:
@@ -198,23 +207,46 @@ class Converted(Wrapper):
 
 
 class Reference(Node):
-    """The place where a type meets itself. msgspec parses below it without a type."""
+    """The place where a type meets itself.
+
+    msgspec can follow a Struct into itself, so a reference `to_record` has a wire type, which is
+    filled in later. Below any other reference it parses without a type.
+    """
 
     tier = Tier.RECORD
     expected = "a nested value of the same kind"
+    is_plain = False
     target: Node
+
+    def __init__(self, to_record: bool = False) -> None:
+        if to_record:
+            self.wire = NewType("Later", object)
 
     def resolve(self, target: Node, name: str) -> None:
         self.target = target
         self.children = [target]
         target.recursive_name = name
+        if self.wire is not Any:
+            self.wire.__supertype__ = target.wire
+
+    def _compile(self, build: Callable[[str, Source], str]) -> Callable[[Any], Any]:
+        source = Source()
+        return source.define(f"def build(value):\n    return {build('value', source)}\n", "build")  # type: ignore[no-any-return]
 
     @cached_property
-    def load(self) -> Callable[[Any], Any]:
-        return self.target.load
+    def follow(self) -> Callable[[Any], Any]:
+        return self.target.load if self.wire is Any else self._compile(self.target.build)
+
+    @cached_property
+    def follow_each(self) -> Callable[[Any], Any]:
+        return self._compile(super().build_each if self.wire is Any else self.target.build_each)
 
     def build(self, value: str, source: Source) -> str:
-        return f"{source.constant(self)}.load({value})"
+        # Looked up at run time, since the target's own code may not exist yet.
+        return f"{source.constant(self)}.follow({value})"
+
+    def build_each(self, values: str, source: Source) -> str:
+        return f"({values} and {source.constant(self)}.follow_each({values}))"
 
     def read(self, value: Any, walk: Walk) -> Any:
         return self.target.read(value, walk)
