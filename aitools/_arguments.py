@@ -25,7 +25,7 @@ class ServiceProvider(Protocol):
 class AIFunctionArguments(Mapping[str, Any]):
     """The model's arguments, untrusted and unconverted, plus the host's services and context.
 
-    A parameter of this type gets the call's own instance.
+    A parameter of this type gets the call's own instance. `source` is the arguments as they came.
     """
 
     __slots__ = ("_parsed", "context", "services", "source")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -47,7 +48,14 @@ _TOOL = '''
     """Get the weather forecast."""
     return Forecast(city, days, metric)
 '''
-_FORECAST = "import dataclasses\n@dataclasses.dataclass\nclass Forecast:\n city: str\n days: int\n metric: bool\n"
+_FORECAST = """
+from dataclasses import dataclass
+@dataclass
+class Forecast:
+    city: str
+    days: int
+    metric: bool
+"""
 
 
 def _number_from(source: str) -> float:
@@ -73,22 +81,15 @@ def _server_source(name: str) -> str:
 
 
 def mcp(timer: Timer) -> Iterator[Row]:
-    """MCP, through the official client, with 20 tools"""
+    """MCP, through the official client, with 20 tools (calls: the median round)"""
     if "mcp" in MISSING:
         return
     from mcp import Client, StdioServerParameters
 
-    async def start_up(child: Any) -> int:
+    async def start_up(child: Any) -> float:
         async with Client(child) as client:
             assert len((await client.list_tools()).tools) == 20
             return time.perf_counter()
-
-    async def hold(targets: dict[str, Any], clients: asyncio.Future, done: asyncio.Event) -> None:
-        async with AsyncExitStack() as stack:
-            clients.set_result(
-                {n: await stack.enter_async_context(Client(t)) for n, t in targets.items()}
-            )
-            await done.wait()
 
     with tempfile.TemporaryDirectory() as folder:
         children = {}
@@ -106,21 +107,44 @@ def mcp(timer: Timer) -> Iterator[Row]:
                 best[name] = min(best[name], (timer.runner.run(start_up(child)) - start) * 1000)
         yield Row("start and list, over stdio", best, "ms")
 
-        loop, done = timer.runner.get_loop(), asyncio.Event()
-        connected = loop.create_future()
-        holding = loop.create_task(hold(children, connected, done))
-        clients, arguments = loop.run_until_complete(connected), json.loads(w.SMALL)
-        steady = Timer(timer.runner, timer.rounds * 3, 0.02)
-        try:
-            for label, tool in (("call an async tool", "t1"), ("call a sync tool", "t0")):
-                call = f"(await client.call_tool({tool!r}, arguments)).structured_content"
-                ways = {
-                    name: Way(call, client=c, arguments=arguments) for name, c in clients.items()
-                }
-                yield steady.compare(f"{label}, over stdio", ways, arguments.__eq__)
-        finally:
-            done.set()
-            loop.run_until_complete(holding)
+        yield from _mcp_calls(timer, children, "over stdio")
+    yield from _mcp_calls(timer, {name: _in_memory(name) for name in children}, "in memory")
+
+
+def _in_memory(name: str) -> Any:
+    from aitools.mcp import create_server
+
+    names: dict[str, Any] = {"__name__": __name__}
+    exec(_server_source(name).rpartition("\n")[0], names)
+    server = create_server(names[f"t{n}"] for n in range(20)) if name == US else names["server"]
+    return server._mcp_server if name == "fastmcp" else server
+
+
+def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]:
+    from mcp import Client
+
+    loop, done = timer.runner.get_loop(), asyncio.Event()
+    connected = loop.create_future()
+
+    async def hold() -> None:
+        async with AsyncExitStack() as stack:
+            connected.set_result(
+                {n: await stack.enter_async_context(Client(t)) for n, t in targets.items()}
+            )
+            await done.wait()
+
+    holding = loop.create_task(hold())
+    clients, arguments = loop.run_until_complete(connected), json.loads(w.SMALL)
+    # With two processes and their threads, the best round is the scheduler's luck.
+    steady = Timer(timer.runner, timer.rounds * 10, 0.01, statistics.median)
+    try:
+        for label, tool in (("call an async tool", "t1"), ("call a sync tool", "t0")):
+            call = f"(await client.call_tool({tool!r}, arguments)).structured_content"
+            ways = {name: Way(call, client=c, arguments=arguments) for name, c in clients.items()}
+            yield steady.compare(f"{label}, {how}", ways, arguments.__eq__)
+    finally:
+        done.set()
+        loop.run_until_complete(holding)
 
 
 # The peak of resident memory, which unlike tracemalloc sees what Rust allocates.

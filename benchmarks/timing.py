@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -52,12 +53,13 @@ class Timer:
     runner: asyncio.Runner
     rounds: int = 15
     slice_seconds: float = 0.005
+    summary: Callable[[list[float]], float] = min
 
     def output(self, way: Way) -> Any:
         return self.runner.run(way.loop(1))[1]
 
     def compare(self, label: str, ways: dict[str, Way], is_right: Callable[[Any], bool]) -> Row:
-        """The best of several rounds. Every round runs every way, so that noise hits all alike."""
+        """Each round runs every way, in a shuffled order."""
         counts = {}
         for name, way in ways.items():
             if not is_right(output := self.output(way)):
@@ -66,9 +68,9 @@ class Timer:
         # The collector stays on, as in real use, but need not walk the peers' modules.
         gc.collect()
         gc.freeze()
-        best = dict.fromkeys(ways, float("inf"))
+        times: dict[str, list[float]] = {name: [] for name in ways}
+        order = random.Random(0)
         for _ in range(self.rounds):
-            for name, way in ways.items():
-                seconds = self.runner.run(way.loop(counts[name]))[0]
-                best[name] = min(best[name], seconds / counts[name] * 1e6)
-        return Row(label, best)
+            for name, way in order.sample(list(ways.items()), len(ways)):
+                times[name].append(self.runner.run(way.loop(counts[name]))[0] / counts[name] * 1e6)
+        return Row(label, {name: self.summary(found) for name, found in times.items()})

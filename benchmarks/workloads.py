@@ -172,7 +172,38 @@ def recursive(tree: Tree) -> int:
     return len(tree.children)
 
 
-def wide(p0: int, p1: str, p2: float, p3: bool, p4: int, p5: str, p6: float, p7: bool, p8: int, p9: str, p10: float, p11: bool, p12: int, p13: str, p14: float, p15: bool, p16: int, p17: str, p18: float, p19: bool, p20: int, p21: str, p22: float, p23: bool, p24: int, p25: str, p26: float, p27: bool, p28: int, p29: str) -> int:  # fmt: skip
+def wide(
+    p0: int,
+    p1: str,
+    p2: float,
+    p3: bool,
+    p4: int,
+    p5: str,
+    p6: float,
+    p7: bool,
+    p8: int,
+    p9: str,
+    p10: float,
+    p11: bool,
+    p12: int,
+    p13: str,
+    p14: float,
+    p15: bool,
+    p16: int,
+    p17: str,
+    p18: float,
+    p19: bool,
+    p20: int,
+    p21: str,
+    p22: float,
+    p23: bool,
+    p24: int,
+    p25: str,
+    p26: float,
+    p27: bool,
+    p28: int,
+    p29: str,
+) -> int:
     """Pick."""
     return p28
 

@@ -76,7 +76,8 @@ class KindsApart(Node):
 
     def build(self, value: str, source: Source) -> str:
         branches = [
-            f"{member.build(value, source)} if isinstance({value}, {source.constant(_decoded_class(member))}) else "
+            f"{member.build(value, source)} "
+            f"if isinstance({value}, {source.constant(_decoded_class(member))}) else "
             for member in self._members
             if not member.is_plain
         ]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Any
 
+import anyio
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
@@ -15,12 +17,23 @@ from starlette.applications import Starlette
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
+class _LineWriter(anyio.AsyncFile[str]):
+    """Line buffered, which spares each message a second trip to a thread to flush it."""
+
+    async def flush(self) -> None:
+        pass
+
+
 async def serve_stdio(server: Server[Any]) -> None:
-    """Serve on standard input and output. Whatever a tool prints goes to standard error."""
-    async with stdio_server() as (reading, writing):
-        # The SDK diverts the descriptor, but text left in Python's buffer would outlast that.
-        with redirect_stdout(sys.stderr):
-            await server.run(reading, writing, server.create_initialization_options())
+    """Serve on standard input and output.
+
+    From here on, whatever else the process or its children print goes to standard error.
+    """
+    with open(os.dup(1), "w", buffering=1, encoding="utf-8", newline="\n") as wire:
+        os.dup2(2, 1)
+        async with stdio_server(stdout=_LineWriter(wire)) as (reading, writing):
+            with redirect_stdout(sys.stderr):
+                await server.run(reading, writing, server.create_initialization_options())
 
 
 def http_app(

@@ -34,6 +34,7 @@ def forecast(city: str, days: int = 1) -> Forecast:
         days: How far ahead.
     """
     print("noise in a tool", end="")
+    os.write(1, b"noise below Python\n" * (city == "港" and days == 2))
     if city == "Atlantis":
         raise ToolError("No such city.")
     return Forecast(city, 3 / days)
