@@ -34,6 +34,10 @@ class NotYetDefined(DefinitionError):
     """An annotation names something that may still be defined further down."""
 
 
+def not_defined(name: str) -> DefinitionError:
+    return DefinitionError(f"the name {name!r} is not defined; import it outside TYPE_CHECKING")
+
+
 class Scope:
     """The names that were visible where a function was defined."""
 
@@ -149,8 +153,12 @@ def peel(annotation: Any) -> tuple[Any, list[Any], bool]:
             annotation, metadata = arguments[0], [*arguments[1:], *metadata]
         elif origin in UNIONS and len(arguments) == 2 and NoneType in arguments:
             annotation, optional = arguments[arguments[0] is NoneType], True
-        elif is_alias(annotation):
-            annotation = annotation.__value__
+        elif is_alias(alias := origin or annotation):
+            try:
+                variables = dict(zip(alias.__type_params__, arguments, strict=False))
+                annotation = substitute(alias.__value__, variables)
+            except NameError:  # which compiling the alias will deal with
+                break
         else:
             break
     return annotation, metadata, optional

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Protocol, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
+from .._bindings import ParameterBinding
 from .._docstrings import Docstring, parse_docstring
 from .._errors import DefinitionError
 from .._hints import NotYetDefined, own_annotations, peel, signature_of, substitute, type_variables
@@ -40,6 +41,8 @@ def make_field(
     name: str, annotation: Any, default: Any, compile: Callable[[Any], Node], key: str | None = None
 ) -> Field:
     """A field from an annotation and a default, either of which may hold a pydantic `Field`."""
+    if isinstance(default, ParameterBinding):
+        raise DefinitionError(f"write Annotated[..., {type(default).__name__}(...)], not a default")
     if is_field_info(default):
         annotation, default = Annotated[annotation, default], REQUIRED
     metadata = peel(annotation)[1]

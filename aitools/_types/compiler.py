@@ -15,7 +15,7 @@ import typing_extensions as te
 from .._arguments import AIFunctionArguments, ServiceProvider
 from .._cancellation import CancellationToken
 from .._errors import DefinitionError
-from .._hints import UNIONS, NoneType, Scope, Unresolved, is_alias, substitute
+from .._hints import UNIONS, NoneType, Scope, Unresolved, is_alias, not_defined, substitute
 from .._options import Schema, SerializerOptions
 from .._progress import Progress
 from .._schema.walk import nodes
@@ -112,9 +112,7 @@ class Compiler:
         if annotation is te.LiteralString:
             return STRING
         if isinstance(cls, Unresolved):
-            raise DefinitionError(
-                f"the name {cls.__name__!r} is not defined; import it outside TYPE_CHECKING"
-            )
+            raise not_defined(cls.__name__)
         if is_alias(cls) or (isinstance(cls, type) and has_fields(cls)):
             return self._named_type(annotation, in_model)
         if not isinstance(cls, type):
@@ -230,8 +228,8 @@ def _value_of(alias: Any, compiler: Compiler) -> Any:
     try:
         return alias.__value__
     except NameError as error:
-        # Raises if the name may still come; if it never will, its stand-in is refused later.
-        return compiler.resolve(f"[{error.name}][0]", alias)
+        compiler.resolve(error.name, alias)  # which raises if the name may still come
+        raise not_defined(str(error.name)) from None
 
 
 def _require_hashable(cls: type) -> None:

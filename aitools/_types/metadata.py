@@ -9,6 +9,7 @@ import msgspec
 
 from .._bindings import Alias, ParameterBinding
 from .._errors import DefinitionError
+from .._hints import Unresolved, not_defined
 from .._options import Schema
 from .constraints import RULE_NAMES, Rule
 
@@ -41,6 +42,12 @@ class Metadata:
 
     def _add(self, item: Any) -> None:
         packages = {base.__module__.partition(".")[0] for base in type(item).__mro__}
+        cls = item if isinstance(item, type) else type(item)
+        # Either might have been meant to hide the parameter from the model.
+        if isinstance(cls, Unresolved):
+            raise not_defined(cls.__name__)
+        if item is cls and issubclass(cls, ParameterBinding):
+            raise DefinitionError(f"write {cls.__name__}(), with its parentheses")
         if isinstance(item, str):
             self.keywords["description"] = item
         elif isinstance(getattr(item, "documentation", None), str):

@@ -1,11 +1,12 @@
 import asyncio
 import inspect
 from contextlib import asynccontextmanager, contextmanager
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import dishka
 import pytest
 import svcs
+from typing_extensions import TypeAliasType
 
 from aitools import (
     AIFunction,
@@ -22,6 +23,7 @@ from aitools import (
     ToolRegistry,
     ai_function,
 )
+from tests.support import tool_of
 
 
 class Db:
@@ -151,11 +153,26 @@ def test_context_and_alias():
     assert isinstance(result.exception, BindingError) and "user" not in result.text
 
 
-def test_a_binding_inside_a_type_is_refused():
-    def function(users: list[Annotated[str, FromContext()]]): ...
+@pytest.mark.parametrize(
+    ("annotation", "default", "remedy"),
+    [
+        (list[Annotated[str, FromContext()]], None, "whole parameter"),
+        (Annotated[str, FromContext], None, "parentheses"),
+        (str, FromContext(), "Annotated"),
+        ("Annotated[str, CurrentUser]", None, "TYPE_CHECKING"),
+    ],
+)
+def test_a_misplaced_binding_does_not_hand_the_parameter_to_the_model(annotation, default, remedy):
+    with pytest.raises(DefinitionError, match=remedy):
+        _ = tool_of({"user": (annotation, default)})[0].json_schema
 
-    with pytest.raises(DefinitionError, match="whole parameter"):
-        AIFunction(function)
+
+def test_a_binding_can_sit_in_a_generic_alias():
+    T = TypeVar("T")
+    Inject = TypeAliasType("Inject", Annotated[T, FromServices()], type_params=(T,))
+    tool, runs = tool_of({"n": (Inject[int], None)})
+    tool.invoke(services={int: 3})
+    assert runs == [{"n": 3}]
 
 
 def uses_db(db: Annotated[Db, FromServices()], other: Annotated[int | None, FromServices()] = None):
