@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
 from ._declaration import AIFunctionDeclaration
 from ._errors import DefinitionError
 from ._hints import signature_of
+from ._lazy import cached_property
 
 _ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_LAYERS = 100

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -13,6 +13,7 @@ from ._arguments import Arguments
 from ._callables import Target, inherited_options
 from ._declaration import AIFunctionDeclaration, copy_json
 from ._errors import DefinitionError
+from ._lazy import cached_property
 from ._options import CallOptions, Schema, ToolOptions, check_options
 from ._plan import Plan
 from ._run.entries import LONE, Entries, Entry

@@ -6,7 +6,6 @@ import collections.abc as abc
 import json
 import threading
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from inspect import Parameter
 from typing import Any, get_args, get_origin
 
@@ -26,6 +25,7 @@ from ._content import AIContent
 from ._docstrings import Docstring, parse_docstring
 from ._errors import DefinitionError
 from ._hints import NoneType, NotYetDefined, Scope
+from ._lazy import cached_property
 from ._options import Schema, SchemaOptions, SerializerOptions
 from ._parameters import Binder, Binding
 from ._progress import Progress

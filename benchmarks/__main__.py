@@ -16,7 +16,8 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(calls.core, processes.importing, calls.text, calls.dicts, entries.entries),
-        *(calls.defining, turns.providers, processes.mcp, processes.memory, processes.scaling),
+        *(entries.large, calls.defining, turns.providers),
+        *(processes.mcp, processes.memory, processes.scaling),
     )
 }
 

@@ -21,7 +21,7 @@ from aitools import (
     ToolRegistry,
 )
 from benchmarks import workloads as w
-from benchmarks.peers import MISSING, async_twin, pydantic_names
+from benchmarks.peers import MISSING, async_twin, definers, pydantic_names
 from benchmarks.timing import US, Row, Timer, Way
 
 EXPECTED = json.loads(w.SMALL)
@@ -147,7 +147,7 @@ def _cases() -> Iterator[tuple[str, AIFunction, str, Any, str]]:
 def _is_right(output: Any) -> bool:
     if isinstance(output, list):
         return len(output) == 8 and all(map(_is_right, output))
-    return (json.loads(output) if isinstance(output, str) else output) == EXPECTED
+    return _value(output) == EXPECTED
 
 
 def entries(timer: Timer) -> Iterator[Row]:
@@ -166,3 +166,38 @@ def entries(timer: Timer) -> Iterator[Row]:
         if label.endswith("thread"):
             ways["thread hop"] = Way("await hop(dict, parsed)", hop=asyncio.to_thread, **names)
         yield timer.compare(label, ways, _is_right)
+
+
+def large(timer: Timer) -> Iterator[Row]:
+    """1,000 dataclasses, by entry"""
+    one = "await peer.call(peer.validator.validate_{}, None)"
+    as_text = "to_json({}).decode()"
+    # For each entry: whether the tool is async, our expression, and what the peer does after.
+    forms = {
+        "invoke": (False, "tool.invoke(given)", "to_python({})"),
+        "ainvoke": (True, "await tool.ainvoke(given)", "to_python({})"),
+        "acall": (True, "(await registry.acall('f', given)).text", as_text),
+        "dispatch": (False, "registry.dispatch(calls)[0].text", as_text),
+        "adispatch": (True, "(await registry.adispatch(calls))[0].text", as_text),
+    }
+    parsed = {"items": w.items(1000)}
+    inputs = {
+        "in, from text": (w.dataclasses_in, json.dumps(parsed), "json(given)", 1000),
+        "in, from a dict": (w.dataclasses_in, parsed, "python(given)", 1000),
+        "out": (w.dataclasses_out, '{"count": 1000}', "json(given)", parsed["items"]),
+    }
+    for way, (function, given, read, expected) in inputs.items():
+        for entry, (is_async, ours, theirs) in forms.items():
+            tool = AIFunction(async_twin(function) if is_async else function, name="f")
+            names = {"given": given, "calls": [ToolCall("1", "f", given)], **pydantic_names()}
+            ways = {US: Way(ours, tool=tool, registry=ToolRegistry([tool]), **names)}
+            if "pydantic-ai" not in MISSING:
+                peer = definers()["pydantic-ai"](async_twin(function))[0]
+                ways["pydantic-ai"] = Way(theirs.format(one.format(read)), peer=peer, **names)
+            yield timer.compare(
+                f"{entry}, {way}", ways, lambda out, want=expected: _value(out) == want
+            )
+
+
+def _value(output: Any) -> Any:
+    return json.loads(output) if isinstance(output, str) else output

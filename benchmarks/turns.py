@@ -2,7 +2,6 @@
 
 import copy
 import importlib
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -108,7 +107,7 @@ def providers(timer: Timer) -> Iterator[Row]:
             events=wire.events(_CALLS),
         )
         yield timer.compare(f"a stream of 3 calls, {name}", {US: ours}, _has(3, "Oslo"))
-    words = json.loads('["weather", "invoice", "ticket", "flight", "stock", "email", "map"]')
+    words = ["weather", "invoice", "ticket", "flight", "stock", "email", "map"]
     catalogue = ToolRegistry(
         AIFunction(w.forecast, name=f"t{n}", description=f"Look up a {words[n % 7]} by code{n}.")
         for n in range(1000)

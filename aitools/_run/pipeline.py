@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import AsyncIterable, Callable, Coroutine, Mapping
-from functools import cached_property, partial
+from functools import partial
 from types import CoroutineType, MethodType
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._calls import Derived, ToolCall, ToolResult
 from .._cancellation import CancellationToken
 from .._errors import BindingError, ResultError
 from .._json import SCALARS
+from .._lazy import cached_property
 from .._plan import Plan
 from .._progress import Progress
 from .approval import Approval

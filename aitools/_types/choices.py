@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +11,7 @@ import msgspec
 from .._docstrings import parse_docstring
 from .._errors import DefinitionError
 from .._faults import Fault, found, listing, nearest
+from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import typed_enum
 from .._source import Source

@@ -157,9 +157,8 @@ class Compiler:
         if key in self._named:
             return self._named[key]
         if key in self._under_way:
-            self._under_way[key] = reference = self._under_way[key] or Reference(
-                _is_record(cls, self.for_result)
-            )
+            reference = self._under_way[key] or Reference(_is_record(cls, self.for_result))
+            self._under_way[key] = reference
             return reference
         if len(self._under_way) > _MAX_TYPE_DEPTH:
             raise DefinitionError(f"its type nests more than {_MAX_TYPE_DEPTH} classes deep")
@@ -201,23 +200,28 @@ class Compiler:
         cls, options = get_origin(annotation) or annotation, self._options
         if cls in _INJECTED:
             raise DefinitionError(f"{cls.__name__} is injected only as a whole parameter")
-        try:
-            schema = (
-                msgspec.json.schema(cls, schema_hook=options.schema_hook)
-                if options.schema_hook
-                else None
-            )
-        except TypeError:
-            schema = None
-        is_hooked = options.dec_hook is not None or (self.for_result and schema is not None)
-        if not (is_hooked and schema) or issubclass(cls, enum.Enum):
+        schema = _hooked_schema(cls, options)
+        can_build = options.dec_hook is not None and not in_model
+        # Hooks that describe a class come before what is built in.
+        if schema is None or not (can_build or self.for_result):
             if hasattr(cls, "__get_pydantic_core_schema__"):
                 return self.delegate(annotation, in_model)
             if node := library_node(annotation):
                 return node
-        if not is_hooked or in_model:
+        if self.for_result:
+            return Hooked(schema or {})
+        if options.dec_hook is None or not can_build:
             raise _unsupported(annotation)
-        return Converted(Hooked(schema or {}), partial(options.dec_hook or max, annotation), cls)
+        return Converted(Hooked(schema or {}), partial(options.dec_hook, annotation), cls)
+
+
+def _hooked_schema(cls: type, options: SerializerOptions) -> Schema | None:
+    if options.schema_hook is None or issubclass(cls, enum.Enum):
+        return None
+    try:
+        return msgspec.json.schema(cls, schema_hook=options.schema_hook)
+    except TypeError:
+        return None
 
 
 def _is_record(cls: Any, for_result: bool) -> bool:

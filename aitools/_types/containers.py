@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
 from .._faults import Fault, clip
+from .._lazy import cached_property
 from .._options import Schema
 from .._source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct

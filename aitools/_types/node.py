@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 import msgspec
@@ -12,6 +11,7 @@ import msgspec
 from .._errors import ArgumentError
 from .._faults import Fault, clip, found
 from .._json import SCALARS, Number, parse
+from .._lazy import cached_property
 from .._options import Schema
 from .._results.simplify import simplify
 from .._source import Source

@@ -6,11 +6,12 @@ import inspect
 import math
 from collections.abc import Callable
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, Any
 
 from .._errors import DefinitionError
 from .._json import Number
+from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import close_object, drop_title, typed_enum
 from .._schema.walk import nodes, transform

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
 from itertools import repeat, starmap
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from .._docstrings import Docstring
 from .._errors import DefinitionError
 from .._faults import MAX_FAULTS, Fault, clip, listing, nearest
 from .._json import SCALARS
+from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import add_note
 from .._source import Source

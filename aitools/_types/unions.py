@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from .._faults import Fault, clip, found
+from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import any_of
 from .._source import Source

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NewType, Optional
 
 import msgspec
 
 from .._faults import Fault, found
 from .._json import SCALARS, Number
+from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import or_null
 from .._source import Source

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from .. import _media
 from .._calls import Derived, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
+from .._lazy import cached_property
 from .._options import Schema
 from .._run.outcomes import log
 
