@@ -158,6 +158,11 @@ class Alias(ParameterBinding):
         self.name = name
 
 
+def misplaced(binding: ParameterBinding) -> DefinitionError:
+    name = type(binding).__name__
+    return DefinitionError(f"{name} binds a whole parameter; it cannot sit inside a type")
+
+
 def wants_mapping(supplier: Supplier) -> Supplier:
     """Mark a supplier for which the call's `AIFunctionArguments` must be made."""
     vars(supplier)["wants_mapping"] = True

@@ -53,13 +53,7 @@ class Target:
         self.inner = self.layers[-1]
         self.owner: type | None = None
         try:
-            # Given a `__wrapped__`, inspect would overlook what the partial has bound.
-            bare = (
-                partial(function.func, *function.args, **function.keywords)
-                if isinstance(function, partial)
-                else function
-            )
-            signature = signature_of(bare)
+            signature = signature_of(function)
         except (TypeError, ValueError) as error:
             raise DefinitionError(
                 f"{function!r} has no signature to read; wrap it in a function that has one."
@@ -71,7 +65,7 @@ class Target:
         is_bound = any(isinstance(layer, MethodType) for layer in self.layers)
         first = parameters[0].name if parameters else ""
         self.takes_self = bool(self.owner_name) and first in ("self", "cls") and not is_bound
-        preset = {key for item in self.layers if isinstance(item, partial) for key in item.keywords}
+        preset = {key for item in self.layers if isinstance(item, partial) for key in _preset(item)}
         self.parameters = [
             item for item in parameters[self.takes_self :] if item.name not in preset
         ]
@@ -82,6 +76,8 @@ class Target:
         for layer in self.layers:
             if isinstance(layer, AIFunctionDeclaration):
                 return layer.name
+            if _is_mere_wrapper(layer):
+                continue
             if isinstance(name := getattr(layer, "__name__", None), str):
                 return name.strip("<>")
             if not isinstance(layer, partial):
@@ -119,11 +115,14 @@ class Target:
         if not any(found) and self.owner_name:
             found = [
                 getattr(vars(base).get(self.inner.__name__), "__doc__", None)
-                for base in self._owners()
+                for base in self.owners()
             ]
         return [text for text in found if isinstance(text, str) and text.strip()]
 
-    def _owners(self) -> list[type]:
+    def owners(self) -> list[type]:
+        """For a method, its class and that class's bases, if they can be found."""
+        if not self.owner_name:
+            return []
         bound = [layer.__self__ for layer in self.layers if isinstance(layer, MethodType)]
         owner = self.owner or getattr(self.inner, "__globals__", {}).get(self.owner_name)
         owner = next((item if isinstance(item, type) else type(item) for item in bound), owner)
@@ -143,4 +142,17 @@ class Target:
 
 
 def _has_own_doc(layer: object) -> bool:
-    return hasattr(layer, "__name__") or "__doc__" in getattr(layer, "__dict__", ())
+    has_doc = hasattr(layer, "__name__") or "__doc__" in getattr(layer, "__dict__", ())
+    return has_doc and not _is_mere_wrapper(layer)
+
+
+def _is_mere_wrapper(layer: object) -> bool:
+    """Whether `wraps` found no name to copy, and copied the docstring of `partial` itself."""
+    return hasattr(layer, "__wrapped__") and layer.__doc__ == partial.__doc__
+
+
+def _preset(layer: partial[Any]) -> list[str]:
+    # Given a `__wrapped__`, inspect overlooks what a partial has bound by position.
+    is_overlooked = layer.args and hasattr(layer, "__wrapped__")
+    names = list(signature_of(layer.func).parameters) if is_overlooked else []
+    return [*names[: len(layer.args)], *layer.keywords]

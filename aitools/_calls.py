@@ -80,7 +80,7 @@ class ToolResult(msgspec.Struct):
         call_id: The id of the `ToolCall`; empty for `registry.call`.
         name: The tool's name.
         status: `"ok"`, or why not.
-        text: What the model reads.
+        text: What the model reads. If you change it, it is all that the result holds.
         exception: What ended the call, if it failed. Its message may be unfit for the model.
         provider_data: That of the `ToolCall`.
     """
@@ -89,9 +89,10 @@ class ToolResult(msgspec.Struct):
     name: str
     status: Status
     text: str
-    _value: Any = Derived.TEXT
     exception: BaseException | None = None
     provider_data: dict[str, Any] | None = None
+    _value: Any = Derived.TEXT
+    _text_of_value: str = ""
 
     @property
     def is_error(self) -> bool:
@@ -99,21 +100,31 @@ class ToolResult(msgspec.Struct):
         return self.status != "ok"
 
     @property
+    def is_json(self) -> bool:
+        """Whether `text` is the JSON of `value`."""
+        return self._value is Derived.JSON and self.text == self._text_of_value
+
+    @property
     def value(self) -> Any:
         """What `invoke` would have returned; None for an error."""
         if self.status != "ok":
             return None
-        if self._value is Derived.JSON:
-            return msgspec.json.decode(self.text)
-        return self.text if self._value is Derived.TEXT else self._value
+        if self._value is Derived.TEXT or self.text != self._text_of_value:
+            return self.text
+        return msgspec.json.decode(self.text) if self._value is Derived.JSON else self._value
 
     @property
     def content(self) -> list[AIContent]:
         """The `AIContent` that the tool returned; empty for any other result."""
         if type(self._value) is Derived:
             return []
-        items = self._value if isinstance(self._value, list | tuple) else [self._value]
+        items = value if isinstance(value := self.value, list | tuple) else [value]
         return list(items) if all(isinstance(item, AIContent) for item in items) else []
+
+    @property
+    def held_call(self) -> ToolCall | None:
+        """For `"needs_approval"`, the call to show to a person and to store; else None."""
+        return getattr(self.exception, "call", None) if self.status == "needs_approval" else None
 
     def __repr__(self) -> str:
         return f"ToolResult({self.call_id!r}, {self.name!r}, {self.status!r}, {self.text!r})"

@@ -34,7 +34,7 @@ class DataContent(AIContent):
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TypeError("DataContent takes raw bytes; decode base64 text first.")
         self.data = bytes(data)
-        self.media_type = media_type
+        self.media_type = _checked(media_type)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(<{len(self.data)} bytes>, {self.media_type!r})"
@@ -48,10 +48,16 @@ class UriContent(AIContent):
 
     def __init__(self, uri: str, media_type: str) -> None:
         self.uri = uri
-        self.media_type = media_type
+        self.media_type = _checked(media_type)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.uri!r}, {self.media_type!r})"
 
     def describe(self) -> str:
         return f"[{self.media_type} at {self.uri}]"
+
+
+def _checked(media_type: str) -> str:
+    if "/" not in media_type:
+        raise ValueError(f'{media_type!r} is not a media type, such as "image/png".')
+    return media_type

@@ -17,8 +17,8 @@ _REMOVED = _PARAMETERS | _RETURNS | {"raises"}
 _KEPT = {"example", "examples", "note", "notes", "warning", "warnings", "see also", "todo"}
 
 _NAME = r"[`*\\]*(\w+)[`*]*"
-_GOOGLE_ENTRY = rf"(?:[-*] +)?{_NAME}\s*(?:\(.*?\)\s*)?(?::|--? )(.*)"
-_NUMPY_ENTRY = r"([\w*\\]+(?:, *[\w*\\]+)*)\s*(?::.*)?"
+_GOOGLE_ENTRY = rf"(?:[-*] +)?{_NAME}((?:, *\w+)*)\s*(?:\(.*?\)\s*)?(?::(?!//)|--? )(.*)"
+_NUMPY_ENTRY = r"([\w*\\]+(?:, *[\w*\\]+)*)\s*(?::(.*))?"
 _SPHINX_FIELD = (
     r":(param|parameter|arg|argument|key|keyword|ivar|var|type|vartype|returns?|yields?|rtype"
     r"|raises?)\b((?:`[^`]*`|:\w+:(?=`)|[^:])*):(.*)"
@@ -49,7 +49,7 @@ def parse_docstring(text: object, names: Collection[str]) -> Docstring:
             end = _end_of_field(lines, at)
             _read_field(doc, field, lines[at + 1 : end])
         elif title in _REMOVED and _is_underlined(lines, at):
-            ends = (i for i in range(at + 2, len(lines)) if _is_underlined(lines, i))
+            ends = (i for i in range(at + 2, len(lines)) if _ends_numpy_section(lines, at, i))
             end = next(ends, len(lines))
             _read_numpy(doc, title, lines[at + 2 : end])
         elif title in _REMOVED and colon and lines[at].lstrip()[0].isupper():
@@ -59,7 +59,8 @@ def parse_docstring(text: object, names: Collection[str]) -> Docstring:
             kept.append(lines[at].rstrip())
             end = at + 1
         at = end
-    doc.description = "\n".join(kept).strip()
+    # "Returns: the weather" may be all that there is.
+    doc.description = "\n".join(kept).strip() or (doc.returns and f"Returns {doc.returns}")
     return doc
 
 
@@ -73,6 +74,14 @@ def _join(lines: list[str]) -> str:
 
 def _is_underlined(lines: list[str], at: int) -> bool:
     return at + 1 < len(lines) and lines[at + 1].strip().startswith("---") and lines[at] != ""
+
+
+def _ends_numpy_section(lines: list[str], start: int, at: int) -> bool:
+    line = lines[at].strip()
+    is_paragraph = (
+        line and not lines[at - 1].strip() and _indent(lines[at]) <= _indent(lines[start])
+    )
+    return _is_underlined(lines, at) or bool(is_paragraph and not re.fullmatch(_NUMPY_ENTRY, line))
 
 
 def _end_of_field(lines: list[str], start: int) -> int:
@@ -99,19 +108,27 @@ def _read_numpy(doc: Docstring, title: str, body: list[str]) -> None:
     if title not in _PARAMETERS:
         return
     entries: dict[str, list[str]] = {}
+    inline: dict[str, str] = {}
     current: list[str] = []
     for line in body:
         if _indent(line) == margin and (entry := re.fullmatch(_NUMPY_ENTRY, line.strip())):
             current = []
             entries.update(dict.fromkeys(re.findall(r"\w+", entry[1]), current))
+            if f"{entry[1]}:" in line:  # Google's `name: text`, unless text follows below
+                inline[entry[1]] = _join([entry[2]])
         else:
             current.append(line)
-    doc.parameters.update({name: _join(text) for name, text in entries.items()})
+    doc.parameters.update(
+        {name: _join(text) or inline.get(name, "") for name, text in entries.items()}
+    )
 
 
 def _end_of_section(lines: list[str], start: int, names: Collection[str]) -> int:
     # Entries can sit flush with their header: they do when it is the docstring's first line.
     margin, flush = _indent(lines[start]), None
+    title, _, rest = lines[start].strip().partition(":")
+    if rest and title.lower() not in _PARAMETERS:
+        flush = False
     for at in range(start + 1, len(lines)):
         line = lines[at].strip()
         if line and flush is None:
@@ -137,13 +154,18 @@ def _read_google(
     entries: dict[str, list[str]] = {}
     current: list[str] = []
     margin = None
-    for line in filter(str.strip, [" " * 99 + first, *body]):
+    # A type in parentheses may run over several lines.
+    text = re.sub(
+        r"(?m)^\s*\w+ ?\([^()]*\n[^()]*\)(?=:)", lambda m: m[0].replace("\n", " "), "\n".join(body)
+    )
+    for line in filter(str.strip, [" " * 99 + first, *text.splitlines()]):
         entry = re.fullmatch(_GOOGLE_ENTRY, line.strip())
         at_margin = margin is None or _indent(line) <= margin
         # A lower-case stranger is a parameter that has gone; "Note: ..." continues an entry.
         if entry and at_margin and (entry[1] in names or entry[1].islower()):
             margin = _indent(line)
-            current = entries[entry[1]] = [entry[2]]
+            current = [entry[3]]
+            entries.update(dict.fromkeys(re.findall(r"\w+", entry[1] + entry[2]), current))
         else:
             current.append(line)
     doc.parameters.update({name: _join(text) for name, text in entries.items()})

@@ -50,6 +50,9 @@ class BindingError(AIToolsError):
 class ResultError(AIToolsError):
     """The tool ran, but its result is cyclic, too large or not encodable."""
 
+    stopped_tool = False
+    """Whether this ended a generator part-way, so that its resources see a failure."""
+
 
 class ToolError(AIToolsError):
     """Raise this in a tool to fail with a message that the model may read."""

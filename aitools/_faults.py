@@ -23,7 +23,8 @@ class Fault(msgspec.Struct, frozen=True):
         expected: What would fit, in words.
         detail: What was found, or what a validator said.
         allowed: The allowed values, or for an unknown key the valid keys.
-        nearest: The allowed value or valid key that is most like what was sent.
+        sent: The word that is not among them.
+        nearest: The allowed value or valid key that is most like it.
     """
 
     kind: Literal["invalid", "missing", "unknown"]
@@ -31,12 +32,13 @@ class Fault(msgspec.Struct, frozen=True):
     expected: str = ""
     detail: str = ""
     allowed: tuple[Any, ...] = ()
+    sent: str | None = None
     nearest: str | None = None
 
     def under(self, step: str | int) -> Fault:
         """The same fault, seen from the container that holds it at `step`."""
         path = (step, *self.path)
-        return Fault(self.kind, path, self.expected, self.detail, self.allowed, self.nearest)
+        return Fault(self.kind, path, self.expected, self.detail, self.allowed, self.sent)
 
     def __str__(self) -> str:
         parts = {"invalid": [], "missing": ["missing"], "unknown": ["unknown key"]}[self.kind]
@@ -48,6 +50,23 @@ class Fault(msgspec.Struct, frozen=True):
             parts.append(f"did you mean {quote(self.nearest)}?")
         text = ", ".join(parts)
         return f"{_spell_path(self.path)}: {text}" if self.path else text
+
+
+def with_hints(faults: Sequence[Fault]) -> list[Fault]:
+    """Fill in `nearest`, which is too slow to do for each fault that a union throws away."""
+
+    def hinted(fault: Fault) -> Fault:
+        if fault.sent is None:
+            return fault
+        close = nearest(fault.sent, [item for item in fault.allowed if isinstance(item, str)])
+        if not close and fault.kind == "unknown":
+            # Perhaps another word for a key that is missing beside it.
+            beside = [f for f in faults if f.kind == "missing" and f.path[:-1] == fault.path[:-1]]
+            if not any(quote(fault.sent) in f.expected for f in beside):  # it belongs inside
+                close = nearest(fault.sent, [str(f.path[-1]) for f in beside], cutoff=0)
+        return msgspec.structs.replace(fault, nearest=close[0]) if close else fault
+
+    return [hinted(fault) for fault in faults]
 
 
 def explain(faults: Sequence[Fault]) -> str:

@@ -54,7 +54,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         marshal_result: `marshal_result(value, declared_type, cancellation)` makes the result.
         exclude_result_schema: Have no `return_json_schema`.
         create_instance: For an unbound method: builds `self` from each call's arguments.
-        requires_approval: True, or a predicate of the dict of converted arguments.
+        requires_approval: True, or a predicate of the converted `AIFunctionArguments`.
         timeout: In seconds.
         sequential: In a batch, run alone, after the calls before it.
         inline: On the async path, run this sync function on the loop, not in a thread.
@@ -143,9 +143,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def _surely_returns(self, value: Any) -> bool:
         return self._shared.plan.surely_returns(value)
 
-    async def _would_ask(self, arguments: Arguments) -> bool:
+    async def _would_ask(self, arguments: Arguments, host: Mapping[str, Any]) -> bool:
         """Whether these arguments are valid and need approval. Runs nothing."""
-        return await self._shared.entries.pipeline.would_ask(arguments)
+        return await self._shared.entries.pipeline.would_ask(arguments, host)
 
     @property
     def _needs_every_step(self) -> bool:

@@ -41,10 +41,18 @@ def not_defined(name: str) -> DefinitionError:
 class Scope:
     """The names that were visible where a function was defined."""
 
-    def __init__(self, function: object, fallback: Mapping[str, object]) -> None:
+    def __init__(
+        self, function: object, owners: list[type], fallback: Mapping[str, object]
+    ) -> None:
         self.final = False
         self._fallback = fallback
-        self._frozen: dict[str, object] = {}
+        # A method's annotations can name what its class's body defines.
+        self._frozen: dict[str, object] = {
+            name: item
+            for cls in owners[::-1]
+            for name, item in vars(cls).items()
+            if not _is_member(item)
+        }
         self._frames: list[types.FrameType] = []
         # A postponed annotation makes no closure, so a local class is found only in its frame.
         qualname, home = getattr(function, "__qualname__", ""), getattr(function, "__globals__", 0)
@@ -70,7 +78,7 @@ class Scope:
             for frame in reversed(self._frames)
             for name, item in frame.f_locals.items()
             # A method called `list` or `date` does not hide the type.
-            if frame.f_code.co_flags & inspect.CO_OPTIMIZED or _is_type(item)
+            if frame.f_code.co_flags & inspect.CO_OPTIMIZED or not _is_member(item)
         }
 
     def resolve(self, annotation: object, owner: object) -> Any:
@@ -82,12 +90,14 @@ class Scope:
             return NoneType if annotation is None else annotation
         module = sys.modules.get(getattr(owner, "__module__", None) or "")
         home = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
-        names = self._locals() if "<locals>" in getattr(owner, "__qualname__", "") else {}
+        qualname = getattr(owner, "__qualname__", "")
+        is_enclosed = "<locals>" in qualname or ("." in qualname and not isinstance(owner, type))
+        names = self._locals() if is_enclosed else {}
         if isinstance(owner, type):
-            nested = {key: item for key, item in vars(owner).items() if isinstance(item, type)}
+            nested = {key: item for key, item in vars(owner).items() if _is_type(item)}
             names |= {owner.__name__: owner, **nested}
         names |= {item.__name__: item for item in getattr(owner, "__type_params__", ())}
-        holder = types.SimpleNamespace(__annotations__={"it": annotation})
+        holder = type("Holder", (), {"__annotations__": {"it": annotation}})  # which allows Final
         while True:
             try:
                 return typing.get_type_hints(holder, home, names, include_extras=True)["it"]
@@ -108,6 +118,10 @@ class Scope:
             if name in names:
                 return names[name]
         return Unresolved(name, (), {})
+
+
+def _is_member(item: object) -> bool:
+    return item is None or (hasattr(type(item), "__get__") and not _is_type(item))
 
 
 def _is_type(item: object) -> bool:

@@ -12,7 +12,7 @@ from ._calls import ToolCall, ToolResult
 from ._function import ACALL
 from ._options import Approve, check_keywords
 from ._registry import ToolRegistry
-from ._run.driving import block_on
+from ._run.driving import Request, Wait, directly, drive
 
 
 class HostOptions(TypedDict, total=False):
@@ -50,19 +50,20 @@ class Host:
             if key != "approve" and not hasattr(value, "get")
         ]
 
-    async def acall(self, call: ToolCall, request: Any, **more: Any) -> ToolResult:
-        host = more | self._given
+    async def keywords(self, request: Any, wait: Wait = directly) -> dict[str, Any]:
+        """The keywords of a call that is made for this request."""
+        host = dict(self._given)
         for key in self._per_request:
             value = host[key](request)
-            host[key] = await value if inspect.iscoroutine(value) else value
+            host[key] = await wait(value) if inspect.iscoroutine(value) else value
+        return host
+
+    async def acall(self, call: ToolCall, request: Any, **more: Any) -> ToolResult:
+        host = more | await self.keywords(request)
         return await self.registry._entry(call.name, ACALL)(call.arguments, call, host)  # type: ignore[no-any-return]
 
-    def call(self, call: ToolCall, request: Any, **more: Any) -> ToolResult:
-        host = more | self._given
-        for key in self._per_request:
-            value = host[key](request)
-            host[key] = block_on(value) if inspect.iscoroutine(value) else value
-        return self.registry.dispatch([call], **host)[0]
+    def call(self, call: ToolCall, request: Any) -> ToolResult:
+        return self.registry.dispatch([call], **drive(self.keywords(request, Request)))[0]
 
 
 def approved(call: ToolCall) -> bool:

@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Callable, Mapping
 from gc import get_referents
 from itertools import accumulate
+from math import isfinite
 from typing import Any, Self
 
 import msgspec
@@ -21,7 +22,7 @@ TEXT = (str, bytes, bytearray, memoryview, msgspec.Raw)
 
 _PLAIN = SCALARS | {dict, list}
 _NESTED = (dict, list, tuple, set, frozenset)
-_FENCE = re.compile(r"```[A-Za-z0-9]*\s(.*)```", re.DOTALL)
+_FENCE = re.compile(r"```[A-Za-z0-9]*\s")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -76,12 +77,16 @@ def is_shallow(text: Any) -> bool:
 
 
 def is_plain(value: object, limit: int) -> bool:
-    """Whether a value holds JSON types only. Raises if its containers pass a limit."""
-    plain, level, room = True, [value], limit
+    """Whether a value holds only JSON. Raises if its containers pass a limit."""
+    level: list[Any] = [value]
+    plain, room = True, limit
     for depth in range(MAX_DEPTH + 1):
         if depth == MAX_DEPTH and any(isinstance(item, _NESTED) for item in level):
             break
-        if not _PLAIN.issuperset(map(type, level)):
+        kinds = set(map(type, level))
+        if float in kinds and not all(map(isfinite, filter(float.__instancecheck__, level))):
+            plain = False
+        if not kinds <= _PLAIN:
             plain, level = False, [item for item in level if isinstance(item, _NESTED)]
         # One C call lists the items of every container on a level.
         if not (level := get_referents(*level)):
@@ -119,8 +124,8 @@ def parse_object(arguments: Any, lenient: bool) -> Mapping[Any, Any]:
 def _parse_document(source: Any, lenient: bool) -> Any:
     try:
         text = (source if isinstance(source, str) else str(source, "utf-8")).strip()
-        if lenient and text.startswith("`") and (fenced := _FENCE.fullmatch(text)):
-            text = fenced[1].strip()
+        if lenient and text.startswith("`") and (fenced := _FENCE.match(text)):
+            text = text[fenced.end() :].removesuffix("```").strip() or text
         return parse(text, lenient) if text else None
     except json.JSONDecodeError as error:
         raise refusal("one JSON object", _diagnose(error)) from None
@@ -134,7 +139,7 @@ def _diagnose(error: json.JSONDecodeError) -> str:
     if error.msg == "Extra data":
         return f"but more text follows the first value, at character {error.pos}"
     ran_out = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
-    if error.doc[0] == "{" and (ran_out or error.doc[-1] != "}"):
+    if error.doc[0] == "{" and (ran_out or "}" not in error.doc[error.pos :]):
         return "but the JSON was cut off; send the whole call again"
     return f"but this is not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos})"
 

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 Schema: TypeAlias = dict[str, Any]
 Approve: TypeAlias = Callable[[ToolCall], bool | Awaitable[bool]]
-Middleware: TypeAlias = Callable[[ToolCall], Generator[Any, Any, ToolResult | None]]
+_Layer: TypeAlias = Generator[Any, Any, ToolResult | None]
+Middleware: TypeAlias = (
+    Callable[[ToolCall], _Layer] | Callable[[ToolCall, AIFunctionArguments], _Layer]
+)
 
 
 class SerializerOptions(msgspec.Struct, frozen=True):
@@ -81,7 +84,7 @@ class SharedOptions(TypedDict, total=False):
     configure_parameter_binding: Callable[[inspect.Parameter], ParameterBinding | None] | None
     marshal_result: Callable[[Any, Any, CancellationToken], Any] | None
     exclude_result_schema: bool
-    requires_approval: bool | Callable[[dict[str, Any]], bool | Awaitable[bool]]
+    requires_approval: bool | Callable[[AIFunctionArguments], bool | Awaitable[bool]]
     timeout: float | None
     sequential: bool
     inline: bool
@@ -115,7 +118,8 @@ def check_keywords(given: Mapping[str, Any], declared: Any) -> None:
     for key in given:
         if key not in declared.__optional_keys__:
             valid = ", ".join(sorted(declared.__optional_keys__))
-            raise TypeError(f"Unexpected keyword argument {key!r}. The options are: {valid}.")
+            hint = " A tool's own arguments go in one dict." * (declared is CallOptions)
+            raise TypeError(f"Unexpected keyword argument {key!r}. The options are: {valid}.{hint}")
 
 
 def check_options(options: Mapping[str, Any], declared: Any) -> None:
@@ -125,7 +129,10 @@ def check_options(options: Mapping[str, Any], declared: Any) -> None:
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
         raise DefinitionError("timeout must be a positive number of seconds, or None.")
     if not isinstance(middleware, list | tuple) or any(
-        not callable(layer) or inspect.iscoroutinefunction(layer) for layer in middleware
+        not callable(layer)
+        or inspect.iscoroutinefunction(layer)
+        or inspect.isasyncgenfunction(layer)
+        for layer in middleware
     ):
         raise DefinitionError(
             "middleware must be a list of generator functions: "

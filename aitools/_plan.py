@@ -10,6 +10,7 @@ from inspect import Parameter
 from typing import Any, get_args, get_origin
 
 import typing_extensions as te
+from msgspec.structs import replace
 
 from ._arguments import AIFunctionArguments, ServiceProvider
 from ._bindings import (
@@ -55,8 +56,10 @@ class Plan:
             options.get("serializer_options") or _SERIALIZER_DEFAULTS
         )
         self.schema_options: SchemaOptions = options.get("schema_options") or _SCHEMA_DEFAULTS
+        if not self.schema_options.closed_objects:  # accept what the schema then allows
+            self.serializer = replace(self.serializer, unknown_keys="ignore")
         self.encoder = encoder_for(options.get("serializer_options"))
-        self.scope = Scope(target.inner, _OWN_NAMES)
+        self.scope = Scope(target.inner, target.owners(), _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
         # A remote tool's schemas are its server's.
         self._given_schemas: tuple[Schema, Schema | None] | None = options.get("schemas")

@@ -287,11 +287,15 @@ def _origin(tool: AIFunctionDeclaration) -> str:
 
 
 def _redefines(tool: AIFunctionDeclaration, held: AIFunctionDeclaration) -> bool:
-    """Whether this is a module-level function's `def`, run again by a notebook or a reload."""
+    """Whether this is the same tool, or a module-level `def` run again by a notebook or reload."""
     if not (isinstance(tool, AIFunction) and isinstance(held, AIFunction)):
         return False
     new, old = tool._shared.plan.target, held._shared.plan.target
-    is_module_level = getattr(tool, "__qualname__", "").isidentifier()
+    if tool._shared is held._shared:  # the same tool, put inside the middleware again
+        return tool._function is held._function
+    is_module_level = getattr(
+        getattr(new.inner, "__code__", None), "co_qualname", ""
+    ).isidentifier()
     return is_module_level and new.inner is not old.inner and _origin(tool) == _origin(held)
 
 

@@ -274,7 +274,7 @@ def test_every_public_name_is_exported_and_documented():
     assert public - {"providers", "mcp", "integrations"} == set(aitools.__all__)
     for name in aitools.__all__:
         item = getattr(aitools, name)
-        assert item.__doc__ or item is aitools.Middleware, name
+        assert item is aitools.Middleware or item.__doc__, name
         for attribute, member in vars(item).items() if isinstance(item, type) else ():
             if attribute[0] != "_" and (inspect.isroutine(member) or isinstance(member, property)):
                 assert inspect.isdatadescriptor(member) or inspect.getdoc(getattr(item, attribute))
@@ -290,3 +290,16 @@ def test_nothing_optional_or_slow_is_imported_for_a_sync_call():
     """).split()
     unwanted = {"asyncio", "logging", "sqlite3", "pydantic", "attr", "numpy", "annotated_types"}
     assert not (unwanted | {"openai", "anthropic", "boto3", "mcp"}) & set(loaded)
+
+
+@pytest.mark.parametrize("update", [False, True])
+def test_a_wrapped_partial_still_hides_what_it_binds(update):
+    bound = functools.partial(get_wind, "Oslo", token="t")
+    inner = functools.update_wrapper(bound, get_wind) if update else bound
+    tool = AIFunction(functools.wraps(inner)(lambda **kwargs: inner(**kwargs)))
+    assert (tool.name, tool.description, list(tool.json_schema["properties"])) == (
+        "get_wind",
+        "Get the wind.",
+        ["hours"],
+    )
+    assert tool.invoke() == "Oslo t 1"

@@ -111,3 +111,27 @@ def test_nested_fields_are_described_the_same_way():
         "On the hull.",
     ]
     assert schema_of(Base)["description"] == "A base."
+
+
+@pytest.mark.parametrize(
+    ("doc", "expected"),
+    [
+        ("Returns: a berth.", ("Returns a berth.", None, None)),
+        ("Moor.\nReturns: a berth.\nAsk first.", ("Moor.\nAsk first.", None, None)),
+        (
+            "Parameters\n---\nship : str\n    Name.\n\nAsk the user first.",
+            ("Ask the user first.", "Name.", None),
+        ),
+        ("Moor.\nParameters:\n---\nship: Name.\ndays: int\n  Stay.", ("Moor.", "Name.", "Stay.")),
+        (
+            "Moor.\nArgs:\n  ship, days: See\n  https://example.com",
+            ("Moor.", *["See https://example.com"] * 2),
+        ),
+        (
+            "Moor.\nArgs:\n  ship (Union[a,\n      b]): Name.\n  days: Stay.",
+            ("Moor.", "Name.", "Stay."),
+        ),
+    ],
+)
+def test_no_text_is_lost(doc, expected):
+    assert described(doc) == expected

@@ -155,3 +155,22 @@ def test_lazy_annotations():
         print(f.invoke({"fleet": {"boats": [{"length": "3"}]}}), f.return_json_schema["required"])
     """)
     assert printed == "{'length': 3} ['length']"
+
+
+class Service:
+    MOST = 3
+
+    @dataclass
+    class Query:
+        n: int
+
+    def plain(self, query: Query, n: Annotated[int, pydantic.Field(le=MOST)] = 1):
+        return query
+
+    decorated = ai_function(plain)
+
+
+def test_a_method_can_name_what_its_class_defines():
+    for tool in (AIFunction(Service().plain), Service().decorated):
+        assert tool.invoke({"query": {"n": 1}}) == {"n": 1}
+        assert tool.json_schema["properties"]["n"]["maximum"] == 3

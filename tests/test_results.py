@@ -2,9 +2,9 @@ import collections
 import enum
 import itertools
 import sqlite3
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -246,3 +246,50 @@ def test_a_marshaled_value_is_also_the_results():
     value = Holder(1)
     result = result_of(0, marshal_result=lambda *_: value)
     assert result.value is value and result.text == '{"item":1}'
+
+
+def test_what_msgspec_would_write_wrongly():
+    @dataclass
+    class Ticket:
+        status: str = field(init=False, default="new")
+
+    @dataclass
+    class Base:
+        name: str
+
+    @pydantic.dataclasses.dataclass
+    class Secretive(Base):
+        password: str = pydantic.Field("hunter2", exclude=True)
+
+    @dataclass
+    class Typed:
+        item: Base
+
+    moved = collections.OrderedDict(a=1, b=2)
+    moved.move_to_end("a")
+    for value, text in [
+        (Ticket(), '{"status":"new"}'),
+        (Typed(Secretive("ann")), '{"item":{"name":"ann"}}'),
+        ({True: 2, False: 1}, '{"true":2,"false":1}'),
+        (collections.Counter([False]), '{"false":1}'),
+        ({0: 1, 1: 2}, '{"0":1,"1":2}'),
+        (moved, '{"b":2,"a":1}'),
+    ] * 2:
+        assert (result_of(value).text, result_of([value]).text) == (text, f"[{text}]")
+
+
+def test_an_iterator_in_a_model_is_read_once_and_within_the_limit():
+    class Lazy(pydantic.BaseModel):
+        rows: Iterable[int]
+        note: str = "Infinity"
+
+    assert result_of([Lazy(rows=iter([1])), iter([])]).value == [
+        {"rows": [1], "note": "Infinity"},
+        [],
+    ]
+    assert (
+        "did run"
+        in result_of(
+            Lazy(rows=itertools.count()), serializer_options=SerializerOptions(max_result_chars=99)
+        ).text
+    )

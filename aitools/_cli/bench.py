@@ -17,9 +17,7 @@ from .loading import UsageError
 _ROUNDS = 5
 
 
-def bench(
-    registry: ToolRegistry, name: str, text: str, context: dict[str, str]
-) -> dict[str, float]:
+def bench(registry: ToolRegistry, name: str, text: str, **host: Any) -> dict[str, float]:
     """Microseconds for reading the arguments and writing the result, with the function replaced.
 
     The function runs once, for a real result; repeating it would repeat its side effects.
@@ -33,7 +31,7 @@ def bench(
     if name not in registry or not isinstance(registry[name], AIFunction):
         raise UsageError(registry.call(name).text)
     tool = registry[name]
-    first = ToolRegistry([AIFunction(tool, marshal_result=keep)]).call(name, text, context=context)
+    first = ToolRegistry([AIFunction(tool, marshal_result=keep)]).call(name, text, **host)
     if first.is_error:
         raise UsageError(f"the call must succeed, but: {first.exception}")
     replay = ToolRegistry([_stand_in(tool, returned[0])])

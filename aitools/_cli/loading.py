@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
 import traceback
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +19,20 @@ from .._registry import ToolRegistry, default_registry
 
 class UsageError(Exception):
     """A mistake on the command line, told in one line."""
+
+
+@contextmanager
+def diverted_output() -> Iterator[None]:
+    """Send what tools and their child processes print to standard error."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def load_registry(target: str) -> ToolRegistry:
@@ -46,13 +62,15 @@ def _import(place: str) -> ModuleType:
     sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
     try:
         # Standard output is for the command's answer, or for the protocol.
-        with redirect_stdout(sys.stderr):
+        with diverted_output():
             return _run_file(path) if is_file else importlib.import_module(place)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f"{Path(f.filename).name}:{f.lineno}: " for f in frames if f.name == "<module>"]
         where = lines[-1] if lines else ""
-        raise UsageError(f"cannot load {place}: {where}{type(error).__name__}: {error}") from error
+        hint = "; name it as package.module" * (is_file and "relative import" in str(error))
+        message = f"cannot load {place}: {where}{type(error).__name__}: {error}{hint}"
+        raise UsageError(message) from error
 
 
 def _run_file(path: Path) -> ModuleType:

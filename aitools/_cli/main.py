@@ -7,7 +7,6 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,7 +17,7 @@ from .._errors import DefinitionError, ToolError
 from .._hosting import approved
 from .bench import bench
 from .check import PROVIDERS, as_text, check, provider
-from .loading import UsageError, load_registry
+from .loading import UsageError, diverted_output, load_registry
 from .serve import serve
 
 
@@ -27,11 +26,11 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-def _pair(text: str) -> tuple[str, str]:
+def _pair(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError("write KEY=VALUE")
-    return key, value
+    return (key[:-1], json.loads(value)) if key.endswith(":") else (key, value)
 
 
 def _provider_name(text: str) -> str:
@@ -56,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
                 action="append",
                 default=[],
                 metavar="KEY=VALUE",
-                help="a value for FromContext",
+                help="a string for FromContext; KEY:=JSON for another type",
             )
         return sub.add_argument
 
@@ -78,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("name", help="the tool")
     add("arguments", nargs="?", help="as for call")
+    add("--approve", action="store_true", help="approve the one real call")
 
     add = command("check", _check, "Report gaps, sizes and what providers would reject.", "json")
     add("--provider", type=_provider_name, choices=PROVIDERS, action="append", help="only this one")
@@ -156,13 +156,17 @@ def _arguments(given: str | None) -> str | None:
     return given
 
 
+def _host(args: argparse.Namespace) -> dict[str, Any]:
+    return {"context": dict(args.context), "approve": approved if args.approve else None}
+
+
 def _call(args: argparse.Namespace) -> int:
     registry = load_registry(args.target)
     # The exception is told in a line below, in place of the logged traceback.
     logging.getLogger("aitools").addHandler(logging.NullHandler())
-    arguments, approve = _arguments(args.arguments), approved if args.approve else None
-    with redirect_stdout(sys.stderr):
-        result = registry.call(args.name, arguments, context=dict(args.context), approve=approve)
+    arguments = _arguments(args.arguments)
+    with diverted_output():
+        result = registry.call(args.name, arguments, **_host(args))
     if args.json:
         _print_json({key: getattr(result, key) for key in ("name", "status", "is_error", "text")})
     else:
@@ -171,14 +175,15 @@ def _call(args: argparse.Namespace) -> int:
     if result.status == "needs_approval":
         print("aitools: pass --approve to run it", file=sys.stderr)
     elif result.status == "failed" and not isinstance(error, ToolError | None):
-        print(f"aitools: {type(error).__name__}:", *str(error).split(), file=sys.stderr)
+        message = str(error).replace("pass context=", "pass --context")
+        print(f"aitools: {type(error).__name__}:", *message.split(), file=sys.stderr)
     return result.is_error
 
 
 def _bench(args: argparse.Namespace) -> int:
     registry = load_registry(args.target)
-    with redirect_stdout(sys.stderr):
-        times = bench(registry, args.name, _arguments(args.arguments) or "{}", dict(args.context))
+    with diverted_output():
+        times = bench(registry, args.name, _arguments(args.arguments) or "{}", **_host(args))
     if args.json:
         _print_json({"microseconds": times})
     else:
@@ -187,7 +192,11 @@ def _bench(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> int:
-    report = check(list(load_registry(args.target)), args.provider or PROVIDERS)
+    if not (tools := list(load_registry(args.target))):
+        raise UsageError(
+            f"{args.target} has no tools; does it import the modules that define them?"
+        )
+    report = check(tools, args.provider or PROVIDERS)
     if args.json:
         _print_json(report)
     else:

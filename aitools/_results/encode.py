@@ -46,8 +46,8 @@ class ResultEncoder:
         self.encode = msgspec.json.Encoder(enc_hook=self._hook).encode
 
     def _hook(self, value: Any) -> Any:
-        if is_pydantic(type(value)) and (text := pydantic_json(value)) is not None:
-            return msgspec.Raw(text)
+        if is_pydantic(type(value)):
+            return msgspec.Raw(pydantic_json(value, self.enc_hook))
         # An iterator is left whole for the careful way, which can stop at the limit.
         simple = None if isinstance(value, Iterator) else simplify(value, self.enc_hook)
         if simple is None or not (type(simple) in SEALED or is_direct(simple, self.limit)):
@@ -59,12 +59,12 @@ class ResultEncoder:
         try:
             if isinstance(value, str):
                 text = well_formed(str.__str__(value))
-            elif _is_model_list(value) and (data := pydantic_json(value)) is not None:
-                text = data.decode()
-            elif type(value) in SEALED or is_direct(value, self.limit):
-                text = self.encode(value).decode()
-            else:
+            elif not (type(value) in SEALED or is_direct(value, self.limit)):
                 return None
+            elif _is_model_list(value):
+                text = pydantic_json(value, self.enc_hook).decode()
+            else:
+                text = self.encode(value).decode()
         except Exception:
             return None
         return text if len(text) <= self.limit else None

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import datetime
 import enum
+import json
 import os
 import sys
 from collections import UserString
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence, Set
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -24,16 +26,21 @@ def is_pydantic(cls: type) -> bool:
     return hasattr(cls, "__pydantic_serializer__")
 
 
-def pydantic_json(value: Any) -> bytes | None:
-    """What pydantic writes for a model or a list of models, if that is surely JSON."""
-    try:
-        text: bytes = sys.modules["pydantic_core"].to_json(
-            value, by_alias=True, inf_nan_mode="null"
-        )
-    except ValueError:
-        return None
-    # A model's own configuration can ask for these.
-    return None if b"NaN" in text or b"Infinity" in text else text
+@lru_cache(maxsize=1024)
+def has_iterator_fields(cls: Any) -> bool:
+    """Whether writing a pydantic class uses something up, so that it can be done only once."""
+    return "'type': 'generator'" in repr(getattr(cls, "__pydantic_core_schema__", None))
+
+
+def pydantic_json(value: Any, enc_hook: Callable[[Any], Any] | None) -> bytes:
+    """What pydantic writes for a model or a list of models."""
+    text: bytes = sys.modules["pydantic_core"].to_json(
+        value, by_alias=True, inf_nan_mode="null", fallback=lambda item: simplify(item, enc_hook)
+    )
+    # A model's own configuration can ask for these, which are not JSON.
+    if b"NaN" in text or b"Infinity" in text:
+        return msgspec.json.encode(json.loads(text))
+    return text
 
 
 def simplify(value: Any, enc_hook: Callable[[Any], Any] | None) -> Any:
@@ -54,7 +61,7 @@ def simplify(value: Any, enc_hook: Callable[[Any], Any] | None) -> Any:
         fields = ((name, getattr(value, name, msgspec.UNSET)) for name in names)
         return {name: item for name, item in fields if item is not msgspec.UNSET}
     if isinstance(value, dict):
-        return dict(value)
+        return dict(value.items())
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
     if enc_hook is not None and cls.__module__ not in ("datetime", "decimal", "uuid"):
@@ -75,11 +82,10 @@ def field_names(cls: type) -> list[str] | None:
 
 
 def _from_pydantic(value: Any, enc_hook: Callable[[Any], Any] | None) -> Any:
-    def fallback(unknown: Any) -> Any:
-        return simplify(unknown, enc_hook)
-
-    serializer = value.__pydantic_serializer__
-    return serializer.to_python(value, mode="json", by_alias=True, fallback=fallback)
+    if has_iterator_fields(value.__class__):
+        # In this mode they stay iterators, which can be stopped at the limit.
+        return value.__pydantic_serializer__.to_python(value, by_alias=True)
+    return msgspec.json.decode(pydantic_json(value, enc_hook))
 
 
 def _from_struct(value: msgspec.Struct) -> Any:

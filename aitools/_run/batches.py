@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from .._calls import ToolCall, ToolResult
 from .driving import within
 from .entries import Entry
+from .outcomes import PARTLY_RUN
 
 Job: TypeAlias = tuple[Entry, ToolCall]
 
@@ -28,39 +29,44 @@ async def run_batch(
 
 
 async def _run_together(jobs: list[Job], host: Mapping[str, Any], width: int) -> list[ToolResult]:
-    # A task costs more than most tools. So the caller's task works through the calls by itself,
-    # each in a context of its own, and helpers start only if one of them really waits.
+    # A task costs more than most tools. So one task works through the calls, each in a context of
+    # its own, and more start only if a call really waits. None runs in the caller's task, where a
+    # tool could swallow the caller's cancellation or be mistaken for it.
+    loop = asyncio.get_running_loop()
     results: list[Any] = [None] * len(jobs)
     waiting = list(enumerate(jobs))[::-1]
-    helpers: list[asyncio.Task[None]] = []
     context = copy_context()
-    caller: Any = asyncio.current_task()
-    cancels_before = caller.cancelling()
 
-    async def work(is_caller: bool) -> None:
+    async def work() -> None:
         while waiting:
             at, (entry, call) = waiting.pop()
-            results[at] = await within(context.copy(), entry(call.arguments, call, host))
-            if is_caller and caller.cancelling() > cancels_before:
-                raise asyncio.CancelledError  # which the tool swallowed
+            try:
+                results[at] = await within(context.copy(), entry(call.arguments, call, host))
+            except asyncio.CancelledError as error:
+                results[at] = ToolResult(
+                    call.id, call.name, "cancelled", PARTLY_RUN, error, call.provider_data
+                )
+            except (GeneratorExit, KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException as error:  # the caller's, such as a misspelt keyword
+                if not finished.done():
+                    finished.set_exception(error)
+                return
+        if not finished.done() and all(results):
+            finished.set_result(None)
 
     def recruit() -> None:
-        count = min(len(waiting), width - 1)
-        helpers.extend(asyncio.create_task(work(False)) for _ in range(count))
+        workers.extend(loop.create_task(work()) for _ in range(min(len(waiting), width - 1)))
 
-    recruiting = caller.get_loop().call_soon(recruit)
+    finished = loop.create_future()
+    workers = [loop.create_task(work())]
+    loop.call_soon(recruit)
     try:
-        await work(True)
-        for helper in helpers:
-            if not helper.done():
-                await asyncio.shield(helper)
-            helper.result()
+        await finished
     except BaseException:
         waiting.clear()
-        for helper in helpers:
-            helper.cancel()
-        await asyncio.gather(*helpers, return_exceptions=True)
+        for worker in workers:
+            worker.cancel()
+        await asyncio.wait(workers)
         raise
-    finally:
-        recruiting.cancel()
     return results

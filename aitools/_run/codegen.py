@@ -57,6 +57,8 @@ if kind is str:
         return {as_text}
 elif (
     (not is_tracked(value) or SEALED.issuperset(map(type, value.values())))
+    and 0 not in value
+    and 1 not in value
     if kind is dict
     else kind in SEALED
 ):
@@ -83,7 +85,7 @@ _LANE = """\
         return fail(error, call)
 """
 
-_RESULT = "ToolResult(call.id, name, 'ok', {}, None, call.provider_data)"
+_RESULT = "ToolResult(call.id, name, 'ok', {0}, None, call.provider_data, {1}, {0})"
 _KEYWORDS = frozenset(CallOptions.__optional_keys__)
 
 
@@ -164,8 +166,8 @@ class Generator:
         if not self._plan.options.get("marshal_result"):
             body += _MARSHAL.format(
                 limit=int(self._plan.encoder.limit),
-                as_text="value" if raises else _RESULT.format("value, TEXT"),
-                as_json="parse(text)" if raises else _RESULT.format("text, JSON"),
+                as_text="value" if raises else _RESULT.format("value", "TEXT"),
+                as_json="parse(text)" if raises else _RESULT.format("text", "JSON"),
             )
         text = _LANE.format(
             async_="async " * is_async,

@@ -22,6 +22,16 @@ def directly(awaitable: Awaitable[T]) -> Awaitable[T]:
     return awaitable
 
 
+class Leaving:
+    """Marks the release of a resource, which the cancellation of a thread's call does not cut."""
+
+    def __init__(self, awaitable: Awaitable[Any]) -> None:
+        self.awaitable = awaitable
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        return self.awaitable.__await__()
+
+
 class Request:
     """Asks the driver to await something on an event loop."""
 
@@ -40,8 +50,9 @@ class Request:
             return Outcome(None, error)
 
     def refuse(self, error: BaseException) -> Outcome:
-        if isinstance(self.awaitable, Coroutine):
-            self.awaitable.close()
+        inner = self.awaitable.awaitable if type(self.awaitable) is Leaving else self.awaitable
+        if isinstance(inner, Coroutine):
+            inner.close()
         return Outcome(None, error)
 
 
@@ -94,11 +105,20 @@ def drive(coroutine: Coroutine[Any, Any, T]) -> T:
         import asyncio
 
         # With a factory, the runner leaves the thread's current loop as it is.
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
             return runner.run(serve(state), context=context)  # type: ignore[no-any-return]
     while isinstance(state, Request):
         state = context.run(step, coroutine, state.refuse(loop_is_running()))
     return state.unwrap()  # type: ignore[no-any-return]
+
+
+def _new_loop() -> Any:
+    import asyncio
+
+    loop: Any = asyncio.new_event_loop()
+    # Or a tool that timed out in `to_thread` would still hold up its caller.
+    loop.shutdown_default_executor = lambda *timeout: asyncio.sleep(0)
+    return loop
 
 
 def block_on(awaitable: Awaitable[T]) -> T:

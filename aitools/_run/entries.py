@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from .._calls import Status, ToolCall, ToolResult
-from .._errors import ArgumentError
+from .._errors import ArgumentError, EventLoopError
 from .._faults import listing, nearest, quote
 from .._options import CallOptions, check_keywords
 from .._plan import Plan
 from .._source import specialise
 from .codegen import is_watched
 from .driving import Request, block_on, directly, drive, loop_is_running
+from .middleware import as_layer, through
 from .outcomes import failure, reported, running_loop, unwrapped
 from .pipeline import Pipeline
 
@@ -32,33 +33,46 @@ class Entries:
 
     def build(self, tool: Any, is_async: bool, raises: bool) -> Entry:
         pipeline, name = self.pipeline, tool.name
-        deliver: Callable[[ToolResult], Any] = unwrapped if raises else reported
-        has_middleware = bool(tool._options.get("middleware"))
+
+        def deliver(result: ToolResult, call: ToolCall) -> Any:
+            # The caller's mistake, found too late to be raised before the call. A batch must go on.
+            is_wrong_form = (
+                type(result.exception) is EventLoopError and call is LONE and not is_async
+            )
+            return unwrapped(result) if raises or is_wrong_form else reported(result)
+
+        layers = [as_layer(middleware) for middleware in tool._options.get("middleware", ())]
 
         def start(arguments: Any, call: ToolCall, host: Mapping[str, Any], wait: Any) -> Any:
             if host:
                 check_keywords(host, CallOptions)
             call = ToolCall("", name, arguments) if call is LONE else call
-            return pipeline.run(tool, call, host, wait, not raises)
+            if not layers:
+                return pipeline.run(tool, call, host, wait, not raises)
+
+            def attempt(call: ToolCall) -> Any:
+                return pipeline.run(tool, call, host, wait, not raises)
+
+            return through(layers, call, host, attempt, wait)
 
         def whole(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
             if pipeline.is_async and running_loop():
                 raise loop_is_running()
-            return deliver(drive(start(arguments, call, host, Request)))
+            return deliver(drive(start(arguments, call, host, Request)), call)
 
         async def whole_async(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
-            return deliver(await start(arguments, call, host, directly))
+            return deliver(await start(arguments, call, host, directly), call)
 
         # On the async path only the pipeline can fire a token when the caller's task is cancelled.
         has_no_lane = pipeline.takes_token if is_async else pipeline.is_async
-        if pipeline.needs_every_step or has_middleware or has_no_lane:
+        if pipeline.needs_every_step or layers or has_no_lane:
             return whole_async if is_async else whole
 
         wait = directly if is_async and pipeline.stays_on_loop else Request
 
         async def finish(value: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
             text, value = await pipeline.finish(value, wait, host.get("cancellation"), not raises)
-            result = ToolResult(call.id, name, "ok", text, value, None, call.provider_data)
+            result = ToolResult(call.id, name, "ok", text, None, call.provider_data, value, text)
             return result.value if raises else result
 
         if (is_async, raises) not in self._lanes:
@@ -71,7 +85,7 @@ class Entries:
             finish=finish
             if is_async
             else lambda value, call, host: drive(finish(value, call, host)),
-            fail=lambda error, call: deliver(failure(error, call, name)),
+            fail=lambda error, call: deliver(failure(error, call, name), call),
             wait=wait if is_async else block_on,
         )
         return _threaded(lane, whole_async) if is_async and not pipeline.stays_on_loop else lane
@@ -93,6 +107,8 @@ def stand_in(name: object, names: list[str], is_declared: bool, is_async: bool) 
     status: Status = "deferred" if is_declared else "unknown_tool"
     text, error = "This tool runs elsewhere, and has not run yet.", None
     if not is_declared:
+        if isinstance(name, ToolCall):
+            raise TypeError("call() takes a name and arguments; give a ToolCall to dispatch().")
         close = nearest(str(name), names, 3)
         hint = (
             f"Did you mean {listing(close)}?"
@@ -104,7 +120,7 @@ def stand_in(name: object, names: list[str], is_declared: bool, is_async: bool) 
 
     def entry(arguments: Any, call: ToolCall, host: Mapping[str, Any]) -> ToolResult:
         check_keywords(host, CallOptions)
-        return ToolResult(call.id, str(name), status, text, None, error, call.provider_data)
+        return ToolResult(call.id, str(name), status, text, error, call.provider_data)
 
     async def async_entry(*given: Any) -> ToolResult:
         return entry(*given)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -20,14 +21,14 @@ class Invocation:
     caller's may be shared with other calls.
     """
 
-    __slots__ = ("_given", "_own", "host", "is_stopped", "reporter", "wait")
+    __slots__ = ("_given", "_own", "host", "is_releasing", "is_stopped", "reporter", "wait")
 
     def __init__(
         self, host: Mapping[str, Any], wait: Wait, has_timeout: bool, needs_token: bool
     ) -> None:
         self.host = host
         self.wait = wait
-        self.is_stopped = False
+        self.is_stopped = self.is_releasing = False
         self.reporter: Reporter | None = None
         self._given: CancellationToken | None = host.get("cancellation")
         self._own = (
@@ -63,7 +64,7 @@ class Reporter:
     def __init__(self, callback: OnProgress, loop: Any) -> None:
         self._callback: OnProgress | None = callback
         self._loop = loop
-        self.pending: Any = None
+        self._pending: Any = None
 
     def __call__(self, *report: Any) -> None:
         if self._callback is None:
@@ -73,9 +74,19 @@ class Reporter:
         else:
             self._loop.call_soon_threadsafe(self._deliver, report)
 
-    def close(self) -> None:
-        """Drop the reports of a tool that outlives its call."""
+    def abandon(self) -> None:
+        """Drop what is not yet delivered, and the reports of a tool that outlives its call."""
         self._callback = None
+        if self._pending is not None:
+            self._pending.cancel()
+
+    async def finish(self, wait: Wait, timeout: float | None) -> None:
+        """Let the reports arrive before the result does."""
+        try:
+            if self._pending is not None:
+                await wait(sys.modules["asyncio"].wait([self._pending], timeout=timeout))
+        finally:
+            self.abandon()
 
     def _deliver(self, report: tuple[Any, ...]) -> None:
         try:
@@ -86,7 +97,9 @@ class Reporter:
         if not inspect.isawaitable(sending):
             return
         if loop := running_loop():
-            self.pending = loop.create_task(self._send(self.pending, sending))
+            self._pending = loop.create_task(self._send(self._pending, sending))
+            if inspect.iscoroutine(sending):  # in case it is abandoned before its turn
+                self._pending.add_done_callback(lambda _: sending.close())
         else:
             block_on(self._send(None, sending))
 

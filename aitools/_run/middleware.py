@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Generator, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
+from .._arguments import with_host
 from .._calls import ToolCall, ToolResult
-from .._options import Middleware
 from .driving import Wait
 from .outcomes import failure
 
+Layer: TypeAlias = Callable[[ToolCall, Mapping[str, Any]], Any]
+
+
+def as_layer(middleware: Callable[..., Any]) -> Layer:
+    """Middleware that needs a second argument gets the call's `AIFunctionArguments`."""
+    try:
+        inspect.signature(middleware).bind(None)
+    except TypeError:
+        return lambda call, host: middleware(call, with_host(call.arguments, host))
+    return lambda call, host: middleware(call)
+
 
 async def through(
-    layers: Sequence[Middleware],
+    layers: Sequence[Layer],
     call: ToolCall,
+    host: Mapping[str, Any],
     attempt: Callable[[ToolCall], Awaitable[ToolResult]],
     wait: Wait,
 ) -> ToolResult:
@@ -25,7 +37,7 @@ async def through(
         return await attempt(call)
     result: ToolResult | None = None
     try:
-        layer = layers[0](call)
+        layer = layers[0](call, host)
         if not isinstance(layer, Generator):
             raise TypeError("Middleware must be a generator function: `result = yield`.")
         resume: Callable[[Any], Any] = layer.send
@@ -40,12 +52,12 @@ async def through(
                 if inspect.isawaitable(asked):
                     reply = await wait(asked)
                 else:
-                    reply = result = await through(layers[1:], asked or call, attempt, wait)
+                    reply = result = await through(layers[1:], asked or call, host, attempt, wait)
                 resume = layer.send
             except BaseException as error:
                 resume, reply = layer.throw, error
         if not isinstance(result, ToolResult):
-            raise TypeError("Middleware must yield, or return a ToolResult.")
+            raise TypeError("Middleware must return a ToolResult, or yield and return None.")
     except BaseException as error:
         return failure(error, call, call.name)
     # A cache may hand back the result of another call.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from .._callables import layers
 from .._calls import Status, ToolCall, ToolResult
 from .._errors import (
     AIToolsError,
@@ -18,6 +19,7 @@ from .._errors import (
 )
 from .._results.encode import well_formed
 
+PARTLY_RUN = "The call was cancelled; it may have partly run."
 _STATUSES: dict[type, Status] = {
     ArgumentError: "invalid_arguments",
     ApprovalDenied: "denied",
@@ -30,30 +32,55 @@ _STATUSES: dict[type, Status] = {
 
 
 def failure(error: BaseException, call: ToolCall, name: str) -> ToolResult:
-    """The result of a call that raised. Re-raises what is meant for the caller's own task."""
+    """The result of a call that raised. Re-raises what is meant for the caller."""
     status: Status = "failed"
     text = "The tool failed with an internal error."
-    if not isinstance(error, Exception):
-        if not _is_stray_cancellation(error):
-            raise error
-        status, text = "cancelled", "The call was cancelled; it may have partly run."
-    elif isinstance(error, AIToolsError):
+    if (cancellation := _cancellation_behind(error)) is not None:
+        if running_loop() and sys.modules["asyncio"].current_task().cancelling():
+            if error is not cancellation:
+                log(f"The tool {name!r} failed while it was being cancelled", error)
+            raise cancellation
+        if error is cancellation:  # the tool awaited a cancelled future of its own
+            status, text = "cancelled", PARTLY_RUN
+    if error is not cancellation and not (
+        isinstance(error, Exception) or _is_tools_own_exit(error)
+    ):
+        raise error
+    if isinstance(error, AIToolsError):
+        # One that has ended a call before came from a tool that this one invoked, so this one ran.
+        is_own = error.tool is None or isinstance(error, ToolError | ToolCancelled)
         error.tool = error.tool or name
-        # An error from a tool that this one invoked is not about this call, which did run.
-        is_own = error.tool == name or isinstance(error, ToolError | ToolCancelled)
         for cls in type(error).__mro__ if is_own else ():
             if cls in _STATUSES:
                 status, text = _STATUSES[cls], well_formed(str(error)) or "The tool failed."
                 break
-    return ToolResult(call.id, name, status, text, None, error, call.provider_data)
+    return ToolResult(call.id, name, status, text, error, call.provider_data)
 
 
-def _is_stray_cancellation(error: BaseException) -> bool:
-    """Whether a tool met a cancelled future of its own, while nobody cancelled the caller."""
-    asyncio = sys.modules.get("asyncio")
-    if asyncio is None or not isinstance(error, asyncio.CancelledError):
-        return False
-    return not (running_loop() and asyncio.current_task().cancelling())
+def _cancellation_behind(error: BaseException | None) -> BaseException | None:
+    """The `CancelledError` that this is, or that a tool's failed clean-up has replaced."""
+    cancelled: type[BaseException] | tuple[()] = getattr(
+        sys.modules.get("asyncio"), "CancelledError", ()
+    )
+    # These three mean that whoever cancelled has dealt with it.
+    while error is not None and not isinstance(
+        error, TimeoutError | ToolCancelled | BaseExceptionGroup
+    ):
+        if isinstance(error, cancelled):
+            return error
+        error = error.__context__
+    return None
+
+
+def _is_tools_own_exit(error: BaseException) -> bool:
+    """Whether the tool called `sys.exit`, as argparse does, and not a signal handler."""
+    import signal
+    import traceback
+
+    handlers = (layers(signal.getsignal(number)) for number in signal.valid_signals())
+    codes = {getattr(layer, "__code__", None) for handler in handlers for layer in handler}
+    frames = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, SystemExit) and not any(frame.f_code in codes for frame, _ in frames)
 
 
 def running_loop() -> Any:
@@ -73,7 +100,7 @@ def unwrapped(result: ToolResult) -> Any:
     """What `invoke` makes of a result."""
     if result.status == "ok":
         return result.value
-    raise result.exception or ToolError(result.text)
+    raise ToolError(result.text) if result.exception is None else result.exception
 
 
 def log(message: str, error: BaseException | None) -> None:

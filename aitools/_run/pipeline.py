@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncIterable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterable, Callable, Mapping
 from functools import partial
-from types import CoroutineType, MethodType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType, MethodType
 from typing import Any
 
 from .._arguments import with_host
@@ -20,7 +20,6 @@ from .approval import Approval
 from .codegen import Generator
 from .driving import Request, Wait, directly
 from .invocation import Invocation, Reporter
-from .middleware import through
 from .outcomes import failure, running_loop
 from .resources import Resources
 
@@ -64,23 +63,10 @@ class Pipeline:
         self._read: Callable[[Any], list[Any]] | None = None
         self._apply: Any = None
 
-    def run(
-        self,
-        tool: Any,
-        call: ToolCall,
-        host: Mapping[str, Any],
-        wait: Wait,
-        needs_text: bool,
-    ) -> Coroutine[Any, Any, ToolResult]:
-        """Run `tool`. `wait` is `directly` for an async entry point, else `Request`."""
-        if layers := tool._options.get("middleware"):
-            attempt = partial(self._attempt, tool, host=host, wait=wait, needs_text=needs_text)
-            return through(layers, call, attempt, wait)
-        return self._attempt(tool, call, host, wait, needs_text)
-
-    async def _attempt(
+    async def run(
         self, tool: Any, call: ToolCall, host: Mapping[str, Any], wait: Wait, needs_text: bool
     ) -> ToolResult:
+        """Run `tool`. `wait` is `directly` for an async entry point, else `Request`."""
         if self._read is None:
             self._apply, self._read = self.generator.apply(), self.generator.read()
         invocation = Invocation(host, wait, self._timeout is not None, self._needs_token)
@@ -98,21 +84,22 @@ class Pipeline:
                 )
             execute = partial(self._execute, tool, arguments, values, invocation, needs_text)
             text, value = await self._place(execute, invocation)
-            result = ToolResult(call.id, call.name, "ok", text, value, None, call.provider_data)
+            result = ToolResult(
+                call.id, call.name, "ok", text, None, call.provider_data, value, text
+            )
         except BaseException as error:
-            if invocation.reporter is not None:
-                invocation.reporter.close()
+            if invocation.reporter is not None and invocation.is_stopped:
+                invocation.reporter.abandon()
             result = failure(error, call, call.name)
         if invocation.reporter is not None:
-            invocation.reporter.close()
-            if invocation.reporter.pending is not None:
-                await wait(invocation.reporter.pending)
+            await invocation.reporter.finish(wait, self._timeout)
         return result
 
-    async def would_ask(self, arguments: Any) -> bool:
+    async def would_ask(self, arguments: Any, host: Mapping[str, Any]) -> bool:
         try:
+            values = self.generator.reader.carefully(arguments)
             return await self._approval.is_needed(
-                self.generator.reader.carefully(arguments), directly
+                arguments, values, Invocation(host, directly, False, False)
             )
         except Exception:  # the call itself will fail the same way, without running
             return False
@@ -177,10 +164,12 @@ class Pipeline:
         except BaseException as error:
             if resources:
                 # The model is told that the tool did run, so its work is kept.
-                is_unsendable = isinstance(error, ResultError) and error.tool is None
-                await resources.release(None if is_unsendable else error)
+                did_run = isinstance(error, ResultError) and not (error.tool or error.stopped_tool)
+                invocation.is_releasing = True
+                await resources.release(None if did_run else error)
             raise
         if resources:
+            invocation.is_releasing = True
             await resources.release(None)
         return marshaled
 
@@ -212,9 +201,17 @@ class Pipeline:
             if not needs_text:
                 return "", value
         plain = value
-        if type(value) not in _NEVER_AWAITED and isinstance(value, AsyncIterable):
-            plain = await wait(encoder.acollect(value))
-        text, derived = encoder.marshal(plain)
+        try:
+            if type(value) not in _NEVER_AWAITED and isinstance(value, AsyncIterable):
+                plain = await wait(encoder.acollect(value))
+            text, derived = encoder.marshal(plain)
+        except ResultError as error:
+            if isinstance(value, GeneratorType | AsyncGeneratorType) and error.tool is None:
+                error.stopped_tool = True
+                error.args = (
+                    f"{error} It was stopped there, so its work may be partial or undone.",
+                )
+            raise
         return text, value if self._marshal_result and type(derived) is Derived else derived
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from .._arguments import AIFunctionArguments
 from .._errors import ArgumentError
-from .._faults import explain
+from .._faults import explain, with_hints
 from .._json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
 from .._plan import Plan
 from .._types.node import Invalid, Walk, decline
@@ -48,7 +48,7 @@ class Reader:
         )
         self._names = [field.name for field in self.record.fields]
         self._repair = not options.strict
-        self._drop = options.unknown_keys == "ignore" or not plan.schema_options.closed_objects
+        self._drop = options.unknown_keys == "ignore"
         self._enc_hook = options.enc_hook
 
     def load(self, arguments: Any) -> Any:
@@ -75,7 +75,8 @@ class Reader:
             walk = Walk(self._repair, self._drop, True, self._enc_hook)
             values = self.record.read_fields(self._parse(arguments), walk)
         except Invalid as invalid:
-            raise ArgumentError(explain(invalid.faults), invalid.faults) from None
+            faults = with_hints(invalid.faults)
+            raise ArgumentError(explain(faults), faults) from None
         except RecursionError:
             raise too_deep() from None
         except ArgumentError as error:

@@ -7,7 +7,7 @@ import inspect
 from typing import Any
 
 from .._errors import BindingError
-from .driving import Wait
+from .driving import Leaving, Wait
 
 
 class Resources:
@@ -51,10 +51,14 @@ class Resources:
         original = error
         while self._open:
             manager = self._open.pop()
-            details = (type(error), error, error.__traceback__) if error else (None, None, None)
+            details = (
+                (type(error), error, error.__traceback__)
+                if error is not None
+                else (None, None, None)
+            )
             try:
                 if hasattr(manager, "__aenter__"):
-                    await self._wait(manager.__aexit__(*details))
+                    await self._wait(Leaving(manager.__aexit__(*details)))
                 else:
                     manager.__exit__(*details)
             except BaseException as new:

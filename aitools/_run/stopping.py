@@ -58,7 +58,8 @@ async def watch_task(
     is_over = False
 
     def interrupt(timeout: float | None) -> None:
-        if not (reasons or is_over):
+        # A tool on the loop that is releasing its resources has finished; a commit is not cut.
+        if not (reasons or is_over or (call.is_releasing and fate is STOPPED)):
             reasons.append(_stopped(timeout, fate))
             call.stop()
             task.cancel()

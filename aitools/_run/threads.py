@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import copy_context
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
 from .._errors import ToolCancelled
-from .driving import START, Outcome, Request, step, within
+from .driving import START, Leaving, Outcome, Request, step, within
 from .outcomes import log
 from .pool import POOL
 
@@ -52,13 +53,22 @@ async def in_thread(coroutine: Coroutine[Any, Any, T], submit: Submit = POOL.sub
             state = await asyncio.shield(task)
         except asyncio.CancelledError:
             worker.is_unwatched = True
-            task.cancel()
+            if worker.may_interrupt:
+                task.cancel()
             raise
     return state.unwrap()  # type: ignore[no-any-return]
 
 
 class _Worker:
-    __slots__ = ("_context", "_coroutine", "_inbox", "_loop", "is_unwatched", "next_state")
+    __slots__ = (
+        "_context",
+        "_coroutine",
+        "_inbox",
+        "_loop",
+        "is_unwatched",
+        "may_interrupt",
+        "next_state",
+    )
 
     def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
         self._coroutine = coroutine
@@ -67,6 +77,7 @@ class _Worker:
         self._loop = asyncio.get_running_loop()
         self.next_state: asyncio.Future[Request | Outcome] = self._loop.create_future()
         self.is_unwatched = False
+        self.may_interrupt = True
 
     def run(self) -> None:
         """On the worker thread."""
@@ -76,13 +87,23 @@ class _Worker:
         state = self._context.run(step, self._coroutine, START)
         while isinstance(state, Request):
             self._post(state)
-            if (outcome := self._inbox.get()) is None:
+            if (outcome := self._answer()) is None:
                 self._inbox.put(None)
                 outcome = state.refuse(asyncio.CancelledError())
             state = self._context.run(step, self._coroutine, outcome)
         self._post(state)
         if self.is_unwatched:
             report_late(state)
+
+    def _answer(self) -> Outcome | None:
+        while True:
+            try:
+                return self._inbox.get(timeout=0.2)
+            except Empty:
+                # A loop that is left as it stands will never answer, nor let the process exit.
+                is_exiting = not (self._loop.is_running() or threading.main_thread().is_alive())
+                if is_exiting or self._loop.is_closed():
+                    return None
 
     def notice_if_dropped(self, job: Future[Any]) -> None:
         if job.cancelled():
@@ -106,6 +127,7 @@ class _Worker:
 
     async def serve(self, state: Request | Outcome) -> Outcome:
         while isinstance(state, Request):
+            self.may_interrupt = type(state.awaitable) is not Leaving
             outcome = await within(self._context, state.serve())
             self.next_state = self._loop.create_future()
             self._inbox.put(outcome)

@@ -10,7 +10,7 @@ import msgspec
 
 from .._docstrings import parse_docstring
 from .._errors import DefinitionError
-from .._faults import Fault, found, listing, nearest
+from .._faults import Fault, found, listing
 from .._lazy import cached_property
 from .._options import Schema
 from .._schema.transforms import typed_enum
@@ -37,7 +37,7 @@ class Choice(Node):
         if not members:
             raise DefinitionError("an enum without members has no value to send")
         try:
-            self.values: list[Any] = msgspec.json.decode(msgspec.json.encode(members))
+            self.values = tuple(msgspec.json.decode(msgspec.json.encode(members)))
         except TypeError:
             raise DefinitionError("its allowed values must be JSON values") from None
         self.cls = cls
@@ -65,7 +65,7 @@ class Choice(Node):
             return value
         return f"{source.constant(self._table)}[{value}]"
 
-    def is_json(self, in_model: bool) -> bool:
+    def is_json(self) -> bool:
         return self.is_plain
 
     def take(self, value: Any, walk: Walk) -> Any:
@@ -104,9 +104,8 @@ class Choice(Node):
         return super().mend(value, walk)
 
     def misfit(self, value: Any) -> Fault:
-        words = [item for item in self.values if isinstance(item, str)]
-        close = nearest(value, words) if isinstance(value, str) else []
-        return Fault("invalid", (), self.expected, found(value), tuple(self.values), *close)
+        sent = value if isinstance(value, str) else None
+        return Fault("invalid", (), self.expected, found(value), self.values, sent)
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         schema = typed_enum({"enum": list(self.values)})

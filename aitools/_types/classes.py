@@ -14,6 +14,7 @@ from .._bindings import ParameterBinding
 from .._docstrings import Docstring, parse_docstring
 from .._errors import DefinitionError
 from .._hints import NotYetDefined, own_annotations, peel, signature_of, substitute, type_variables
+from .._options import SerializerOptions
 from .._results.simplify import field_names
 from .choices import Choice
 from .metadata import alias_in, is_field_info
@@ -25,6 +26,7 @@ class Compiling(Protocol):
     """What reading a class needs of the compiler."""
 
     for_result: bool
+    options: SerializerOptions
 
     def resolve(self, annotation: Any, owner: object) -> Any: ...
     def compile(self, annotation: Any, in_model: bool = False) -> Node: ...
@@ -48,6 +50,8 @@ def make_field(
     metadata = peel(annotation)[1]
     field = Field(name, alias_in(metadata) or key or name, compile(annotation), default)
     for info in filter(is_field_info, metadata):
+        if getattr(info, "default_factory_takes_validated_data", False):
+            raise DefinitionError("outside a pydantic model, a default_factory takes no argument")
         if field.required and not info.is_required():
             field.factory = info.default_factory or info.get_default
             field.shown = MISFIT if info.default_factory else info.default
@@ -86,18 +90,20 @@ class ClassReader:
         return Record(fields, partial(class_docs, self.cls, [f.name for f in fields]), **options)
 
     def _annotation(self, name: str) -> Any:
-        for owner in self.cls.__mro__:
-            if name in (annotations := own_annotations(owner)):
-                return self._resolve(annotations[name], owner)
+        # A TypedDict copies its bases' annotations, whose variables and module are the bases'.
+        owners = self._variables if te.is_typeddict(self.cls) else self.cls.__mro__
+        found = [(owner, own[name]) for owner in owners if name in (own := own_annotations(owner))]
+        if te.is_typeddict(self.cls):
+            found = [pair for pair in found if pair[1] == found[-1][1]]
+        for owner, annotation in found:
+            return self._resolve(annotation, owner)
         return Any
 
     def _resolve(self, annotation: Any, owner: Any) -> Any:
         annotation = self._compiler.resolve(annotation, owner)
         if type(annotation).__name__ == "InitVar":
             annotation = self._compiler.resolve(annotation.type, owner)
-        # A TypedDict keeps no bases, so its inherited fields may use any base's variables.
-        inherited = {key: item for found in self._variables.values() for key, item in found.items()}
-        return substitute(annotation, self._variables.get(owner) or inherited)
+        return substitute(annotation, self._variables.get(owner, {}))
 
     def _field(
         self, name: str, default: Any = REQUIRED, key: str | None = None, annotation: Any = MISFIT

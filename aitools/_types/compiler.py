@@ -30,8 +30,8 @@ from .pydantic_models import ModelReader
 from .pydantic_types import Delegated, after_validator
 from .records import Record
 from .scalars import NULL, SCALAR_NODES, STRING
-from .unions import Union
-from .wrappers import ANYTHING, Anything, Converted, Described, Nullable, Reference, core
+from .unions import Union, with_deciding_tags
+from .wrappers import ANYTHING, Anything, Converted, Described, Noted, Nullable, Reference, core
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection], list),
@@ -75,7 +75,7 @@ class Compiler:
         self.for_result = for_result
         self.resolve = scope.resolve
         self._owner = owner
-        self._options = options
+        self.options = options
         self._named: dict[Any, Node] = {}
         self._under_way: dict[Any, Reference | None] = {}
 
@@ -93,8 +93,10 @@ class Compiler:
     def _compile(self, annotation: Any, in_model: bool) -> Node:
         origin, arguments = get_origin(annotation), get_args(annotation)
         cls = origin or annotation
-        if annotation in (Any, object, te.Any, abc.Hashable):
+        if annotation in (Any, object, abc.Hashable, typing.Final):
             return ANYTHING
+        if annotation is te.Self and self._under_way:
+            return self._named_type(next(reversed(self._under_way))[0], in_model)
         if origin is Annotated:
             return self._annotated(annotation, in_model)
         if origin in UNIONS:
@@ -121,22 +123,21 @@ class Compiler:
 
     def delegate(self, annotation: Any, in_model: bool) -> Node:
         """Leave a type to pydantic."""
-        return Delegated(
-            annotation, "serialization" if self.for_result else "validation", not in_model
-        )
+        mode = "serialization" if self.for_result else "validation"
+        return Delegated(annotation, mode, None if in_model else self.options)
 
     def _annotated(self, annotation: Any, in_model: bool) -> Node:
         base, *items = get_args(annotation)
         metadata = Metadata(items)
         if metadata.needs_pydantic:
             node = self.delegate(annotation, in_model)
+            if metadata.notes:
+                node = Noted(node, ", ".join(metadata.notes))
         else:
             node = constrain(self.compile(base, in_model), metadata.rules)
             if metadata.after and not in_model:
-                node = Converted(node, after_validator(base, metadata.after))
-        if metadata.keywords or metadata.notes:
-            return Described(node, metadata.keywords, ", ".join(metadata.notes))
-        return node
+                node = Converted(node, after_validator(metadata.after))
+        return Described(node, metadata.keywords) if metadata.keywords else node
 
     def _union(self, arguments: tuple[Any, ...], in_model: bool) -> Node:
         members = [
@@ -146,7 +147,7 @@ class Compiler:
         ]
         if not members or ANYTHING in members:
             return ANYTHING if members else NULL
-        node = members[0] if len(members) == 1 else Union(members)
+        node = members[0] if len(members) == 1 else Union(with_deciding_tags(members))
         return Nullable(node) if NoneType in arguments and not node.nullable else node
 
     def _named_type(self, annotation: Any, in_model: bool) -> Node:
@@ -181,14 +182,17 @@ class Compiler:
     def _container(self, annotation: Any, in_model: bool) -> Node | None:
         cls, arguments = get_origin(annotation) or annotation, get_args(annotation)
         is_stream = self.for_result and cls in (*_STREAMS, *_VIEWS)
+        if any(getattr(item, "__unpacked__", False) for item in arguments):
+            raise _unsupported(annotation)
         if cls is tuple and annotation not in (tuple, typing.Tuple) and ... not in arguments:  # noqa: UP006
             return Tuple([self.compile(item, in_model) for item in arguments])
         if cls is tuple or cls in _ARRAYS or is_stream:
             item = self.compile(arguments[0], in_model) if arguments else ANYTHING
             make = tuple if cls is tuple else _ARRAYS.get(cls, list)
-            shape = core(item)
-            if make in (set, frozenset) and isinstance(shape, Record) and not self.for_result:
-                _require_hashable(shape.cls or dict)
+            if make in (set, frozenset) and not self.for_result and not _is_hashable(item):
+                raise DefinitionError(
+                    "a set cannot hold such items; make them frozen, or use a list"
+                )
             return Array(item, make)
         if cls in _MAPS:
             key, value = (*arguments, int)[:2] if arguments else (str, Any)
@@ -197,7 +201,7 @@ class Compiler:
         return SCALAR_NODES.get(cls)
 
     def _other_class(self, annotation: Any, in_model: bool) -> Node:
-        cls, options = get_origin(annotation) or annotation, self._options
+        cls, options = get_origin(annotation) or annotation, self.options
         if cls in _INJECTED:
             raise DefinitionError(f"{cls.__name__} is injected only as a whole parameter")
         schema = _hooked_schema(cls, options)
@@ -236,9 +240,11 @@ def _value_of(alias: Any, compiler: Compiler) -> Any:
         raise not_defined(str(error.name)) from None
 
 
-def _require_hashable(cls: type) -> None:
-    if cls.__hash__ is None:
-        raise DefinitionError(f"a set cannot hold {cls.__name__}; make it frozen, or use a list")
+def _is_hashable(node: Node) -> bool:
+    shape = core(node)
+    if isinstance(shape, Record):
+        return shape.cls is not None and shape.cls.__hash__ is not None
+    return not isinstance(shape, Array | Map) or shape.make in (tuple, frozenset)
 
 
 def _unsupported(annotation: Any) -> DefinitionError:

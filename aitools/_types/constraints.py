@@ -43,7 +43,7 @@ _RULES: dict[str, tuple[Callable[[Any, Any], object], str, str]] = {
     "multiple_of": (_is_multiple, "a multiple of {}", "multipleOf"),
     "min_length": (lambda value, n: len(value) >= n, "of length at least {}", "min"),
     "max_length": (lambda value, n: len(value) <= n, "of length at most {}", "max"),
-    "pattern": (lambda value, regex: re.search(regex, value), "matching {}", "pattern"),
+    "pattern": (lambda value, regex: regex.search(value), "matching {}", "pattern"),
     "tz": (lambda value, aware: (value.tzinfo is not None) == aware, "{} a UTC offset", ""),
     "predicate": (lambda value, test: test(value), "passing the check {}", ""),
     "strict": (lambda value, on: True, "", ""),
@@ -60,7 +60,7 @@ def constrain(node: Node, rules: Sequence[Rule]) -> Node:
     if isinstance(node, Nullable):
         return Nullable(constrain(node.inner, rules))
     if isinstance(node, Described):
-        return Described(constrain(node.inner, rules), node.keywords, node.note)
+        return Described(constrain(node.inner, rules), node.keywords)
     members = node.children if isinstance(node, Union) else [node]
     for name, limit in rules:
         if not any(_applies((name, limit), member) for member in members):
@@ -113,6 +113,10 @@ class Constrained(Wrapper):
         keeps_length = isinstance(inner, Array | Map) and inner.make in (list, tuple, dict)
         if not (keeps_length or inner in (STRING, INTEGER, FLOAT)) or len(rules) < len(self.rules):
             return None
+        if regex := rules.get("pattern"):
+            if regex != re.compile(regex.pattern if isinstance(regex, re.Pattern) else ""):
+                return None  # it has flags, or another engine
+            rules["pattern"] = regex.pattern
         if inner is FLOAT:
             if "multiple_of" in rules:
                 return None
@@ -129,8 +133,8 @@ class Constrained(Wrapper):
     def wire_is_exact(self) -> bool:
         return self._meta is not None
 
-    def is_json(self, in_model: bool) -> bool:
-        return self._meta is not None and self.inner.is_json(in_model)
+    def is_json(self) -> bool:
+        return self._meta is not None and self.inner.is_json()
 
     def _holds(self, value: Any) -> bool:
         try:
@@ -178,9 +182,9 @@ class Constrained(Wrapper):
 
 
 def _as_limit(name: str, limit: Any, cls: object) -> Any:
-    if name == "pattern":
+    if name == "pattern" and isinstance(limit, str):
         try:
-            re.compile(limit)
+            return re.compile(limit)
         except re.error as error:
             raise DefinitionError(
                 f"its pattern is not a Python regular expression: {error}"
@@ -193,7 +197,7 @@ def _as_limit(name: str, limit: Any, cls: object) -> Any:
 
 
 def _as_json(limit: Any) -> Any:
-    return limit.pattern if isinstance(limit, re.Pattern) else msgspec.to_builtins(limit)
+    return limit.pattern if hasattr(limit, "pattern") else msgspec.to_builtins(limit)
 
 
 def _word(rule: Rule) -> str:

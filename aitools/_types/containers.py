@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import types
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
+from operator import is_
 from typing import Any
 
 from .._faults import Fault, clip
@@ -12,7 +14,8 @@ from .._lazy import cached_property
 from .._options import Schema
 from .._source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
-from .scalars import INTEGER, STRING
+from .scalars import INTEGER, STRING, Formatted
+from .wrappers import core
 
 # Enough to show the pattern; the model need not be told a thousand times.
 _MAX_FAULTS_IN_A_CONTAINER = 10
@@ -62,13 +65,15 @@ class Array(Node):
             value = self.item.build_each(value, source)
         return value if self.make is list else f"{source.constant(self.make)}({value})"
 
-    def is_json(self, in_model: bool) -> bool:
-        return self.make is list and self.item.is_json(in_model)
+    def is_json(self) -> bool:
+        return self.make is list and self.item.is_json()
 
     def take(self, value: Any, walk: Walk) -> Any:
-        if not isinstance(value, list | tuple | set | frozenset):
+        if not isinstance(value, list | tuple | set | frozenset | deque):
             return MISFIT
         items = read_all(zip(range(len(value)), repeat(self.item), value), walk)
+        if type(value) is deque is self.make and all(map(is_, items, value)):
+            return value  # with its maxlen
         return items if self.make is list else construct(self.make, items)
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
@@ -121,7 +126,9 @@ class Key(Node):
     def __init__(self, inner: Node) -> None:
         self.inner = inner
         self.children = [inner]
-        self._is_native = inner is INTEGER or (inner.accepts == {str} and inner.wire is not Any)
+        # Two spellings of one date or UUID would collapse into one key unnoticed.
+        is_distinct = inner.wire is not Any and not isinstance(core(inner), Formatted)
+        self._is_native = inner is INTEGER or (inner.accepts == {str} and is_distinct)
         self.wire = inner.wire if self._is_native else str
 
     @property

@@ -41,7 +41,9 @@ def library_node(annotation: Any) -> Node | None:
     if issubclass(cls, enum.Flag):
         every = sum({member.value for member in cls})
         bits = ", ".join(f"{member.value} ({member.name})" for member in cls)
-        node = Converted(constrain(INTEGER, [("ge", 0), ("le", every)]), cls, cls)
+        node = Converted(
+            constrain(INTEGER, [("ge", 0), ("le", every)]), cls, cls, f"a sum of {bits}"
+        )
         return Described(node, {"description": f"A sum of {bits}."})
     if issubclass(cls, enum.Enum):
         return Choice(list(cls), cls)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import inf
 from typing import Any
 
 import msgspec
 
-from .._bindings import Alias, ParameterBinding
+from .._bindings import Alias, ParameterBinding, misplaced
 from .._errors import DefinitionError
 from .._hints import Unresolved, not_defined
 from .._options import Schema
 from .constraints import RULE_NAMES, Rule
+from .pydantic_types import pydantic_pattern
 
-# pydantic markers that look at a value after it has its type, and those that only write it.
-_PYDANTIC_AFTER = {"AfterValidator", "_PydanticGeneralMetadata"}
-_DIGITS = ("max_digits", "decimal_places")
+_NO_BOUNDS = [("le", inf), ("lt", inf), ("ge", -inf), ("gt", -inf)]
 _PYDANTIC_IGNORED = {"PlainSerializer", "WrapSerializer", "Discriminator", "Tag", "FailFast"}
 _PYDANTIC_SETTINGS_IGNORED = {"pattern", "union_mode", "fail_fast", "coerce_numbers_to_str"}
 
@@ -26,19 +26,23 @@ class Metadata:
     Attributes:
         keywords: For the schema.
         rules: To enforce.
-        after: pydantic markers to run on the converted value.
-        notes: What those markers demand, in words.
-        needs_pydantic: Whether a marker takes over the reading of the value.
+        after: pydantic's `AfterValidator`s, to run on the converted value.
+        notes: Rules that pydantic enforces and leaves out of its schema.
+        needs_pydantic: Whether a marker takes over the reading of the value, or changes the value
+            before a rule applies.
     """
 
     def __init__(self, items: Iterable[Any]) -> None:
         self.keywords: Schema = {}
         self.rules: list[Rule] = []
         self.after: list[Any] = []
-        self.notes: list[str] = []
         self.needs_pydantic = False
+        self.notes: list[str] = []
+        self._has_meta_rules = False
         for item in items:
             self._add(item)
+        if self.needs_pydantic and self._has_meta_rules:
+            raise DefinitionError("pydantic reads it, and would ignore Meta; use Field instead")
 
     def _add(self, item: Any) -> None:
         packages = {base.__module__.partition(".")[0] for base in type(item).__mro__}
@@ -53,7 +57,7 @@ class Metadata:
         elif isinstance(getattr(item, "documentation", None), str):
             self.keywords["description"] = item.documentation
         elif isinstance(item, msgspec.Meta):
-            self._add_rules(item)
+            self._has_meta_rules |= self._add_rules(item)
             self._add_keywords(item, item.extra_json_schema)
         elif is_field_info(item):
             self._add_keywords(item, item.json_schema_extra)
@@ -67,13 +71,14 @@ class Metadata:
         elif "annotated_types" in packages:
             self._add_annotated_type(item)
         elif isinstance(item, ParameterBinding) and not isinstance(item, Alias):
-            raise DefinitionError(
-                f"{type(item).__name__} binds a whole parameter; it cannot sit inside a type"
-            )
+            raise misplaced(item)
 
     def _add_rules(self, item: Any) -> bool:
         rules = [(name, getattr(item, name, None)) for name in RULE_NAMES]
-        self.rules += (rules := [rule for rule in rules if rule[1] is not None])
+        rules = [rule for rule in rules if rule[1] is not None]
+        # Every JSON number is within an infinite bound.
+        self.rules += [rule for rule in rules if rule not in _NO_BOUNDS]
+        self.needs_pydantic |= bool(rules and self.after)
         return bool(rules)
 
     def _add_keywords(self, item: Any, extra: object) -> None:
@@ -89,16 +94,16 @@ class Metadata:
         name = type(item).__name__
         if name == "Strict":
             self.rules += [("strict", True)] if item.strict else []
-        elif name in _PYDANTIC_AFTER:
-            self._add_rules(item)
-            settings = getattr(item, "__dict__", {"func": True})
-            if any(
-                settings[key] is not None for key in settings.keys() - _PYDANTIC_SETTINGS_IGNORED
-            ):
-                self.after.append(item)
-            self.notes += [
-                f"{key}: {settings[key]}" for key in _DIGITS if settings.get(key) is not None
-            ]
+        elif name == "AfterValidator":
+            self.after.append(item)
+        elif name == "_PydanticGeneralMetadata":
+            settings = {key for key, value in vars(item).items() if value is not None}
+            self.needs_pydantic |= not settings <= _PYDANTIC_SETTINGS_IGNORED
+            digits = sorted(settings & {"max_digits", "decimal_places"})
+            self.notes += [f"{key}: {getattr(item, key)}" for key in digits]
+            if "pattern" in settings:
+                self.needs_pydantic |= bool(self.after)
+                self.rules.append(("pattern", pydantic_pattern(item.pattern)))
         elif name not in _PYDANTIC_IGNORED:
             self.needs_pydantic = True
 

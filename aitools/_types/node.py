@@ -152,11 +152,8 @@ class Node:
         item = source.variable()
         return f"[{self.build(item, source)} for {item} in {values}]"
 
-    def is_json(self, in_model: bool) -> bool:
-        """Whether `to_builtins` of the wire value, which is done in C, gives the user's value.
-
-        In a pydantic model a nested model counts too, as pydantic builds that from a dict.
-        """
+    def is_json(self) -> bool:
+        """Whether `to_builtins` of the wire value, which is done in C, is the user's value."""
         return False
 
     def take(self, value: Any, walk: Walk) -> Any:
@@ -255,17 +252,30 @@ def construct(make: Callable[[Any], Any], value: Any) -> Any:
         raise Invalid([*error.faults] or [Fault("invalid", detail=str(error))]) from error
     except REJECTIONS as error:
         if type(error).__module__.startswith("pydantic_core"):
-            raise Invalid(_pydantic_faults(error)) from error
+            raise Invalid(_pydantic_faults(error, value)) from error
         # attrs passes the attribute and the value after the message.
         message = error.args[0] if error.args and isinstance(error.args[0], str) else "not accepted"
         raise Invalid([Fault("invalid", detail=clip(message, 300))]) from error
 
 
-def _pydantic_faults(error: Any) -> list[Fault]:
+def _pydantic_faults(error: Any, given: Any) -> list[Fault]:
     if not hasattr(error, "errors"):
         return [Fault("invalid", detail=clip(str(error), 300))]
     faults = []
     for item in error.errors(include_url=False, include_input=False)[:20]:
+        # pydantic's path also names the members of unions; keep the steps that the model sent.
+        path, inside = [], given
+        for step in item["loc"]:
+            if step in (
+                range(len(inside))
+                if type(inside) is list
+                else inside
+                if type(inside) is dict
+                else ()
+            ):
+                path.append(step)
+                inside = inside[step]
+        path += item["loc"][-1:] if item["type"] == "missing" else []
         message = item["msg"].removeprefix("Value error, ").partition(" or instance of ")[0]
-        faults.append(Fault("invalid", tuple(item["loc"]), detail=clip(message, 300)))
+        faults.append(Fault("invalid", tuple(path), detail=clip(message, 300)))
     return faults

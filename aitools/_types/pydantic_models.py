@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ from .._source import Source
 from .classes import ClassReader, Compiling, class_docs
 from .metadata import alias_in
 from .node import MISFIT, Node
-from .pydantic_types import Delegated, adapter_for, validator_of
+from .pydantic_types import Delegated, adapter_for, guarded_validator
 from .records import OMITTED, REQUIRED, Field, Record
 from .wrappers import Converted
 
@@ -28,16 +28,13 @@ from .wrappers import Converted
 class Model(Record):
     """A record that pydantic builds. Where it can, it gets a whole tree or list in one call."""
 
-    def is_json(self, in_model: bool) -> bool:
-        return in_model and hasattr(self.cls, "model_config") and self._has_json_fields(True)
-
     def build(self, value: str, source: Source) -> str:
-        if not self.is_json(True):
+        if not self._has_json_fields():
             return super().build(value, source)
         return f"{source.constant(self.make)}({source.constant(msgspec.to_builtins)}({value}))"
 
     def build_each(self, values: str, source: Source) -> str:
-        if not self.is_json(True):
+        if not self._has_json_fields():
             return super().build_each(values, source)
         validate = adapter_for(types.GenericAlias(list, self.cls)).validator.validate_python
         return f"{source.constant(validate)}({source.constant(msgspec.to_builtins)}({values}))"
@@ -52,23 +49,28 @@ class ModelReader(ClassReader):
             return compiler.delegate(cls, self._in_model)
         is_model = hasattr(cls, "model_config")
         config: Mapping[str, Any] = cls.model_config if is_model else cls.__pydantic_config__
-        raw = _raw_input_fields(cls)
+        raw = _raw_input_fields(cls, config)
         fields = [
             self._model_field(name, info, name in raw, config.get("validate_by_alias", True))
             for name, info in cls.__pydantic_fields__.items()
-            if info.init is not False
+            if info.init is not False and not _is_hidden(info)
         ]
-        make = cls.__pydantic_validator__.validate_python
-        if any(isinstance(n, Delegated) for field in fields for n in field.node.descendants()):
-            make = validator_of(adapter_for(cls), Delegated(cls, "validation", True).schema)
+        is_root = getattr(cls, "__pydantic_root_model__", False)
+        make: Callable[[Any], Any] = cls.__pydantic_validator__.validate_python
+        if self._in_model:
+            # The outer model builds this one; given an instance, it would validate it again.
+            make = (lambda value: value) if is_root else dict
+        elif any(isinstance(n, Delegated) for field in fields for n in field.node.descendants()):
+            make = guarded_validator(cls, compiler.options)
         elif not is_model:
             make = lambda values: cls(**values)  # noqa: E731
-        if getattr(cls, "__pydantic_root_model__", False):
+        if is_root:
             return Converted(fields[0].node, make, cls)
         names = list(cls.__pydantic_fields__)
         extra = compiler.compile(Any) if config.get("extra") == "allow" else None
+        kind = Model if is_model and not self._in_model else Record
         docs = partial(class_docs, cls, names)
-        return Model(fields, docs, cls=cls, make=make, extra=extra, hidden=names)
+        return kind(fields, docs, cls=cls, make=make, extra=extra, hidden=names if extra else ())
 
     def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
         annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]
@@ -99,12 +101,19 @@ def _reads_raw_input(cls: Any) -> bool:
     )
 
 
-def _raw_input_fields(cls: Any) -> set[str]:
-    """The fields that have a validator which needs the input as it was sent."""
-    decorators = cls.__pydantic_decorators__
+def _raw_input_fields(cls: Any, config: Mapping[str, Any]) -> set[str]:
+    """The fields that pydantic changes before it checks them."""
+    decorators, fields = cls.__pydantic_decorators__, cls.__pydantic_fields__
     validators = [*decorators.field_validators.values(), *decorators.validators.values()]
     names = {name for item in validators if item.info.mode != "after" for name in item.info.fields}
-    return set(cls.__pydantic_fields__) if "*" in names else names
+    if config.get("str_strip_whitespace"):
+        names |= {name for name, info in fields.items() if info.metadata}
+    return set(fields) if "*" in names else names
+
+
+def _is_hidden(info: Any) -> bool:
+    is_skipped = any(type(item).__name__ == "SkipJsonSchema" for item in info.metadata)
+    return is_skipped and not info.is_required()
 
 
 def _rebuild(cls: Any, compiler: Compiling) -> None:

@@ -3,45 +3,124 @@
 from __future__ import annotations
 
 import inspect
-import math
 from collections.abc import Callable
-from decimal import Decimal
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
+from .._bindings import Alias, ParameterBinding, misplaced
 from .._errors import DefinitionError
 from .._json import Number
 from .._lazy import cached_property
-from .._options import Schema
+from .._options import Schema, SerializerOptions
 from .._schema.transforms import close_object, drop_title, typed_enum
 from .._schema.walk import nodes, transform
 from .._source import Source
-from .node import Renderer, Walk, construct, decline
+from .node import Invalid, Node, Renderer, Walk, construct, decline
+from .scalars import SCALAR_NODES
 from .wrappers import Anything
+
+# By the name that pydantic's core schemas have for them.
+_SCALARS = {
+    cls.__name__.lower(): node
+    for cls, node in SCALAR_NODES.items()
+    if cls.__name__ not in ("NoneType", "bytes", "bytearray")
+}
+_HOLDS_FIELDS = ("model-fields", "typed-dict", "dataclass-args")
+_NOT_SCHEMAS = ("metadata", "default", "serialization", "expected", "members", "config")
 
 
 def adapter_for(annotation: Any) -> Any:
     from pydantic import PydanticUserError, TypeAdapter
+    from pydantic_core import SchemaError
 
     try:
         return TypeAdapter(annotation)
-    except (PydanticUserError, TypeError) as error:
+    except (PydanticUserError, SchemaError, TypeError) as error:
         raise DefinitionError(f"pydantic cannot use its type: {error}") from None
 
 
-def after_validator(base: Any, markers: list[Any]) -> Callable[[Any], Any]:
-    """Runs pydantic markers on a value that already has its type."""
-    subject = base if base in (str, float, Decimal) else Any
-    return adapter_for(Annotated[subject, *markers]).validator.validate_python  # type: ignore[no-any-return]
+def after_validator(markers: list[Any]) -> Callable[[Any], Any]:
+    """Runs `AfterValidator`s on a value that already has its type."""
+    return adapter_for(Annotated[Any, *markers]).validator.validate_python  # type: ignore[no-any-return]
 
 
-def validator_of(adapter: Any, schema: Schema) -> Callable[[Any], Any]:
-    """pydantic's validation of parsed JSON, refusing unknown keys if the schema has none."""
-    options: dict[str, Any] = {"strict": False}
-    is_open = any("properties" in n and n.get("additionalProperties") for n in nodes(schema))
-    if not is_open and "extra" in inspect.signature(adapter.validate_python).parameters:
-        options["extra"] = "forbid"
-    return partial(adapter.validator.validate_python, **options)
+class _LinearPattern:
+    """A pattern run by pydantic's engine, which its author counted on: that never backtracks."""
+
+    def __init__(self, pattern: str) -> None:
+        from pydantic_core import SchemaValidator, core_schema
+
+        self.pattern = pattern
+        self.search = SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+
+
+def pydantic_pattern(pattern: Any) -> Any:
+    from pydantic_core import SchemaError
+
+    try:
+        return _LinearPattern(pattern) if isinstance(pattern, str) else pattern
+    except SchemaError:  # it needs Python's engine
+        return pattern
+
+
+def guarded_validator(annotation: Any, options: SerializerOptions) -> Callable[[Any], Any]:
+    """pydantic's validation, less its coercion: scalars and keys follow aitools' rules."""
+    from pydantic_core import SchemaValidator, core_schema
+
+    extra = "ignore" if options.unknown_keys == "ignore" else "forbid"
+
+    def guard(schema: Any, is_open: bool, repair: bool) -> Any:
+        if isinstance(schema, list | tuple):
+            return type(schema)(guard(item, is_open, repair) for item in schema)
+        if not isinstance(schema, dict):
+            return schema
+        # Anything without a type here maps names, such as those of fields, to schemas.
+        kind = schema["type"] if isinstance(schema.get("type"), str) else None
+        if kind and "config" in schema:
+            is_open = schema["config"].get("extra_fields_behavior") == "allow"
+        # A key is always spelt as a string; a union's members must not be made to fit.
+        rules = {"keys_schema": True, "choices": repair and kind != "union"}
+        copy = {
+            key: item
+            if kind and key in _NOT_SCHEMAS
+            else guard(item, is_open, rules.get(key, repair))
+            for key, item in schema.items()
+        }
+        if kind in _HOLDS_FIELDS and not is_open and copy.get("extra_behavior") != "allow":
+            copy["extra_behavior"] = extra
+        if kind in _SCALARS:
+            read = partial(_read_scalar, _SCALARS[kind], repair and not schema.get("strict"))
+            ref = copy.pop("ref", None)
+            return core_schema.no_info_before_validator_function(read, copy, ref=ref)
+        return copy
+
+    schema = guard(adapter_for(annotation).core_schema, False, not options.strict)
+    # Left to itself, pydantic would use each model's own validator in place of the guarded one.
+    can_choose = "_use_prebuilt" in inspect.signature(SchemaValidator).parameters
+    choice: dict[str, Any] = {"_use_prebuilt": False} if can_choose else {}
+    return partial(SchemaValidator(schema, **choice).validate_python, strict=False)
+
+
+def _read_scalar(node: Node, repair: bool, value: Any) -> Any:
+    try:
+        return node.read(value, Walk(repair, round_trip=True))
+    except Invalid as invalid:
+        raise ValueError(str(invalid.faults[0])) from None
+
+
+def _refuse_bindings(part: Any, seen: set[type]) -> None:
+    """pydantic would ignore one, and so let the model set the field."""
+    if isinstance(part, ParameterBinding) and not isinstance(part, Alias):
+        raise misplaced(part)
+    inside = list(get_args(part))
+    if isinstance(part, type) and part not in seen:
+        seen.add(part)
+        for info in getattr(part, "__pydantic_fields__", {}).values():
+            inside += [info.annotation, *info.metadata]
+    elif isinstance(metadata := getattr(part, "metadata", None), list):
+        inside += metadata
+    for item in inside:
+        _refuse_bindings(item, seen)
 
 
 class Delegated(Anything):
@@ -49,46 +128,44 @@ class Delegated(Anything):
 
     Args:
         mode: pydantic's name for the direction.
-        validate: False inside a model, which will validate this field itself.
+        options: None inside a model, which will validate this field itself.
     """
 
-    def __init__(self, annotation: Any, mode: str, validate: bool) -> None:
-        self._adapter = adapter_for(annotation)
+    def __init__(self, annotation: Any, mode: str, options: SerializerOptions | None) -> None:
+        _refuse_bindings(annotation, set())
+        adapter = adapter_for(annotation)
         try:
-            self.schema: Schema = self._adapter.json_schema(mode=mode)
+            self._schema: Schema = adapter.json_schema(mode=mode)
         except Exception as error:
             raise DefinitionError(f"pydantic has no JSON Schema for its type: {error}") from None
-        self._validates = validate
-        self.has_foreign_objects = any("properties" in node for node in nodes(self.schema))
-        self.nullable = {"type": "null"} in self.schema.get("anyOf", ())
-        self.needs_text = "'type': 'decimal'" in repr(self._adapter.core_schema)
-        self.expected = " ".join(["a valid", self.schema.get("format", "value")])
+        self._annotation = annotation
+        self._options = options
+        self.has_foreign_objects = any("properties" in node for node in nodes(self._schema))
+        self.nullable = {"type": "null"} in self._schema.get("anyOf", ())
+        self.needs_text = "'type': 'decimal'" in repr(adapter.core_schema)
+        self.expected = f"a valid {self._schema.get('format', self._schema.get('type', 'value'))}"
 
     @cached_property
     def _validate(self) -> Callable[[Any], Any]:
-        return validator_of(self._adapter, self.schema) if self._validates else lambda value: value
+        if self._options is None:
+            return lambda value: value
+        return guarded_validator(self._annotation, self._options)
 
     def build(self, value: str, source: Source) -> str:
         if self.needs_text:
             return f"{source.constant(decline)}({value})"
-        return f"{source.constant(self._validate)}({value})" if self._validates else value
+        return value if self._options is None else f"{source.constant(self._validate)}({value})"
 
     def number(self, value: Number) -> Any:
-        # Only a Decimal can carry digits that a float would change.
-        if self.needs_text and math.isfinite(value) and repr(float(value)) != value.text:
-            return construct(Decimal, value.text) if len(value.text) < 999 else float(value)
-        return super().number(value)
+        # Still a float to whoever meets it, but a Decimal further in gets its digits.
+        return value if self.needs_text else float(value)
 
     def take(self, value: Any, walk: Walk) -> Any:
+        kind = {"object": dict, "array": list}.get(self._schema.get("type", ""))
+        # A validator may have its own use for a string, unless it plainly holds the JSON.
+        if walk.repair and type(value) is str and type(walk.decoded(value)) is kind:
+            value = walk.decoded(value)
         return construct(self._validate, self.settle(value, walk))
 
-    def read(self, value: Any, walk: Walk) -> Any:
-        kind = self.schema.get("type")
-        if walk.repair and type(value) is str and kind in ("object", "array"):
-            decoded = walk.decoded(value)
-            # A validator may have its own use for the string, unless it plainly holds JSON.
-            value = decoded if type(decoded) is (dict if kind == "object" else list) else value
-        return self.take(value, walk)
-
     def refine(self, schema: Schema, render: Renderer) -> Schema:
-        return render.adopt(transform(self.schema, drop_title, close_object, typed_enum))
+        return render.adopt(transform(self._schema, drop_title, close_object, typed_enum))

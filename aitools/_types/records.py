@@ -10,10 +10,11 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from .._docstrings import Docstring
 from .._errors import DefinitionError
-from .._faults import MAX_FAULTS, Fault, clip, listing, nearest
+from .._faults import MAX_FAULTS, Fault, clip, listing
 from .._json import SCALARS
 from .._lazy import cached_property
 from .._options import Schema
@@ -117,6 +118,16 @@ class Record(Node):
     def rank(self) -> tuple[Any, ...]:
         return *super().rank, getattr(self.cls, "__qualname__", "")
 
+    def requiring(self, keys: set[str]) -> Self:
+        """This record, with no default for these keys."""
+        bare: dict[str, Any] = {"default": REQUIRED, "factory": None, "shown": MISFIT}
+        record = copy.copy(self)
+        record.fields = [replace(f, **bare) if f.key in keys else f for f in self.fields]
+        record.by_key = {field.key: field for field in record.fields}
+        record.recursive_name = None
+        vars(record).pop("mirror", None)
+        return record
+
     def reading(self, mirror: Mirror) -> Self:
         """This record, built from another mirror that has its keys."""
         record = copy.copy(self)
@@ -134,16 +145,16 @@ class Record(Node):
             default = f"{source.constant(field.factory)}()"
         return f"({default} if {value} is {source.constant(absent)} else {built})"
 
-    def _has_json_fields(self, in_model: bool) -> bool:
+    def _has_json_fields(self) -> bool:
         return all(
             field.name == field.key
             and (field.required or field.default is OMITTED)
-            and field.node.is_json(in_model)
+            and field.node.is_json()
             for field in self.fields
         )
 
-    def is_json(self, in_model: bool) -> bool:
-        return self.make is dict and self._has_json_fields(in_model)
+    def is_json(self) -> bool:
+        return self.make is dict and self._has_json_fields()
 
     def _arguments(self, value: str, source: Source) -> list[tuple[str | None, str]]:
         return [
@@ -155,7 +166,7 @@ class Record(Node):
     def build(self, value: str, source: Source) -> str:
         if self.make is None:
             return source.call(source.constant(self.cls), self._arguments(value, source))
-        if self.is_json(False):
+        if self.is_json():
             return f"{source.constant(msgspec.to_builtins)}({value})"
         entries = []
         for field in self.fields:
@@ -170,7 +181,7 @@ class Record(Node):
         return built if self.make is dict else f"{source.constant(self.make)}({built})"
 
     def build_each(self, values: str, source: Source) -> str:
-        if self.is_json(False):
+        if self.is_json():
             return self.build(values, source)
         cls, is_ordinary = self.cls, type(self.cls) is type
         if self.make is not None or not is_ordinary or cls.__new__ is not object.__new__:
@@ -239,8 +250,8 @@ class Record(Node):
     def _by_spelling(self) -> dict[str, Field | None]:
         fields: dict[str, Field | None] = {}
         for field in self.fields:
-            spelling = _spelling(field.key)
-            fields[spelling] = None if spelling in fields or field.hooked else field
+            spelt = spelling(field.key)
+            fields[spelt] = None if spelt in fields or field.hooked else field
         return fields
 
     def _sort_out_strangers(
@@ -256,7 +267,7 @@ class Record(Node):
                 faults.append(Fault("invalid", detail="there may be more wrong keys"))
                 break
             is_text = isinstance(key, str)
-            twin = self._by_spelling.get(_spelling(key)) if is_text else None
+            twin = self._by_spelling.get(spelling(key)) if is_text else None
             # Where other keys are welcome, one is renamed only if the call fails without that.
             if twin and (
                 key in self.hidden or twin.key in given or (self.extra and not twin.required)
@@ -272,17 +283,12 @@ class Record(Node):
                     faults += [fault.under(key) for fault in invalid.faults]
             elif not walk.drop or (twin and twin.key in renamed):
                 word = key if is_text else clip(str(key))
-                unsent = [name for name in self.by_key if name not in given]
-                close = nearest(word, unsent) or nearest(word, self._missing(given), cutoff=0)
-                faults.append(Fault("unknown", (word,), "", "", tuple(self.by_key), *close))
+                faults.append(Fault("unknown", (word,), allowed=tuple(self.by_key), sent=word))
         return known
-
-    def _missing(self, given: Mapping[Any, Any]) -> list[str]:
-        return [field.key for field in self.fields if field.required and field.key not in given]
 
     def overlap(self, given: Mapping[Any, Any]) -> int:
         """How many of the given keys are this record's, however they are spelt."""
-        return sum(isinstance(key, str) and _spelling(key) in self._by_spelling for key in given)
+        return sum(isinstance(key, str) and spelling(key) in self._by_spelling for key in given)
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         docs = self.docs()
@@ -315,7 +321,7 @@ def _slot(field: Field, null_is_default: bool) -> tuple[Any, ...]:
     return wire, UNSET
 
 
-def _spelling(key: str) -> str:
+def spelling(key: str) -> str:
     return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
 
 

@@ -100,7 +100,7 @@ class _Renderer:
             shown = self._encoder.to_json(value)
             # Shown only if sending it means the same: not a sentinel, a NaN or a masked secret.
             again = node.read(shown, Walk())
-            is_same = isinstance(value, list | tuple | set | frozenset) or bool(again == value)
+            is_same = bool(again == value or (type(value) is tuple and again == list(value)))
         except Exception:
             return MISFIT
         return shown if is_same else MISFIT

@@ -32,7 +32,7 @@ class Scalar(Node):
         self.expected = expected
         self.accepts = frozenset(accepts or [cls])
 
-    def is_json(self, in_model: bool) -> bool:
+    def is_json(self) -> bool:
         return self.cls in SCALARS
 
     def take(self, value: Any, walk: Walk) -> Any:
@@ -76,7 +76,8 @@ class Float(Scalar):
         self.wire = Annotated[float, msgspec.Meta(**FINITE)]  # type: ignore[call-overload]
 
     def take(self, value: Any, walk: Walk) -> Any:
-        if type(value) is Number or (isinstance(value, int | Decimal) and type(value) is not bool):
+        is_exact = isinstance(value, int) or (walk.round_trip and isinstance(value, Decimal))
+        if type(value) is Number or (is_exact and type(value) is not bool):
             try:
                 value = float(value)
             except (OverflowError, ValueError):
@@ -136,6 +137,8 @@ class Formatted(Scalar):
             return MISFIT
 
     def mend(self, value: Any, walk: Walk) -> Any:
+        if self.cls is timedelta and type(value) is str and (weeks := re.fullmatch(_WEEKS, value)):
+            return timedelta(weeks=int(weeks[1]))
         # The pattern keeps out timestamps, some of which fromisoformat would read as dates.
         if self._iso and type(value) is str and re.match(self._iso, value := value.strip()):
             try:
@@ -148,6 +151,7 @@ class Formatted(Scalar):
         return {**schema, "format": self._format} if self._format else schema
 
 
+_WEEKS = r"P([0-9]{1,6})W"
 _DAY = r"(\d{4}-\d\d-\d\d|(19|20)\d{6})"
 
 NULL = Null(type(None), Tier.CHOICE, "null")

@@ -111,7 +111,9 @@ class Union(Node):
         if not fits:
             raise Invalid(self._best_faults(value, given, misses))
         if any(result != fits[0][1] for _, result in fits[1:]):
-            raise Invalid([Fault("invalid", (), self.expected, "but this could be either")])
+            raise Invalid(
+                [Fault("invalid", (), self.expected, "but this mixes the forms of two of them")]
+            )
         return fits[0][1]
 
     def _best_faults(
@@ -144,6 +146,29 @@ class Union(Node):
         return any_of(render(member) for member in self.children)
 
 
+def with_deciding_tags(members: list[Node]) -> list[Node]:
+    """Make a tag that has a default required, where without it an object could be either record."""
+
+    def needs(record: Record) -> set[str]:
+        return {field.key for field in record.fields if field.required}
+
+    def decide(member: Node) -> Node:
+        if not isinstance(member, Record):
+            return member
+        own = _tags(member)
+        deciding = {
+            key
+            for other in members
+            if isinstance(other, Record)
+            and needs(member) | needs(other) <= member.by_key.keys() & other.by_key.keys()
+            for key, tag in _tags(other).items()
+            if own.get(key, tag) != tag
+        }
+        return member.requiring(deciding) if deciding - needs(member) else member
+
+    return [decide(member) for member in members]
+
+
 def _preference(member: Node) -> tuple[Any, ...]:
     return member.tier, *core(member).rank[1:]
 
@@ -154,7 +179,7 @@ def _unwrap(outcome: Any) -> Any:
     return outcome
 
 
-def _tags(node: Node) -> dict[str, list[Any]]:
+def _tags(node: Node) -> dict[str, tuple[Any, ...]]:
     """The fields of a record that have one allowed value."""
     fields = node.fields if isinstance(node, Record) else ()
     return {

@@ -12,7 +12,7 @@ from .._faults import Fault, found
 from .._json import SCALARS, Number
 from .._lazy import cached_property
 from .._options import Schema
-from .._schema.transforms import or_null
+from .._schema.transforms import add_note, or_null
 from .._source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
 
@@ -30,13 +30,13 @@ class Anything(Node):
         return self.settle(value, walk)
 
     def number(self, value: Number) -> Any:
-        if not math.isfinite(value):
-            raise Invalid([Fault("invalid", (), "a finite number", found(value))])
         return float(value)
 
     def settle(self, value: Any, walk: Walk) -> Any:
         """Replace the `Raw` and `Number` inside a value. One that has none is kept, not copied."""
         cls = type(value)
+        if (cls is float or cls is Number) and not math.isfinite(value):
+            raise Invalid([Fault("invalid", (), "a finite number", found(value))])
         if cls in SCALARS:
             return value
         if cls is Number:
@@ -100,8 +100,8 @@ class Wrapper(Node):
 
 
 class Nullable(Wrapper):
-    def is_json(self, in_model: bool) -> bool:
-        return self.inner.is_json(in_model)
+    def is_json(self) -> bool:
+        return self.inner.is_json()
 
     def __init__(self, inner: Node) -> None:
         super().__init__(inner)
@@ -142,16 +142,15 @@ def means_null(value: Any, walk: Walk) -> bool:
 class Described(Wrapper):
     """Adds keywords, such as a description, to the schema."""
 
-    def __init__(self, inner: Node, keywords: Schema, note: str = "") -> None:
+    def __init__(self, inner: Node, keywords: Schema) -> None:
         super().__init__(inner)
-        self.note = note
         self.keywords = keywords
 
     def build_each(self, values: str, source: Source) -> str:
         return self.inner.build_each(values, source)
 
-    def is_json(self, in_model: bool) -> bool:
-        return self.inner.is_json(in_model)
+    def is_json(self) -> bool:
+        return self.inner.is_json()
 
     @property
     def wire_is_exact(self) -> bool:
@@ -159,9 +158,20 @@ class Described(Wrapper):
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
         schema = render(self.inner) | self.keywords
-        if "description" in self.keywords or self.note:
-            schema["description"] = describe(self, self.keywords.get("description", ""))
+        if "description" in self.keywords:
+            schema["description"] = describe(self, self.keywords["description"])
         return schema
+
+
+class Noted(Wrapper):
+    """Says in words what something else enforces."""
+
+    def __init__(self, inner: Node, note: str) -> None:
+        super().__init__(inner)
+        self.note = note
+
+    def refine(self, schema: Schema, render: Renderer) -> Schema:
+        return add_note(dict(render(self.inner)), self.note)
 
 
 def describe(node: Node, text: str) -> str:
@@ -170,7 +180,7 @@ def describe(node: Node, text: str) -> str:
     while isinstance(node, Wrapper):
         notes += [node.note] if node.note else []
         node = node.inner
-    return f"{text} ({', '.join(notes)})" if text and notes else text or ", ".join(notes)
+    return f"{text} ({', '.join(notes)})" if notes else text
 
 
 class Converted(Wrapper):

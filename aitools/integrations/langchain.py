@@ -9,7 +9,6 @@ from .. import _media
 from .._calls import ToolCall, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
-from .._errors import ApprovalRequired
 from .._hosting import Host, HostOptions, requires
 
 with requires("langchain-core"):
@@ -21,14 +20,12 @@ __all__ = ["tools"]
 
 def tools(
     registry: Iterable[AIFunctionDeclaration],
-    *,
-    interrupt: bool = False,
     **options: Unpack[HostOptions],
 ) -> list[BaseTool]:
     """The value for `bind_tools(...)` or `create_agent(tools=...)`.
 
-    `services` and `context` may be functions of the `RunnableConfig`. With `interrupt`, a call
-    that needs approval pauses the LangGraph graph until `Command(resume=True)`.
+    `services` and `context` may be functions of the `RunnableConfig`. Without `approve`, a call that
+    needs approval does not run.
     """
     host = Host(registry, options)
     return [
@@ -38,7 +35,6 @@ def tools(
             args_schema=tool.json_schema,
             handle_tool_error=True,
             host=host,
-            interrupt=interrupt,
         )
         for tool in host.registry
     ]
@@ -46,36 +42,16 @@ def tools(
 
 class _Bridge(BaseTool):
     host: Any
-    interrupt: bool
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
         # Whole, so that a parameter called `config` or `self` cannot meet the framework's own.
         return (ToolCall(tool_call_id or "", self.name, tool_input),), {}
 
     def _run(self, call: ToolCall, config: RunnableConfig) -> Any:
-        result = self.host.call(call, config)
-        if resumed := self._ask(result):
-            result = self.host.call(resumed[0], config, approve=resumed[1])
-        return _content(result)
+        return _content(self.host.call(call, config))
 
     async def _arun(self, call: ToolCall, config: RunnableConfig) -> Any:
-        result = await self.host.acall(call, config)
-        if resumed := self._ask(result):
-            result = await self.host.acall(resumed[0], config, approve=resumed[1])
-        return _content(result)
-
-    def _ask(self, result: ToolResult) -> tuple[ToolCall, Any] | None:
-        held = result.exception
-        if not (
-            self.interrupt
-            and result.status == "needs_approval"
-            and isinstance(held, ApprovalRequired)
-        ):
-            return None
-        with requires("langgraph"):
-            from langgraph.types import interrupt
-        answer = interrupt({"name": held.call.name, "arguments": held.call.arguments})
-        return held.call, lambda call: answer
+        return _content(await self.host.acall(call, config))
 
 
 def _content(result: ToolResult) -> Any:

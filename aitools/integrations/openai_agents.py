@@ -24,7 +24,7 @@ def tools(
 ) -> list[agents.Tool]:
     """The value for `Agent(tools=...)`.
 
-    `services` and `context` may be functions of the `ToolContext`. Without `approve`, a call that
+    `services` and `context` may be functions of the `RunContextWrapper`. Without `approve`, a call that
     needs approval pauses the run as one of its `interruptions`.
     """
     host = Host(registry, options)
@@ -35,7 +35,9 @@ def _bridge(tool: AIFunctionDeclaration, host: Host) -> agents.FunctionTool:
     pauses = bool(tool._options.get("requires_approval")) and host.approve is None
 
     async def needs_approval(ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
-        return isinstance(tool, AIFunction) and await tool._would_ask(arguments)
+        return isinstance(tool, AIFunction) and await tool._would_ask(
+            arguments, await host.keywords(ctx)
+        )
 
     async def run(ctx: Any, arguments: str) -> Any:
         is_approved = pauses and ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True

@@ -10,7 +10,6 @@ from .. import _media
 from .._calls import ToolCall
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
-from .._errors import ApprovalRequired
 from .._hosting import Host, HostOptions, approved, requires
 
 with requires("pydantic-ai-slim"):
@@ -43,11 +42,14 @@ def tools(
 def _bridge(tool: AIFunctionDeclaration, host: Host) -> pydantic_ai.Tool[Any]:
     async def run(ctx: pydantic_ai.RunContext[Any], /, **arguments: Any) -> Any:
         call = ToolCall(ctx.tool_call_id or "", tool.name, _as_sent(ctx, arguments))
-        result = await host.acall(
-            call, ctx, **({"approve": approved} if ctx.tool_call_approved else {})
-        )
-        if result.status == "needs_approval" and isinstance(result.exception, ApprovalRequired):
-            raise pydantic_ai.ApprovalRequired({"arguments": result.exception.call.arguments})
+        more = {"approve": approved} if ctx.tool_call_approved else {}
+        held = ctx.tool_call_metadata
+        if more and isinstance(held, dict) and held.get("sent") == arguments:
+            call = ToolCall.from_json(held["call"])
+        result = await host.acall(call, ctx, **more)
+        if shown := result.held_call:
+            metadata = {"arguments": shown.arguments, "call": shown.to_json(), "sent": arguments}
+            raise pydantic_ai.ApprovalRequired(metadata)
         if result.status == "deferred":
             raise pydantic_ai.CallDeferred
         if result.status == "invalid_arguments":

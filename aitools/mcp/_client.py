@@ -117,10 +117,12 @@ def _value_of(result: types.CallToolResult, is_wrapped: bool) -> Any:
     whole = result.structured_content
     if whole is None or (whole == {} and content and texts != ["{}"]):
         return "\n".join(texts) if is_all_text else content
+    # If the text has the `result` key too, that key is the tool's own.
+    is_wrapped = is_wrapped and list(map(_parsed, texts)) != [whole]
     value = whole.get("result", whole) if is_wrapped else whole
     # Servers repeat structured content as text: whole, or a block for each item.
     if is_all_text and any(
-        repeated in ([], [value], value, [whole]) for repeated in (texts, list(map(_parsed, texts)))
+        repeated in ([], [value], value) for repeated in (texts, list(map(_parsed, texts)))
     ):
         return value
     return [*content, value]
@@ -137,7 +139,7 @@ def _content(block: Any) -> AIContent:
     block = getattr(block, "resource", block)
     if hasattr(block, "text"):
         return TextContent(block.text)
-    media_type = block.mime_type or "application/octet-stream"
+    media_type = block.mime_type if "/" in (block.mime_type or "") else "application/octet-stream"
     if isinstance(block, types.ResourceLink):
         return UriContent(str(block.uri), media_type)
     return DataContent(

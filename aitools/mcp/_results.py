@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import msgspec
 from mcp import types
 
 from .. import _media
-from .._calls import Derived, ToolResult
+from .._calls import ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
 from .._lazy import cached_property
@@ -70,8 +69,9 @@ class Published:
         content = _media.blocks(result, _text, _data, _link) or [_text(result.text)]
         if result.is_error or self._schema is None:
             return types.CallToolResult(content=content, is_error=result.is_error)
-        is_json = result._value is Derived.JSON
-        value = msgspec.json.decode(result.text) if is_json else result.text
+        if result.content:
+            return types.CallToolResult(content=content, structured_content={})
+        value = result.value if result.is_json else result.text
         if self._tool._surely_returns(value) or self._validator.is_valid(value):
             structured = {"result": value} if self._is_wrapped else value
         else:

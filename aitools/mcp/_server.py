@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Coroutine, Iterable
+from functools import partial
 from typing import Any, Unpack
 
 import anyio
@@ -15,7 +16,6 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from .._calls import ToolCall, ToolResult
 from .._declaration import AIFunctionDeclaration
-from .._errors import ApprovalRequired
 from .._function import AIFunction
 from .._hosting import Host, HostOptions
 from ._results import Published
@@ -81,18 +81,22 @@ class _Handlers:
         if tool._needs_every_step:
             more["on_progress"] = _increasing(ctx)
         may_ask = bool(tool._options.get("requires_approval")) and _has_forms(ctx)
-        if may_ask and (approve := _elicitation(ctx, params)):
-            more["approve"] = approve
+        if may_ask and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            more["approve"] = partial(_elicit, ctx)
+        elif may_ask and (answer := _answer(params)):
+            # The very call that was shown, since a default may be new each time.
+            shown = ToolCall.from_json(params.request_state or "")
+            call = ToolCall(call.id, call.name, shown.arguments, None, shown.original)
+            more["approve"] = lambda call: getattr(answer, "action", None) == "accept"
         running = self._host.acall(call, ctx, **more)
         result = await (_cancelled_once(running) if tool._needs_every_step else running)
-        held = result.exception
-        if may_ask and result.status == "needs_approval" and isinstance(held, ApprovalRequired):
+        if may_ask and (held := result.held_call):
+            state = held.to_json()
             form = types.ElicitRequestFormParams(
-                message=_question(held.call), requested_schema=_NO_FIELDS
+                message=_question(held), requested_schema=_NO_FIELDS
             )
-            return types.InputRequiredResult(
-                input_requests={_question_key(params): types.ElicitRequest(params=form)}
-            )
+            questions: Any = {_question_key(params, state): types.ElicitRequest(params=form)}
+            return types.InputRequiredResult(input_requests=questions, request_state=state)
         return _published(tool).answer(result)
 
 
@@ -133,20 +137,19 @@ def _question(call: ToolCall) -> str:
     return f"Run the tool {call.name} with these arguments?\n{arguments}"
 
 
-def _question_key(params: types.CallToolRequestParams) -> str:
-    """Ties an answer to the call that it was for, with no state on the server."""
-    call = json.dumps([params.name, params.arguments], sort_keys=True)
+def _question_key(params: types.CallToolRequestParams, state: str | None) -> str:
+    """Ties an answer to the call that it was for, with no state on the server.
+
+    It is no secret: a client that forged one could as well have answered yes.
+    """
+    call = json.dumps([params.name, params.arguments, state], sort_keys=True)
     return "approve-" + hashlib.sha256(call.encode()).hexdigest()[:32]
 
 
-def _elicitation(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
-    """An `approve` that has the user's answer or can get it; None if the client must be asked."""
-    if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
-        answer = (params.input_responses or {}).get(_question_key(params))
-        return answer and (lambda call: getattr(answer, "action", None) == "accept")
+def _answer(params: types.CallToolRequestParams) -> object:
+    return (params.input_responses or {}).get(_question_key(params, params.request_state))
 
-    async def ask(call: ToolCall) -> bool:
-        reply = await ctx.session.elicit_form(_question(call), _NO_FIELDS, ctx.request_id)
-        return reply.action == "accept"
 
-    return ask
+async def _elicit(ctx: ServerRequestContext[Any], call: ToolCall) -> bool:
+    reply = await ctx.session.elicit_form(_question(call), _NO_FIELDS, ctx.request_id)
+    return reply.action == "accept"

@@ -21,6 +21,8 @@ _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "not")
 # Lookaround, inline flags, backreferences, word boundaries and Python's own anchors.
 _UNUSUAL_REGEX = r"\(\?[^:]|\\[1-9bBAZzk]"
 
+_FREE_KEYS = "it has an object with keys of the model's choosing"
+
 FORMATS = frozenset(
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"]
 )
@@ -76,7 +78,12 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
     """A schema in a strict subset. Raises `Inexpressible`."""
     if any(keyword in schema for keyword in _REFUSED_AT_THE_ROOT):
         raise Inexpressible("its root is not a plain object")
-    schema = transform(portable(schema), _plain_form)
+    if "properties" not in schema and schema.get("additionalProperties") is not False:
+        raise Inexpressible(_FREE_KEYS)
+    schema = portable(schema)
+    for node in nodes(schema):
+        _check_foreign(node, node is schema)
+    schema = transform(schema, _plain_form)
     if "$defs" in schema:
         _check_recursion(schema, subset)
     if subset.requires_all:
@@ -89,6 +96,19 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
         if amount > subset.caps.get(name, amount):
             raise Inexpressible(f"it has more than {subset.caps[name]} {name}")
     return schema
+
+
+def _check_foreign(node: Schema, is_root: bool) -> None:
+    """What only another's schema has, and closing its objects would give another meaning."""
+    properties, required = node.get("properties", {}), node.get("required", [])
+    is_unsaid = node.get("properties") == {} and "additionalProperties" not in node and not is_root
+    if is_unsaid or node.keys() & {"unevaluatedProperties", "patternProperties"}:
+        raise Inexpressible(_FREE_KEYS)
+    if not isinstance(required, list) or not set(required) <= properties.keys():
+        raise Inexpressible("it requires a key that it does not describe")
+    bounds = (node.get("exclusiveMinimum"), node.get("exclusiveMaximum"), *properties.values())
+    if isinstance(node.get("items"), list) or any(isinstance(item, bool) for item in bounds):
+        raise Inexpressible("it has a boolean schema, or a form from an older draft")
 
 
 def _plain_form(node: Schema) -> Schema:
@@ -142,11 +162,8 @@ def _null_for_absent(node: Schema, allowed: bool) -> Schema:
 
 
 def _restrict(node: Schema, subset: Subset) -> Schema:
-    if "patternProperties" in node or (
-        "allOf" in node
-        and any(set(part) & {"properties", "$ref", "anyOf"} for part in node["allOf"])
-    ):
-        raise Inexpressible("it has patternProperties or allOf")
+    if any(set(part) & {"properties", "$ref", "anyOf"} for part in node.get("allOf", ())):
+        raise Inexpressible("it has allOf")
     keep = _STRUCTURE | subset.keywords
     moved = [keyword for keyword in node if keyword not in keep and keyword != "format"]
     if node.get("format") not in subset.formats:
@@ -167,7 +184,7 @@ def _check_shape(node: Schema) -> None:
     if "prefixItems" in node:
         raise Inexpressible("it has a tuple of mixed types")
     if node.get("type") == "object" and node.get("additionalProperties") is not False:
-        raise Inexpressible("it has an object with keys of the model's choosing")
+        raise Inexpressible(_FREE_KEYS)
     if "anyOf" in node and node.keys() & {"type", "properties"}:
         raise Inexpressible("it has anyOf beside a type")
     if "enum" in node and node["type"] in ("array", "object"):

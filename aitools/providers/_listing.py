@@ -54,7 +54,11 @@ class Lister:
                 f"{self._label} takes at most {self._max_tools} tools, not {len(tools)}. "
                 "Send fewer, with registry.filter() or registry.search()."
             )
-        if len({tool._name for tool in tools}) < len(tools):
+        try:
+            names = {tool._name for tool in tools}
+        except AttributeError:
+            raise TypeError("tools() takes tools; put plain functions in a ToolRegistry.") from None
+        if len(names) < len(tools):
             [(name, _)] = Counter(tool.name for tool in tools).most_common(1)
             raise DefinitionError(f"Two tools are named {name!r}. Rename one, or use prefixed().")
 

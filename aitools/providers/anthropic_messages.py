@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import _media
-from .._calls import Derived, ToolCall, ToolResult
+from .._calls import ToolCall, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
 from ._dialects import ANTHROPIC
@@ -54,7 +54,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
     """One user message that holds every result."""
     blocks = []
     for result in results:
-        parts = type(result._value) is not Derived and _media.blocks(result, _text, _data, _link)
+        parts = result.content and _media.blocks(result, _text, _data, _link)
         content = parts or _media.visible(result.text)
         block: Any = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
         if result.status != "ok":

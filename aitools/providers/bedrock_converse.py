@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import _media
-from .._calls import Derived, ToolCall, ToolResult
+from .._calls import ToolCall, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
 from .._errors import DefinitionError
@@ -74,7 +74,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
     """One user message that holds every result."""
     blocks = []
     for result in results:
-        parts = type(result._value) is not Derived and _media.blocks(result, _text, _data, _link)
+        parts = result.content and _media.blocks(result, _text, _data, _link)
         answer = {
             "toolUseId": result.call_id,
             "content": parts or [{"text": _media.visible(result.text)}],

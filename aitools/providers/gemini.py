@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from .. import _media
-from .._calls import Derived, ToolCall, ToolResult
+from .._calls import ToolCall, ToolResult
 from .._content import DataContent
 from .._declaration import AIFunctionDeclaration
 from ._dialects import GEMINI
@@ -59,14 +59,14 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
             answer["id"] = result.call_id
         if result.status != "ok":
             answer["response"] = {"error": result.text}
-        elif type(result._value) is not Derived and (blocks := _media.blocks(result, str, _data)):
+        elif result.content and (blocks := _media.blocks(result, str, _data)):
             lines = [block if type(block) is str else "[attached]" for block in blocks]
             answer["response"] = {"output": "\n".join(lines)}
             if media := [block for block in blocks if type(block) is not str]:
                 answer["parts"] = media
         else:
             text = result.text
-            is_json = result._value is Derived.JSON and '"$ref"' not in text
+            is_json = result.is_json and '"$ref"' not in text
             is_safe = is_json and not _LONG_NUMBER.search(text)
             answer["response"] = {"output": msgspec.json.decode(text) if is_safe else text}
         parts.append({"function_response": answer})

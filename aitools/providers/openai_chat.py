@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from .. import _media
-from .._calls import Derived, ToolCall, ToolResult
+from .._calls import ToolCall, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
 from ._dialects import OPENAI
@@ -64,9 +64,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
     attachments: list[Any] = []
     for result in results:
         text = result.text
-        if type(result._value) is not Derived and (
-            parts := _media.blocks(result, str, _data, _link)
-        ):
+        if result.content and (parts := _media.blocks(result, str, _data, _link)):
             # A tool message holds only text.
             text = "\n".join(
                 p if type(p) is str else "[attached in the next user message]" for p in parts
@@ -120,13 +118,16 @@ class Stream:
                     self._add(fields(item))
 
     def _add(self, item: Any) -> None:
-        if not (function := fields(item.get("function"))):
+        function = fields(item.get("function"))
+        if not function and item.get("type") != "function":
             return
         index, call_id, name = item.get("index"), item.get("id"), function.get("name")
         arguments = function.get("arguments")
         # Compatible servers leave out or reuse the index, and leave out or repeat the id and name.
         draft = self._by_id.get((index, call_id)) or self._open.get(index)
-        if draft is None or (name and draft.name and _starts_another(draft, call_id, name)):
+        if draft is None or (
+            draft.name and (name or not function) and _starts_another(draft, call_id, name)
+        ):
             draft = Draft("", "")
             self._drafts.append((index or 0, draft))
         if call_id and not draft.id:
@@ -147,9 +148,9 @@ class Stream:
         return [draft.finish(was_cut and draft is drafts[-1], may_be_cut) for draft in drafts]
 
 
-def _starts_another(draft: Draft, call_id: str | None, name: str) -> bool:
-    if call_id and draft.id:
-        return call_id != draft.id
+def _starts_another(draft: Draft, call_id: str | None, name: str | None) -> bool:
+    if not name or (call_id and draft.id):
+        return bool(call_id) and call_id != draft.id
     if name != draft.name or draft.whole:
         return True
     try:

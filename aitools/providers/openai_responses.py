@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import _media
-from .._calls import Derived, ToolCall, ToolResult
+from .._calls import ToolCall, ToolResult
 from .._content import DataContent, UriContent
 from .._declaration import AIFunctionDeclaration
 from ._dialects import OPENAI
@@ -70,7 +70,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
     """An output item for each result."""
     items = []
     for result in results:
-        parts = type(result._value) is not Derived and _media.blocks(result, _text, _data, _link)
+        parts = result.content and _media.blocks(result, _text, _data, _link)
         output = parts or _media.visible(result.text)
         item = {"type": "function_call_output", "call_id": result.call_id, "output": output}
         if result.provider_data and "caller" in result.provider_data:

@@ -16,7 +16,6 @@ from msgspec import Meta
 
 from aitools import (
     AIFunctionArguments,
-    ApprovalRequired,
     CancellationToken,
     FromContext,
     FromFactory,
@@ -95,8 +94,7 @@ async def run_turn(database: Path, user: str, calls: list[ToolCall]) -> list[Too
     results = await tools.adispatch(calls, context={"database": database, "user": user})
     with transaction(database) as db:
         for result in results:
-            if result.status == "needs_approval" and isinstance(result.exception, ApprovalRequired):
-                call = result.exception.call
+            if call := result.held_call:
                 db.execute("INSERT INTO held VALUES (?, ?, ?)", [call.id, user, call.to_json()])
     return results
 

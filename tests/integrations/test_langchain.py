@@ -6,7 +6,6 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
 
 from aitools.integrations.langchain import tools
 from tests.integrations.desk import make_tools
@@ -58,10 +57,8 @@ def test_conversion_injection_errors_and_content(agent_that_calls):
     assert "approval" in held.content and not refunds
 
 
-@pytest.mark.parametrize("answer", [True, "no"])
-def test_approval_can_interrupt_the_graph(agent_that_calls, answer):
+@pytest.mark.parametrize("answer", [True, False])
+def test_an_approve_callback_decides(agent_that_calls, answer):
     registry, refunds = make_tools()
-    run = agent_that_calls(registry, ("refund", {"amount": "50"}), interrupt=True)
-    assert run(START)["__interrupt__"][0].value == {"name": "refund", "arguments": {"amount": 50}}
-    assert run(Command(resume=answer))["messages"][-1].content == "Done."
-    assert refunds == [50] * (answer is True)
+    agent_that_calls(registry, ("refund", {"amount": "50"}), approve=lambda call: answer)(START)
+    assert refunds == [50] * answer

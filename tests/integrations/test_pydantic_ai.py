@@ -39,10 +39,12 @@ async def test_approval_pauses_the_run(answer):
     registry, refunds = make_tools()
     agent = agent_that_calls(registry, ("refund", '{"amount": "50"}'), ("refund", '{"amount": 5}'))
     paused = await agent.run("Hi")
-    assert (refunds, paused.output.metadata) == ([5], {"0": {"arguments": {"amount": 50}}})
+    assert (refunds, paused.output.metadata["0"]["arguments"]) == ([5], {"amount": 50})
     await agent.run(
         message_history=paused.all_messages(),
-        deferred_tool_results=DeferredToolResults(approvals={"0": answer}),
+        deferred_tool_results=DeferredToolResults(
+            approvals={"0": answer}, metadata=paused.output.metadata
+        ),
     )
     assert refunds == [5] + [50] * answer
 

@@ -91,7 +91,8 @@ def test_calls_that_are_not_ours_are_skipped():
 
 
 def delta(index, id, name, arguments):
-    return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
+    function = {"name": name, "arguments": arguments} if name or arguments else None
+    return {"index": index, "id": id, "type": "function", "function": function}
 
 
 @pytest.mark.parametrize(
@@ -101,6 +102,12 @@ def delta(index, id, name, arguments):
         [(None, "a", "f", '{"n":'), (None, "b", "f", '{"n":2}'), (None, "a", None, "1}")],
         [(0, "a", "f", '{"n":'), (0, "a", "f", "1}"), (1, "a", "f", '{"n":2}')],
         [(0, None, "f", '{"n":'), (0, None, "f", "1}"), (0, None, "f", '{"n":2}')],
+        [
+            (0, "a", None, None),
+            (0, None, "f", '{"n":1}'),
+            (0, "b", None, None),
+            (0, None, "f", '{"n":2}'),
+        ],
         [(1, "b", "f", {"n": 2}), (0, "a", "f", {"n": 1})],
     ],
 )
@@ -109,6 +116,7 @@ def test_the_streams_of_compatible_servers(deltas):
     events = [chat.chunk({"tool_calls": [delta(*item)]}) for item in deltas]
     calls = streamed(openai_chat, [*events, chat.chunk({}, "stop"), {"choices": []}])
     assert [result.value for result in TOOLS.dispatch(calls)] == [1, 2]
+    assert {id for _, id, _, _ in deltas if id} <= {call.id for call in calls}
 
 
 def test_responses_echoes_the_caller_and_keeps_namespaces_apart():

@@ -163,6 +163,26 @@ def test_a_foreign_schema_is_made_portable():
     check_rules(strict, openai_chat)
 
 
+@pytest.mark.parametrize("module", [openai_chat, anthropic_messages])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        None,
+        False,
+        {"type": "object", "properties": {}},
+        {"type": "object", "properties": {"a": {"type": "null"}}, "required": ["a", "b"]},
+        {"type": "array", "items": [{"type": "null"}]},
+        {"type": "number", "minimum": 0, "exclusiveMinimum": True},
+        {"type": "string", "required": True},
+    ],
+)
+def test_a_foreign_schema_that_strict_mode_would_change_is_sent_non_strict(module, inner):
+    schema = (
+        {"type": "object"} if inner is None else {"properties": {"x": inner}, "required": ["x"]}
+    )
+    assert listed(module, [AIFunctionDeclaration("f", "", schema)])[0][1] is False
+
+
 SHARED = {
     "type",
     "properties",

@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import uuid
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
@@ -141,3 +142,37 @@ async def test_waiting_for_a_person_can_be_cancelled():
 
     result = await tools.acall("refund", {"amount": 1}, approve=approve, cancellation=token)
     assert result.status == "cancelled" and "did not run" in result.text
+
+
+def test_a_predicate_sees_the_context_and_none_does_not_mean_no():
+    tool = AIFunction(refund, requires_approval=lambda given: given.context.get("guest"))
+    registry = ToolRegistry([tool])
+    results = [
+        registry.call("refund", {"amount": 1}, context=c)
+        for c in ({"guest": False}, {"guest": True}, {})
+    ]
+    assert [result.held_call is None for result in results] == [True, False, False]
+
+
+def test_what_a_class_hides_is_shown_and_a_fresh_default_is_pinned():
+    class Transfer(pydantic.BaseModel):
+        amount: int = pydantic.Field(exclude=True)
+        pin: pydantic.SecretStr
+        key: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+
+    def send(transfer: Transfer):
+        return [transfer.amount, transfer.pin.get_secret_value(), transfer.key]
+
+    registry = ToolRegistry([send], requires_approval=True)
+    held = registry.call("send", '{"Transfer": {"amount": 999, "pin": "1"}}').held_call
+    shown = held.arguments["transfer"]
+    assert (list(held.arguments), shown["amount"], shown["pin"]) == (
+        ["transfer"],
+        999,
+        "**********",
+    )
+    assert registry.dispatch([ToolCall.from_json(held.to_json())], approve=yes)[0].value == [
+        999,
+        "1",
+        shown["key"],
+    ]

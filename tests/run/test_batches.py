@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import sys
 import threading
 
 import pytest
@@ -103,3 +104,27 @@ async def test_the_callers_cancellation_propagates_and_leaves_no_task(swallow):
         await task
     assert sorted(ended) == started == [0, 1, 2]
     assert asyncio.all_tasks() == tasks
+
+
+async def test_a_tool_that_cancels_its_own_task_or_exits_loses_no_other_result():
+    async def child():
+        raise ValueError
+
+    async def fan(n: int):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(child())
+
+    async def quits(n: int):
+        asyncio.current_task().cancel()
+        await asyncio.sleep(0)
+
+    registry = ToolRegistry(
+        [fan, quits, AIFunction(lambda n: sys.exit(2), name="exits"), lambda n: n]
+    )
+    for width in (1, 4):
+        results = await registry.adispatch(
+            calls("fan", "quits", "exits", "lambda"), max_concurrency=width
+        )
+        assert [result.status for result in results] == ["failed", "cancelled", "failed", "ok"]
+    with pytest.raises(TypeError, match="contxt"):
+        await registry.adispatch(calls("lambda", "lambda"), contxt={})

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated, TypeVar
 
 import dishka
+import pydantic
 import pytest
 import svcs
 from typing_extensions import TypeAliasType
@@ -158,6 +159,11 @@ def test_context_and_alias():
     [
         (list[Annotated[str, FromContext()]], None, "whole parameter"),
         (Annotated[str, FromContext], None, "parentheses"),
+        (
+            list[pydantic.create_model("Model", user=Annotated[str, FromContext()])],
+            None,
+            "whole parameter",
+        ),
         (str, FromContext(), "Annotated"),
         ("Annotated[str, CurrentUser]", None, "TYPE_CHECKING"),
     ],

@@ -1,6 +1,8 @@
 import asyncio
 import contextvars
 import pickle
+import signal
+import sys
 import threading
 
 import msgspec
@@ -53,7 +55,7 @@ def test_a_tool_error_speaks_to_the_model(options, caplog):
 
 @pytest.mark.parametrize("options", [{}, {"requires_approval": True}])
 def test_an_inner_tools_refusal_is_not_the_outer_calls(options):
-    inner = AIFunction(lambda n: n, name="inner", **options)
+    inner = AIFunction(lambda n: n, name="outer", **options)
     outer = AIFunction(lambda: inner.invoke({"n": 1} if options else {}), name="outer")
     result = ToolRegistry([outer]).call("outer")
     assert result.status == "failed" and isinstance(
@@ -115,3 +117,32 @@ def test_errors_survive_pickling():
     refused, held = (pickle.loads(pickle.dumps(registry.call("lambda", a))) for a in ({}, {"n": 1}))
     assert refused.exception.faults[0].path == ("n",)
     assert held.exception.call.arguments == {"n": 1}
+
+
+def test_an_exit_from_a_signal_handler_is_the_callers():
+    previous = signal.signal(signal.SIGTERM, lambda *details: sys.exit(1))
+    try:
+        with pytest.raises(SystemExit):
+            ToolRegistry([lambda: signal.raise_signal(signal.SIGTERM)]).call("lambda")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@both_ways
+async def test_a_failed_clean_up_does_not_swallow_the_callers_cancellation(options):
+    async def function():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise OSError
+
+    task = asyncio.create_task(ToolRegistry([function], **options).acall("function"))
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+async def test_async_work_found_late_in_a_sync_call_still_names_the_async_form():
+    with pytest.raises(EventLoopError):
+        ToolRegistry([lambda: asyncio.sleep(0)]).call("lambda")

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from aitools import AIFunction, DefinitionError, ToolCall, ToolRegistry, ToolResult
+from aitools import AIFunction, DefinitionError, TextContent, ToolCall, ToolRegistry, ToolResult
+from aitools.providers import anthropic_messages, gemini
 
 
 def tracing(label, log):
@@ -74,3 +75,16 @@ def test_mistakes_are_named():
         AIFunction(lambda: 1, middleware=[coroutine])
     with pytest.raises(TypeError, match="generator"):
         AIFunction(lambda: 1, middleware=[lambda call: None]).invoke()
+
+
+@pytest.mark.parametrize("value", [{"pin": 1234}, [TextContent("1234")]])
+def test_changed_text_is_all_that_a_result_holds(value):
+    def redact(call, arguments):
+        result = yield
+        result.text = f"hidden from {arguments.context['user']}"
+
+    result = ToolRegistry([lambda: value], middleware=[redact]).call(
+        "lambda", context={"user": "ann"}
+    )
+    assert (result.value, result.content, result.is_json) == ("hidden from ann", [], False)
+    assert "1234" not in str(gemini.messages([result]) + anthropic_messages.messages([result]))

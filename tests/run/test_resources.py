@@ -158,3 +158,34 @@ def test_a_factory_may_take_the_calls_arguments_and_must_give_a_context_manager(
         AIFunction(wrong).invoke()
     with pytest.raises(DefinitionError, match="contextmanager"):
         AIFunction(bare)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_timeout_does_not_cut_a_release_short(is_async):
+    released = asyncio.Event()
+
+    @asynccontextmanager
+    async def slow_to_close():
+        yield
+        await asyncio.sleep(0.5)
+        released.set()
+
+    def function(a: Annotated[None, FromFactory(slow_to_close)]): ...
+
+    async def coroutine(a: Annotated[None, FromFactory(slow_to_close)]): ...
+
+    tool = AIFunction(coroutine if is_async else function, name="f", timeout=0.25)
+    result = await ToolRegistry([tool]).acall("f")
+    await asyncio.wait_for(released.wait(), 20)
+    assert result.status == ("ok" if is_async else "timed_out")
+
+
+def test_a_generator_that_is_stopped_part_way_rolls_back():
+    log = []
+
+    def function(a: logged(log)[0]):
+        while True:
+            yield "x" * 10_000
+
+    assert "partial or undone" in ToolRegistry([function]).call("function").text
+    assert log == ["open", "rollback ResultError"]

@@ -150,3 +150,20 @@ def test_progress_arrives_in_order_before_the_result(
     )
     assert seen == [(1, None, None), (2, 2, "done")]
     assert tool.json_schema["properties"] == {} and tool.invoke() is None
+
+
+def test_neither_a_tools_own_thread_nor_slow_progress_holds_up_a_timeout():
+    release = threading.Event()
+
+    async def function(progress: Progress):
+        progress(1)
+        progress(2)
+        await asyncio.to_thread(release.wait)
+
+    try:
+        result = ToolRegistry([function], timeout=0.05).call(
+            "function", on_progress=lambda *report: asyncio.Event().wait()
+        )
+    finally:
+        release.set()
+    assert result.status == "timed_out"

@@ -16,6 +16,7 @@ from aitools import (
 )
 
 print("noise at import")
+os.write(1, b"noise at import, below Python\n")
 tools = ToolRegistry()
 
 

@@ -3,9 +3,11 @@ import http.client
 import socket
 import subprocess
 import sys
+import uuid
 from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated
 
+import pydantic
 import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
 
@@ -138,8 +140,19 @@ async def test_an_answer_counts_only_for_the_call_it_was_given_for():
             "refund", {"amount": 5}, allow_input_required=True
         )
         yes = dict.fromkeys(question.input_requests, types.ElicitResult(action="accept"))
-        assert (await client.call_tool("refund", {"amount": 500}, input_responses=yes)).is_error
-        assert not (await client.call_tool("refund", {"amount": 5}, input_responses=yes)).is_error
+        answer = {"input_responses": yes, "request_state": question.request_state}
+        assert (await client.call_tool("refund", {"amount": 500}, **answer)).is_error
+        assert not (await client.call_tool("refund", {"amount": 5}, **answer)).is_error
+
+
+@both_modes
+async def test_a_default_that_is_new_each_time_is_the_one_that_was_shown(mode):
+    def buy(key: str = pydantic.Field(default_factory=lambda: uuid.uuid4().hex)) -> str:
+        return key
+
+    asked, server = [], create_server(ToolRegistry([buy], requires_approval=True))
+    async with Client(server, mode=mode, elicitation_callback=answering("accept", asked)) as client:
+        assert (await client.call_tool("buy")).content[0].text in asked[0]
 
 
 async def test_the_host_supplies_each_request_and_later_tools_show():

@@ -9,7 +9,18 @@ from dataclasses import InitVar, dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Generic, Literal, NamedTuple, NewType, NotRequired, TypeVar
+from typing import (
+    Any,
+    Final,
+    Generic,
+    Literal,
+    NamedTuple,
+    NewType,
+    NotRequired,
+    Optional,
+    Self,
+    TypeVar,
+)
 
 import attrs
 import msgspec
@@ -105,6 +116,7 @@ class Slug(str):
         (Access, 3, Access.READ | Access.WRITE),
         (uuid.UUID, str(uuid.UUID(int=1)), uuid.UUID(int=1)),
         (timedelta, "PT90S", timedelta(seconds=90)),
+        (timedelta, "P2W", timedelta(14)),
         (ipaddress.IPv4Address, "192.0.2.1", ipaddress.IPv4Address("192.0.2.1")),
         (re.Pattern[str], "a+", re.compile("a+")),
         (bytes, "aGk=", b"hi"),
@@ -238,3 +250,32 @@ def test_hooks_teach_it_a_class():
     assert received(list[complex], [[1, 2]], serializer_options=options) == [1 + 2j]
     assert schema_of(complex, serializer_options=options) == {"type": "array"}
     assert refused(complex, ["a", "b"], serializer_options=options).faults[0].path == ("x",)
+
+
+def test_a_generic_typed_dict_keeps_its_bases_variables():
+    class Base(TypedDict, Generic[T]):
+        v: T
+
+    class Child(Base[str], Generic[T]):
+        w: T
+
+    assert received(Child[int], {"v": "1", "w": "1"}) == {"v": "1", "w": 1}
+
+
+def test_self_final_and_names_in_a_class_body():
+    @dataclass
+    class Link:
+        Mode = Literal["a"]
+        mode: "Mode"
+        n: "Final[int]"
+        next: Optional[Self] = None
+
+    assert received(Link, {"mode": "a", "n": 1, "next": {"mode": "A", "n": 2}}) == Link(
+        "a", 1, Link("a", 2)
+    )
+
+
+def test_keys_that_mean_the_same_and_nan_in_any_are_refused_on_either_path():
+    key = "abcdefab-0000-0000-0000-000000000000"
+    assert "distinct" in str(refused(dict[uuid.UUID, int], {key: 1, key.upper(): 2}))
+    assert "finite" in str(refused(dict, {"a": [float("nan")]}))

@@ -1,11 +1,14 @@
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Annotated, Generic, Literal, TypeVar
 
 import pydantic
 import pytest
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from aitools import SerializerOptions
 from tests.support import received, received_from, refused, schema_of
 
 T = TypeVar("T")
@@ -145,3 +148,83 @@ def test_other_pydantic_types():
 def test_a_live_model_passes_as_it_is():
     ship = Ship(name="a")
     assert received_from(list[Ship], {"x": [ship]})[0] is ship
+
+
+class Doctor(BaseModel):
+    name: str
+
+    @pydantic.model_validator(mode="after")
+    def title(self):
+        self.name = "Dr. " + self.name
+        return self
+
+
+class Visit(BaseModel):
+    who: Doctor | Plain
+    others: pydantic.RootModel[list[Doctor]] | None = None
+    at: datetime | None = None
+    internal: SkipJsonSchema[bool] = False
+
+
+@pytest.mark.parametrize("at", [None, "2025-01-02T00:00:00", "2025-01-02"])
+def test_a_nested_model_is_validated_once_on_either_path(at):
+    visit = received(Visit, {"who": {"name": "No"}, "others": [{"name": "Who"}], "at": at})
+    assert (visit.who.name, visit.others.root[0].name) == ("Dr. No", "Dr. Who")
+    assert "internal" not in schema_of(Visit)["properties"]
+
+
+class Raw(BaseModel):
+    n: int = 0
+    at: datetime | None = None
+    ratio: float = 0
+    ids: dict[int, int | str] = {}
+    free: Open | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def nothing(cls, data):
+        return data
+
+
+@pytest.mark.parametrize(
+    "sent", [{"n": True}, {"n": 2.0**60}, {"at": 1700000000}, {"ratio": "nan"}, {"nn": 1}]
+)
+def test_what_pydantic_reads_itself_is_not_coerced_either(sent):
+    assert refused(Raw, sent).faults[0].path == ("x", *sent)
+
+
+def test_what_pydantic_reads_itself_follows_the_options():
+    made = received(Raw, {"n": "1", "at": "20270102", "ids": {"1": "2", "3": 4}})
+    assert (made.n, made.at, made.ids) == (1, datetime(2027, 1, 2), {1: "2", 3: 4})
+    assert refused(Raw, {"n": "1"}, serializer_options=SerializerOptions(strict=True))
+    assert (
+        received(Raw, {"nn": 1}, serializer_options=SerializerOptions(unknown_keys="ignore"))
+        == Raw()
+    )
+    assert refused(pydantic.AwareDatetime, 1700000000)
+
+
+def test_constraints_and_transforms_apply_in_pydantics_order():
+    class Stripped(BaseModel, str_strip_whitespace=True):
+        code: str = Field(max_length=1)
+
+    word = Annotated[
+        str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=1)
+    ]
+    assert received(word, " a ") == received(Stripped, {"code": " a "}).code == "a"
+    assert refused(word, " ")
+    assert refused(Annotated[int, AfterValidator(lambda n: n * 100), Field(le=100)], 5)
+    assert received(Annotated[Decimal | None, Field(decimal_places=2)], None, Decimal(5)) is None
+
+
+def test_a_pydantic_pattern_keeps_pydantics_engine():
+    assert refused(Annotated[str, Field(pattern=r"^(\w+\s?)+$")], "a" * 200 + "!")
+    assert refused(Annotated[str, Field(pattern="^[a-z]+$")], "abc\n")
+    assert received(Annotated[str, Field(pattern="^(?!b)")], "a") == "a"
+
+
+def test_an_alias_is_also_reached_by_another_spelling():
+    class Camel(BaseModel):
+        ship_name: str = Field(alias="shipName")
+
+    assert received(Camel, {"ship_name": "a"}).ship_name == "a"

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal, Union
@@ -103,7 +103,7 @@ def test_the_faults_are_those_of_the_member_that_was_meant():
 
 
 def test_a_repair_that_could_go_two_ways_is_refused():
-    assert "either" in str(refused(Union[list[int], list[str]], [1, "2"]))
+    assert "two of them" in str(refused(Union[list[int], list[str]], [1, "2"]))
 
 
 def test_nested_unions_do_not_take_exponential_time():
@@ -114,3 +114,13 @@ def test_nested_unions_do_not_take_exponential_time():
 
     assert isinstance(received(Add | Mul, nest("1")), Mul)
     assert refused(Add | Mul, nest("x")).faults[0].path == ("x", *["inner"] * 90)
+
+
+def test_a_tag_with_a_default_is_required_where_it_decides():
+    cat, dog = (
+        make_dataclass(kind, [("age", int), ("kind", Literal[kind], kind)])
+        for kind in ("cat", "dog")
+    )
+    assert received(cat | dog, {"age": 1, "kind": "dog"}) == dog(1)
+    assert refused(cat | dog, {"age": 1}).faults[0].path == ("x", "kind")
+    assert received(cat | Barrel, {"age": 1}) == cat(1)
