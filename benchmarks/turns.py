@@ -3,6 +3,7 @@
 import copy
 import importlib
 from collections.abc import Iterator
+from functools import wraps
 from typing import Any
 
 from aitools import AIFunction, ToolRegistry
@@ -58,16 +59,31 @@ def _listing(timer: Timer) -> Iterator[Row]:
     yield timer.compare("100 strict tools, anthropic_messages", {US: ours}, _has(100, "'city':"))
 
 
-def _anthropic_turn(response: dict[str, Any]) -> tuple[Any, Way]:
-    from anthropic.types import Message
+def _anthropic_turns(response: dict[str, Any]) -> tuple[Any, Way, Way]:
+    """The SDK's message, its tool runner's answer to that, and the shortest loop by hand."""
+    from anthropic import Anthropic, beta_tool
+    from anthropic.types.beta import BetaMessage
 
-    # The loop of the SDK's tool runner, less its tracing and its bookkeeping.
-    message = Message.model_validate(response)
-    turn = """[{"role": "user", "content": [
-        {"type": "tool_result", "tool_use_id": b.id, "content": to_json(tools[b.name].call(b.input)).decode()}
-        for b in message.content if b.type == "tool_use"]}]"""  # noqa: E501
-    tools = {"forecast": definers()["anthropic"](w.forecast)[0]}
-    return message, Way(turn, message=message, tools=tools, **pydantic_names())
+    message = BetaMessage.model_validate(response)
+    tool = definers()["anthropic"](w.forecast)[0]
+    client = Anthropic(api_key="dummy", base_url="http://127.0.0.1:9")  # which sends nothing
+    to_json = pydantic_names()["to_json"]
+    # The runner sends only text.
+    as_text = wraps(w.forecast)(lambda **keywords: to_json(w.forecast(**keywords)).decode())
+    runner = client.beta.messages.tool_runner(
+        model="m", max_tokens=1, messages=[], tools=[beta_tool(as_text)]
+    )
+    runner._last_message = message
+    by_hand = """[{"role": "user", "content": [
+        {"type": "tool_result", "tool_use_id": b.id,
+         "content": to_json(tools[b.name].call(b.input)).decode()}
+        for b in message.content if b.type == "tool_use"]}]"""
+    return (
+        message,
+        # The public method less its cache.
+        Way("runner._generate_tool_call_response()", runner=runner),
+        Way(by_hand, message=message, tools={"forecast": tool}, **pydantic_names()),
+    )
 
 
 def _langchain_turn(response: dict[str, Any]) -> Way:
@@ -91,14 +107,19 @@ def providers(timer: Timer) -> Iterator[Row]:
     yield from _listing(timer)
     registry = ToolRegistry([w.forecast])
     for name, wire in WIRES.items():
-        response, ways = wire.response(_CALLS), {}
+        response, ways, by_hand = wire.response(_CALLS), {}, None
         if name == "anthropic_messages" and "anthropic" not in MISSING:
-            response, ways["anthropic"] = _anthropic_turn(response)
+            response, ways["anthropic"], by_hand = _anthropic_turns(response)
         if name == "openai_chat" and "langchain-core" not in MISSING:
             ways["langchain-core"] = _langchain_turn(response)
         turn = "module.messages(registry.dispatch(module.calls(response)))"
         ours = Way(turn, module=_module(name), registry=registry, response=response)
         yield timer.compare(f"a turn of 3 calls, {name}", {US: ours, **ways}, _has(3, "Oslo"))
+        if by_hand:
+            ways = {US: ours, "anthropic": by_hand}
+            yield timer.compare(
+                "the same, peer by hand without error handling", ways, _has(3, "Oslo")
+            )
     for name, wire in WIRES.items():
         ours = Way(
             "streamed(module, events)",

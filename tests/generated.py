@@ -5,13 +5,14 @@ import enum
 import itertools
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Optional, TypedDict, Union
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Optional, Union
 from uuid import UUID
 
 import attrs
 import msgspec
 import pydantic
 from hypothesis import strategies as st
+from typing_extensions import TypedDict
 
 from tests.support import NO_DEFAULT
 
@@ -57,9 +58,13 @@ _names = (f"Generated{n}" for n in itertools.count())
 def records(draw, inner, keys=("a", "b", "type")):
     kinds = dict(zip(keys, draw(st.lists(inner, min_size=1, max_size=len(keys))), strict=False))
     types = {key: kind[0] for key, kind in kinds.items()}
-    name = next(_names)
     values = st.fixed_dictionaries({key: kind[1] for key, kind in kinds.items()})
-    style = draw(st.sampled_from(["dataclass", "struct", "attrs", "model", "dict", "tuple"]))
+    style = draw(
+        st.sampled_from(["dataclass", "struct", "attrs", "model", "model", "dict", "tuple"])
+    )
+    # pydantic knows neither Structs nor attrs classes, so whatever holds one says so in its name.
+    is_foreign = style in ("struct", "attrs") or "Foreign" in repr(types)
+    name = next(_names) + "Foreign" * is_foreign
     if style == "dict":
         return TypedDict(name, types | {"maybe": NotRequired[int]}), values
     if style == "tuple" and keys[0] == "a":
@@ -68,7 +73,7 @@ def records(draw, inner, keys=("a", "b", "type")):
         cls = msgspec.defstruct(name, [*types.items(), ("maybe", int, 1)])
     elif style == "attrs":
         cls = attrs.make_class(name, {key: attrs.field(type=kind) for key, kind in types.items()})
-    elif style == "model" and "Generated" not in repr(types):
+    elif style == "model" and not is_foreign:
         cls = pydantic.create_model(name, **types, maybe=(int, 1))
     else:
         cls = dataclasses.make_dataclass(name, [*types.items(), ("maybe", int, 1)])

@@ -36,6 +36,10 @@ _opened: set[type] = set(_CONTAINERS)
 
 def is_direct(value: object, room: int) -> bool:
     """Look through a result a level at a time, in C. `room` bounds the number of items."""
+    # The usual result, a flat dict or list, first.
+    is_simple = type(value) is list or (type(value) is dict and 0 not in value and 1 not in value)
+    if is_simple and SEALED.issuperset(map(type, get_referents(value))):
+        return True
     level = [value]
     for _ in range(MAX_DEPTH):
         present = set(map(type, level))

@@ -24,8 +24,8 @@ def tools(
 ) -> list[BaseTool]:
     """The value for `bind_tools(...)` or `create_agent(tools=...)`.
 
-    `services` and `context` may be functions of the `RunnableConfig`. Without `approve`, a call that
-    needs approval does not run.
+    `services` and `context` may be functions of the `RunnableConfig`. Without `approve`, a call
+    that needs approval does not run.
     """
     host = Host(registry, options)
     return [

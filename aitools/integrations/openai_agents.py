@@ -24,8 +24,8 @@ def tools(
 ) -> list[agents.Tool]:
     """The value for `Agent(tools=...)`.
 
-    `services` and `context` may be functions of the `RunContextWrapper`. Without `approve`, a call that
-    needs approval pauses the run as one of its `interruptions`.
+    `services` and `context` may be functions of the `RunContextWrapper`. Without `approve`, a call
+    that needs approval pauses the run as one of its `interruptions`.
     """
     host = Host(registry, options)
     return [_bridge(tool, host) for tool in host.registry]
