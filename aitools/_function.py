@@ -35,8 +35,9 @@ INVOKE, AINVOKE, CALL, ACALL = range(4)
 class _Shared:
     """What a method's bound copies have in common."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, is_static: bool) -> None:
         self.plan = plan
+        self.is_method = plan.target.takes_self or (plan.is_in_class_body and not is_static)
 
     @cached_property
     def entries(self) -> Entries:
@@ -83,7 +84,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 f"Cannot make a tool of {target.name}: create_instance needs an unbound method "
                 "that takes self, such as MyClass.method."
             )
-        self._shared = _Shared(Plan(target, merged))
+        self._shared = _Shared(Plan(target, merged), isinstance(function, staticmethod))
         self._is_unbound = target.takes_self and not merged.get("create_instance")
         self._become(given, target.name if merged.get("name") is None else merged["name"], merged)
         if self._is_unbound and not (was_unbound or self._shared.plan.is_in_class_body):
@@ -192,11 +193,12 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None, /) -> Any:
         target = self._shared.plan.target
-        is_method = target.takes_self and target.layers[0] is self._function
+        is_method = self._shared.is_method and target.layers[0] is self._function
         if instance is None or not is_method:
             return self
         bound, options = MethodType(self._function, instance), self._options
-        if options.get("create_instance"):
+        # The plan cannot be shared if it makes its own instance, or has `self` by another name.
+        if options.get("create_instance") or not target.takes_self:
             return AIFunction(bound, **{**options, "create_instance": None})  # type: ignore[arg-type]
         return self._copy(bound, self._name, options)
 

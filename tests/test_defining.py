@@ -303,3 +303,32 @@ def test_a_wrapped_partial_still_hides_what_it_binds(update):
         ["hours"],
     )
     assert tool.invoke() == "Oslo t 1"
+
+
+def test_methods_in_any_order_of_decorators_and_with_any_name_for_self():
+    class Odd:
+        @ai_function
+        def first(this, n: int):
+            return [type(this).__name__, n]
+
+        @ai_function
+        @classmethod
+        def second(cls, n: int):
+            return [cls.__name__, n]
+
+        @staticmethod
+        @ai_function
+        def third(n: int):
+            return ["Odd", n]
+
+    registry = ToolRegistry()
+    assert [tool.invoke({"n": 1}) for tool in registry.add_object(Odd())] == [["Odd", 1]] * 3
+    assert Odd().first(1) == Odd.second(1) == Odd().third(1) == ["Odd", 1]
+    with pytest.raises(DefinitionError, match="Two tools"):
+        registry.add_object(Odd())
+
+
+def test_a_tool_that_no_name_leads_to_pickles_with_its_options():
+    for tool in (AIFunction(get_wind, name="wind"), AIFunction(add, name="wind"), Harbour().greet):
+        copy = pickle.loads(pickle.dumps(tool))
+        assert (copy.name, copy.json_schema) == (tool.name, tool.json_schema)

@@ -147,3 +147,13 @@ def test_search_follows_changes_and_works_from_any_thread(catalogue):
     catalogue.add(named("tide_table"))
     with ThreadPoolExecutor(4) as pool:
         assert {names(r)[0] for r in pool.map(catalogue.search, ["tide"] * 20)} == {"tide_table"}
+
+
+def test_declarations_can_be_renamed_and_a_tool_added_twice():
+    def layer(call):
+        yield
+
+    registry, tool = ToolRegistry([named("a").as_declaration()], middleware=[layer]), named("b", 1)
+    registry.add(tool)
+    registry.add(tool)
+    assert [registry.prefixed("x").call(name).status for name in ("xa", "xb")] == ["deferred", "ok"]

@@ -1,5 +1,6 @@
 import collections
 import enum
+import ipaddress
 import itertools
 import sqlite3
 from collections.abc import Awaitable, Iterable
@@ -11,6 +12,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import attrs
+import msgspec
 import numpy as np
 import pydantic
 import pytest
@@ -293,3 +296,29 @@ def test_an_iterator_in_a_model_is_read_once_and_within_the_limit():
             Lazy(rows=itertools.count()), serializer_options=SerializerOptions(max_result_chars=99)
         ).text
     )
+
+
+def test_the_careful_way_writes_what_the_direct_way_does():
+    class Tagged(msgspec.Struct, tag=True, rename="camel"):
+        top_speed: int
+        unset: int | msgspec.UnsetType = msgspec.UNSET
+
+    class Row(msgspec.Struct, array_like=True):
+        a: bytes
+
+    @attrs.define
+    class Sail:
+        area: int
+        _private: int = 0
+
+    value = [
+        Tagged(1),
+        Row(b"a"),
+        Sail(1),
+        {2},
+        Model(secret="s"),
+        ipaddress.ip_address("192.0.2.1"),
+        pydantic.HttpUrl("https://example.com"),
+    ]
+    assert result_of(iter(value)).text == result_of(value).text
+    assert result_of(value).value[0] == {"type": "Tagged", "topSpeed": 1}

@@ -33,6 +33,7 @@ class Entries:
 
     def build(self, tool: Any, is_async: bool, raises: bool) -> Entry:
         pipeline, name = self.pipeline, tool.name
+        layers = [as_layer(middleware) for middleware in tool._options.get("middleware", ())]
 
         def deliver(result: ToolResult, call: ToolCall) -> Any:
             # The caller's mistake, found too late to be raised before the call. A batch must go on.
@@ -40,8 +41,6 @@ class Entries:
                 type(result.exception) is EventLoopError and call is LONE and not is_async
             )
             return unwrapped(result) if raises or is_wrong_form else reported(result)
-
-        layers = [as_layer(middleware) for middleware in tool._options.get("middleware", ())]
 
         def start(arguments: Any, call: ToolCall, host: Mapping[str, Any], wait: Any) -> Any:
             if host:
@@ -75,6 +74,9 @@ class Entries:
             result = ToolResult(call.id, name, "ok", text, None, call.provider_data, value, text)
             return result.value if raises else result
 
+        def finish_here(value: Any, call: ToolCall, host: Mapping[str, Any]) -> Any:
+            return drive(finish(value, call, host))
+
         if (is_async, raises) not in self._lanes:
             self._lanes[is_async, raises] = pipeline.generator.lane(is_async, raises)
         lane: Entry = specialise(
@@ -82,9 +84,7 @@ class Entries:
             function=tool._function,
             name=name,
             pipeline=whole_async if is_async else whole,
-            finish=finish
-            if is_async
-            else lambda value, call, host: drive(finish(value, call, host)),
+            finish=finish if is_async else finish_here,
             fail=lambda error, call: deliver(failure(error, call, name), call),
             wait=wait if is_async else block_on,
         )

@@ -279,3 +279,20 @@ def test_a_strict_schema_obeys_the_rules_and_what_it_allows_is_accepted(signatur
     Draft202012Validator(schema).validate(sent)
     tool.invoke(json.dumps(sent))
     assert len(runs) == 1
+
+
+def test_other_ways_to_write_a_union_or_a_reference():
+    properties = {
+        "a": {"type": ["string", "null"], "enum": ["x", None]},
+        "b": {"allOf": [{"type": "integer"}], "description": "B."},
+        "c": {"type": "integer", "nullable": True},
+    }
+    [(schema, is_strict)] = listed(
+        openai_chat,
+        [AIFunctionDeclaration("f", "", {"properties": properties, "required": list("abc")})],
+    )
+    assert is_strict
+    check_rules(schema, openai_chat)
+    Draft202012Validator(schema).validate({"a": None, "b": 1, "c": None})
+    recursive = one(openai_chat, Annotated[Tree, "A tree."])[0]
+    assert recursive == {"anyOf": [{"$ref": "#/$defs/Tree"}], "description": "A tree."}

@@ -281,3 +281,29 @@ def test_create_instance_on_a_decorated_method():
             return self.n
 
     assert [Counter.count.invoke(), Counter.count.invoke(), Counter().count()] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("timeout", [None, 60])
+def test_the_arguments_carry_services_and_context_and_a_keyword_wins(timeout):
+    def function(n: int, a: Annotated[int, FromServices()], b: Annotated[int, FromContext()]):
+        return [n, a, b]
+
+    tool, given = (
+        AIFunction(function, timeout=timeout),
+        AIFunctionArguments('{"n": "1"}', services={int: 2}, context={"b": 3}),
+    )
+    assert (tool.invoke(given), tool.invoke(given, context={"b": 4})) == ([1, 2, 3], [1, 2, 4])
+    assert (len(given), dict(given)) == (1, {"n": "1"})
+
+
+def test_a_hook_can_build_a_class_that_a_model_could_not_send():
+    def function(
+        db: Annotated[Db, ParameterBinding(lambda p, given: given["db"] * 2), "Its name."],
+    ):
+        return db
+
+    tool = AIFunction(function)
+    assert (tool.json_schema["properties"], tool.invoke({"db": "a"})) == (
+        {"db": {"description": "Its name."}},
+        "aa",
+    )
