@@ -1,5 +1,4 @@
 import ast
-import json
 import re
 import shutil
 import subprocess
@@ -58,9 +57,9 @@ def test_installed_elsewhere_it_needs_only_its_two_dependencies(source, tmp_path
             run(*git, *step, cwd=copy)
         target = f"git+{copy.as_uri()}"
     run(programs / "pip", "install", target, cwd=tmp_path)
-    installed = json.loads(run(programs / "pip", "list", "--format=json", cwd=tmp_path))
-    names = {package["name"].replace("_", "-") for package in installed}
-    assert names - {"pip", "setuptools"} == {"aitools", "msgspec", "typing-extensions"}
+    installed = tmp_path.glob("env/lib/*/site-packages/*.dist-info")
+    names = {package.name.partition("-")[0] for package in installed}
+    assert names - {"pip", "setuptools"} == {"aitools", "msgspec", "typing_extensions"}
     example = ROOT / "docs/examples/quickstart.py"
     assert '"59.80"' in run(programs / "python", example, cwd=tmp_path)
     assert "due_date" in run(programs / "aitools", "list", example, cwd=tmp_path)
