@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -124,9 +124,14 @@ class Target:
         if not self.owner_name:
             return []
         bound = [layer.__self__ for layer in self.layers if isinstance(layer, MethodType)]
-        owner = self.owner or getattr(self.inner, "__globals__", {}).get(self.owner_name)
+        outermost, *inside = self.owner_name.split(".")
+        owner = getattr(self.inner, "__globals__", {}).get(outermost)
+        owner = self.owner or reduce(lambda cls, name: getattr(cls, name, None), inside, owner)
         owner = next((item if isinstance(item, type) else type(item) for item in bound), owner)
         return list(owner.__mro__[:-1]) if isinstance(owner, type) else []
+
+    def defining_class(self) -> type | None:
+        return next((cls for cls in self.owners() if cls.__qualname__ == self.owner_name), None)
 
     def is_receiver(self, instance: object) -> bool:
         """Whether an object can be `self` for this method."""

@@ -33,8 +33,8 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
         name: The tool's name.
         arguments: JSON text or a mapping.
         provider_data: What the provider wants echoed with the result.
-        original: On a call shown for approval, the arguments as they were sent, if `arguments`
-            alone would not convert to the same values a second time.
+        original: On a call shown for approval, the arguments before conversion, if `arguments`
+            alone might not convert to the same values a second time.
     """
 
     id: str

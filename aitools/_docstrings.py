@@ -18,7 +18,7 @@ _KEPT = {"example", "examples", "note", "notes", "warning", "warnings", "see als
 
 _NAME = r"[`*\\]*(\w+)[`*]*"
 _GOOGLE_ENTRY = rf"(?:[-*] +)?{_NAME}((?:, *\w+)*)\s*(?:\(.*?\)\s*)?(?::(?!//)|--? )(.*)"
-_NUMPY_ENTRY = r"([\w*\\]+(?:, *[\w*\\]+)*)\s*(?::(.*))?"
+_NUMPY_ENTRY = r"([\w*`\\]+(?:, *[\w*`\\]+)*)\s*(?::(.*))?"
 _SPHINX_FIELD = (
     r":(param|parameter|arg|argument|key|keyword|ivar|var|type|vartype|returns?|yields?|rtype"
     r"|raises?)\b((?:`[^`]*`|:\w+:(?=`)|[^:])*):(.*)"
@@ -81,7 +81,9 @@ def _ends_numpy_section(lines: list[str], start: int, at: int) -> bool:
     is_paragraph = (
         line and not lines[at - 1].strip() and _indent(lines[at]) <= _indent(lines[start])
     )
-    return _is_underlined(lines, at) or bool(is_paragraph and not re.fullmatch(_NUMPY_ENTRY, line))
+    return _is_underlined(lines, at) or bool(
+        is_paragraph and " " in line and ":" not in line and line[0].isupper() and "[" not in line
+    )
 
 
 def _end_of_field(lines: list[str], start: int) -> int:
@@ -114,7 +116,9 @@ def _read_numpy(doc: Docstring, title: str, body: list[str]) -> None:
         if _indent(line) == margin and (entry := re.fullmatch(_NUMPY_ENTRY, line.strip())):
             current = []
             entries.update(dict.fromkeys(re.findall(r"\w+", entry[1]), current))
-            if f"{entry[1]}:" in line:  # Google's `name: text`, unless text follows below
+            if f"{entry[1]}:" in line and line.rstrip().endswith(
+                "."
+            ):  # Google's `name: text`, unless text follows below
                 inline[entry[1]] = _join([entry[2]])
         else:
             current.append(line)
@@ -139,7 +143,9 @@ def _end_of_section(lines: list[str], start: int, names: Collection[str]) -> int
         if flush and entry and entry[1] in names:
             continue
         is_header = line.partition(":")[0].lower() in _REMOVED | _KEPT
-        if not flush or is_header or not lines[at - 1].strip():
+        # A sentence that began on the header's line runs on.
+        runs_on = rest and line[0].islower() and lines[at - 1].strip()[-1:] not in ("", ".")
+        if not (flush or runs_on) or is_header or not lines[at - 1].strip():
             return at
     return len(lines)
 

@@ -42,17 +42,13 @@ class Scope:
     """The names that were visible where a function was defined."""
 
     def __init__(
-        self, function: object, owners: list[type], fallback: Mapping[str, object]
+        self, function: object, owner: type | None, fallback: Mapping[str, object]
     ) -> None:
         self.final = False
         self._fallback = fallback
         # A method's annotations can name what its class's body defines.
-        self._frozen: dict[str, object] = {
-            name: item
-            for cls in owners[::-1]
-            for name, item in vars(cls).items()
-            if not _is_member(item)
-        }
+        self._class_names = dict(vars(owner)) if owner else {}
+        self._frozen: dict[str, object] = {}
         self._frames: list[types.FrameType] = []
         # A postponed annotation makes no closure, so a local class is found only in its frame.
         qualname, home = getattr(function, "__qualname__", ""), getattr(function, "__globals__", 0)
@@ -68,17 +64,21 @@ class Scope:
         return bool(self._frames) and not self._frames[0].f_code.co_flags & inspect.CO_OPTIMIZED
 
     def freeze(self) -> None:
-        """Let go of the frames, and of every local that is not a type."""
+        """Let go of the frames, and of every name that is not a type's."""
         self._frozen = {name: item for name, item in self._locals().items() if _is_type(item)}
-        self._frames = []
+        self._frames, self._class_names = [], {}
 
-    def _locals(self) -> dict[str, object]:
+    def _locals(self, every: bool = False) -> dict[str, object]:
+        # In a class only a type hides an outer name: a method called `list` does not.
+        scopes = [(self._class_names, False)]
+        scopes += [
+            (f.f_locals, bool(f.f_code.co_flags & inspect.CO_OPTIMIZED)) for f in self._frames
+        ]
         return self._frozen | {
             name: item
-            for frame in reversed(self._frames)
-            for name, item in frame.f_locals.items()
-            # A method called `list` or `date` does not hide the type.
-            if frame.f_code.co_flags & inspect.CO_OPTIMIZED or not _is_member(item)
+            for names, is_function in reversed(scopes)
+            for name, item in names.items()
+            if every or is_function or _is_type(item)
         }
 
     def resolve(self, annotation: object, owner: object) -> Any:
@@ -109,7 +109,7 @@ class Scope:
                 raise DefinitionError(f"its annotation cannot be evaluated: {error}") from error
 
     def _stand_in(self, name: str) -> object:
-        if name in (visible := self._locals()):
+        if name in (visible := self._locals(every=True)):
             return visible[name]
         if not self.final:
             raise NotYetDefined(name)
@@ -118,10 +118,6 @@ class Scope:
             if name in names:
                 return names[name]
         return Unresolved(name, (), {})
-
-
-def _is_member(item: object) -> bool:
-    return item is None or (hasattr(type(item), "__get__") and not _is_type(item))
 
 
 def _is_type(item: object) -> bool:

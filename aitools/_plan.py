@@ -59,7 +59,7 @@ class Plan:
         if not self.schema_options.closed_objects:  # accept what the schema then allows
             self.serializer = replace(self.serializer, unknown_keys="ignore")
         self.encoder = encoder_for(options.get("serializer_options"))
-        self.scope = Scope(target.inner, target.owners(), _OWN_NAMES)
+        self.scope = Scope(target.inner, target.defining_class(), _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
         # A remote tool's schemas are its server's.
         self._given_schemas: tuple[Schema, Schema | None] | None = options.get("schemas")

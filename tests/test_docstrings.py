@@ -116,6 +116,11 @@ def test_nested_fields_are_described_the_same_way():
 @pytest.mark.parametrize(
     ("doc", "expected"),
     [
+        ("Moor.\n\nReturns: a long\nsentence.", ("Moor.", None, None)),
+        (
+            "Moor.\nParameters\n---\nship: str\n\n`days` : int\n  Stay.\nReturns\n---\nint\n\nlist of str\n  X.",
+            ("Moor.", None, "Stay."),
+        ),
         ("Returns: a berth.", ("Returns a berth.", None, None)),
         ("Moor.\nReturns: a berth.\nAsk first.", ("Moor.\nAsk first.", None, None)),
         (

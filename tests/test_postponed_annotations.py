@@ -174,3 +174,14 @@ def test_a_method_can_name_what_its_class_defines():
     for tool in (AIFunction(Service().plain), Service().decorated):
         assert tool.invoke({"query": {"n": 1}}) == {"n": 1}
         assert tool.json_schema["properties"]["n"]["maximum"] == 3
+
+
+def test_only_the_types_of_the_defining_class_hide_outer_names():
+    class Child(Service):
+        Later = Query = str
+        list = ("not", "a", "type")
+
+        def own(self, names: list[int]): ...
+
+    assert AIFunction(Child().plain).json_schema["properties"]["query"]["type"] == "object"
+    assert AIFunction(Child().own).json_schema["properties"]["names"]["type"] == "array"

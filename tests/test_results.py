@@ -10,7 +10,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Annotated, Any
 
 import attrs
 import msgspec
@@ -284,7 +284,9 @@ def test_what_msgspec_would_write_wrongly():
 def test_an_iterator_in_a_model_is_read_once_and_within_the_limit():
     class Lazy(pydantic.BaseModel):
         rows: Iterable[int]
-        note: str = "Infinity"
+        note: Annotated[str, pydantic.PlainSerializer(lambda _: "Infinity", when_used="json")] = (
+            "\ud800"
+        )
 
     assert result_of([Lazy(rows=iter([1])), iter([])]).value == [
         {"rows": [1], "note": "Infinity"},

@@ -10,6 +10,7 @@ import sys
 from collections import UserString
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence, Set
 from functools import lru_cache
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,6 +20,9 @@ from .._content import AIContent
 
 # Standard classes whose str() is their value. By module, so that none has to be imported.
 _TEXT_MODULES = {"ipaddress", "fractions", "zoneinfo"}
+
+
+_MAX_ITEMS_IN_A_MODEL = 1_000_000
 
 
 def is_pydantic(cls: type) -> bool:
@@ -82,10 +86,19 @@ def field_names(cls: type) -> list[str] | None:
 
 
 def _from_pydantic(value: Any, enc_hook: Callable[[Any], Any] | None) -> Any:
-    if has_iterator_fields(value.__class__):
-        # In this mode they stay iterators, which can be stopped at the limit.
-        return value.__pydantic_serializer__.to_python(value, by_alias=True)
-    return msgspec.json.decode(pydantic_json(value, enc_hook))
+    if has_iterator_fields(value.__class__) and hasattr(value, "model_copy"):
+        lazy = {name: _bounded(item) for name, item in value if isinstance(item, Iterator)}
+        value = value.model_copy(update=lazy)
+    return value.__pydantic_serializer__.to_python(
+        value, mode="json", by_alias=True, fallback=lambda item: simplify(item, enc_hook)
+    )
+
+
+def _bounded(items: Iterator[Any]) -> Iterator[Any]:
+    """pydantic would read an endless iterator for ever."""
+    yield from islice(items, _MAX_ITEMS_IN_A_MODEL)
+    for _ in items:
+        raise ValueError(f"an iterator in a model has over {_MAX_ITEMS_IN_A_MODEL} items")
 
 
 def _from_struct(value: msgspec.Struct) -> Any:

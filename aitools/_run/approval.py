@@ -12,9 +12,10 @@ import msgspec
 from .._arguments import AIFunctionArguments, with_host
 from .._calls import ToolCall
 from .._errors import ApprovalDenied, ApprovalRequired, ResultError
-from .._json import parse, parse_object, plain_copy, refusal
+from .._json import Number, parse, parse_object, plain_copy, refusal
 from .._plan import Plan
 from .._results.encode import ResultEncoder
+from .._results.simplify import has_iterator_fields, is_pydantic
 from .._types.records import OMITTED, Field, spelling
 from .invocation import Invocation
 from .reader import Reader
@@ -27,8 +28,12 @@ class Approval:
         self._rule = plan.options.get("requires_approval")
         self._reader = reader
         self._fields = reader.record.fields
+        models = {f.key: _models_in(f) for f in self._fields}
+        self._has_models = any(models.values())
+        # Writing these as JSON would use them up, so they are shown as they were sent.
+        self._lazy = {key for key, found in models.items() if any(map(has_iterator_fields, found))}
         unlimited = msgspec.structs.replace(plan.serializer, max_result_chars=sys.maxsize)
-        self._to_json = ResultEncoder(unlimited).to_json
+        self._encoder = ResultEncoder(unlimited)
 
     def _present(self, values: list[Any]) -> list[tuple[Field, Any]]:
         return [pair for pair in zip(self._fields, values, strict=False) if pair[1] is not OMITTED]
@@ -61,19 +66,21 @@ class Approval:
 
     def check_unedited(self, call: ToolCall, values: list[Any]) -> None:
         """A call that resumes from `original` must still be the one that was shown."""
-        if self._shown(call, values).arguments != call.arguments:
+        if _unordered(self._shown(call, values).arguments) != _unordered(call.arguments):
             raise refusal("the arguments that were shown for approval", "but they have changed")
 
     def _shown(self, call: ToolCall, values: list[Any]) -> ToolCall:
         sent = AIFunctionArguments(call.arguments if call.original is None else call.original)
         arguments, original = self._as_json(values), None
-        # Not so if a constructor turns dollars into cents, or a class hides a field.
-        if not self._converts_to(arguments, values):
-            exact = plain_copy(dict(parse_object(sent.source, True)), lambda number: number.text)
-            # With its defaults pinned, since one may be new each time, like a UUID.
-            pinned = _filled_in(exact, arguments)
-            original = pinned if self._converts_to(pinned, values) else sent.source or {}
-            arguments = _filled_in(arguments, dict(sent))
+        # Not enough if a constructor turns dollars into cents, or a model knows what was left out.
+        if self._has_models or not self._converts_to(arguments, values):
+            exact = plain_copy(dict(parse_object(sent.source, True)), _exactly)
+            # A default that is new each time, like a UUID, is pinned.
+            fresh = _differences(arguments, self._as_json(self._reader.carefully(sent)))
+            original = (
+                self._encoder.marshal(_filled_in(exact, fresh))[0] if fresh else sent.source or {}
+            )
+            arguments = _filled_in(arguments, dict(sent))  # with the fields that a class hides
         return ToolCall(call.id, call.name, arguments, call.provider_data, original)
 
     def _converts_to(self, arguments: Any, values: list[Any]) -> bool:
@@ -83,19 +90,52 @@ class Approval:
             return False
 
     def _as_json(self, values: list[Any]) -> dict[str, Any]:
-        named = [(field.key, value) for field, value in self._present(values)]
+        named = [
+            (field.key, value)
+            for field, value in self._present(values)
+            if field.key not in self._lazy
+        ]
         shown = {}
         for key, value in [*named, *values[-1].items()]:
             with suppress(ResultError):  # a sentinel default, or a class that only a dec_hook knows
-                shown[key] = self._to_json(value)
+                shown[key] = self._encoder.to_json(value)
         return shown
+
+
+def _models_in(field: Field) -> list[Any]:
+    nodes = field.node.descendants()
+    classes = [getattr(node, "cls", None) or getattr(node, "annotation", object) for node in nodes]
+    return [cls for cls in classes if is_pydantic(cls)]
+
+
+def _exactly(number: Number) -> msgspec.Raw:
+    return msgspec.Raw(number.text)
+
+
+def _unordered(value: Any) -> Any:
+    """JSON with its arrays sorted, since another process writes a set in another order."""
+    if type(value) is dict:
+        return sorted((key, _unordered(item)) for key, item in value.items())
+    return sorted(map(_unordered, value), key=repr) if type(value) is list else value
+
+
+def _differences(value: Any, other: Any) -> Any:
+    """The parts of some JSON that another of the same shape does not share."""
+    if type(value) is type(other) is dict:
+        changed = [key for key in value if value[key] != other.get(key)]
+        return {key: _differences(value[key], other.get(key)) for key in changed}
+    if type(value) is type(other) is list and len(value) == len(other):
+        return list(map(_differences, value, other))
+    return value
 
 
 def _filled_in(value: Any, more: Any) -> Any:
     """JSON with, at every depth, the keys that only `more` has."""
-    if type(more) is str and type(value) in (dict, list):
-        with suppress(ValueError):
+    with suppress(ValueError):  # either may have been sent inside a string
+        if type(more) is str and type(value) in (dict, list):
             more = plain_copy(parse(more, True))
+        elif type(value) is str and type(more) in (dict, list):
+            value = plain_copy(parse(value, True), _exactly)
     if type(value) is type(more) is list and len(value) == len(more):
         return list(map(_filled_in, value, more))
     if not (type(value) is type(more) is dict):

@@ -46,7 +46,7 @@ async def _run_together(jobs: list[Job], host: Mapping[str, Any], width: int) ->
                 results[at] = ToolResult(
                     call.id, call.name, "cancelled", PARTLY_RUN, error, call.provider_data
                 )
-            except (GeneratorExit, KeyboardInterrupt, SystemExit):
+            except (KeyboardInterrupt, SystemExit):
                 raise
             except BaseException as error:  # the caller's, such as a misspelt keyword
                 if not finished.done():

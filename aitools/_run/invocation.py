@@ -80,12 +80,17 @@ class Reporter:
         if self._pending is not None:
             self._pending.cancel()
 
-    async def finish(self, wait: Wait, timeout: float | None) -> None:
-        """Let the reports arrive before the result does."""
+    async def finish(self, call: Invocation, timeout: float | None) -> None:
+        """Let the reports arrive before the result does, unless the caller stops waiting."""
+        pending = self._pending
+        withdraw = call.on_cancel(
+            lambda: pending and pending.get_loop().call_soon_threadsafe(pending.cancel)
+        )
         try:
-            if self._pending is not None:
-                await wait(sys.modules["asyncio"].wait([self._pending], timeout=timeout))
+            if pending is not None:
+                await call.wait(sys.modules["asyncio"].wait([pending], timeout=timeout))
         finally:
+            withdraw()
             self.abandon()
 
     def _deliver(self, report: tuple[Any, ...]) -> None:

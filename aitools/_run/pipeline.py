@@ -92,7 +92,7 @@ class Pipeline:
                 invocation.reporter.abandon()
             result = failure(error, call, call.name)
         if invocation.reporter is not None:
-            await invocation.reporter.finish(wait, self._timeout)
+            await invocation.reporter.finish(invocation, self._timeout)
         return result
 
     async def would_ask(self, arguments: Any, host: Mapping[str, Any]) -> bool:

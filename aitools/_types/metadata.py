@@ -16,7 +16,7 @@ from .constraints import RULE_NAMES, Rule
 from .pydantic_types import pydantic_pattern
 
 _NO_BOUNDS = [("le", inf), ("lt", inf), ("ge", -inf), ("gt", -inf)]
-_PYDANTIC_IGNORED = {"PlainSerializer", "WrapSerializer", "Discriminator", "Tag", "FailFast"}
+_PYDANTIC_IGNORED = {"PlainSerializer", "WrapSerializer", "Tag", "FailFast"}
 _PYDANTIC_SETTINGS_IGNORED = {"pattern", "union_mode", "fail_fast", "coerce_numbers_to_str"}
 
 
@@ -61,6 +61,7 @@ class Metadata:
             self._add_keywords(item, item.extra_json_schema)
         elif is_field_info(item):
             self._add_keywords(item, item.json_schema_extra)
+            self.needs_pydantic |= not isinstance(item.discriminator, str | None)
             for inner in item.metadata:
                 self._add(inner)
         elif getattr(item, "__is_annotated_types_grouped_metadata__", False):

@@ -22,11 +22,18 @@ from .metadata import alias_in
 from .node import MISFIT, Node
 from .pydantic_types import Delegated, adapter_for, guarded_validator
 from .records import OMITTED, REQUIRED, Field, Record
-from .wrappers import Converted
+from .wrappers import Converted, Reference
 
 
 class Model(Record):
     """A record that pydantic builds. Where it can, it gets a whole tree or list in one call."""
+
+    validator_for: Callable[[Any], Callable[[Any], Any]]
+    is_nested = False
+
+    def is_json(self) -> bool:
+        # An outer model would build this one from a dict.
+        return self.is_nested and self._has_json_fields()
 
     def build(self, value: str, source: Source) -> str:
         if not self._has_json_fields():
@@ -36,8 +43,23 @@ class Model(Record):
     def build_each(self, values: str, source: Source) -> str:
         if not self._has_json_fields():
             return super().build_each(values, source)
-        validate = adapter_for(types.GenericAlias(list, self.cls)).validator.validate_python
+        validate = self.validator_for(types.GenericAlias(list, self.cls))
         return f"{source.constant(validate)}({source.constant(msgspec.to_builtins)}({values}))"
+
+
+def _needs_guard(node: Node) -> bool:
+    """Whether a model's own validator would mistreat this part of its converted fields."""
+    cls = getattr(node, "cls", None)
+    if decorators := getattr(cls, "__pydantic_decorators__", None):
+        # It would validate a nested instance a second time.
+        config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+        return bool(decorators.model_validators or config.get("revalidate_instances"))
+    # It would look for a TypedDict's keys under their aliases.
+    return isinstance(node, Delegated | Reference) or getattr(node, "make", None) is dict
+
+
+def _own_validator(annotation: Any) -> Any:
+    return adapter_for(annotation).validator.validate_python
 
 
 class ModelReader(ClassReader):
@@ -55,22 +77,21 @@ class ModelReader(ClassReader):
             for name, info in cls.__pydantic_fields__.items()
             if info.init is not False and not _is_hidden(info)
         ]
-        is_root = getattr(cls, "__pydantic_root_model__", False)
-        make: Callable[[Any], Any] = cls.__pydantic_validator__.validate_python
-        if self._in_model:
-            # The outer model builds this one; given an instance, it would validate it again.
-            make = (lambda value: value) if is_root else dict
-        elif any(isinstance(n, Delegated) for field in fields for n in field.node.descendants()):
-            make = guarded_validator(cls, compiler.options)
-        elif not is_model:
-            make = lambda values: cls(**values)  # noqa: E731
-        if is_root:
+        is_guarded = any(_needs_guard(n) for field in fields for n in field.node.descendants())
+        guarded = partial(guarded_validator, options=compiler.options)
+        make = guarded(cls) if is_guarded else cls.__pydantic_validator__.validate_python
+        if getattr(cls, "__pydantic_root_model__", False):
             return Converted(fields[0].node, make, cls)
         names = list(cls.__pydantic_fields__)
         extra = compiler.compile(Any) if config.get("extra") == "allow" else None
-        kind = Model if is_model and not self._in_model else Record
+        shared: dict[str, Any] = {"cls": cls, "extra": extra, "hidden": names if extra else ()}
         docs = partial(class_docs, cls, names)
-        return kind(fields, docs, cls=cls, make=make, extra=extra, hidden=names if extra else ())
+        if not is_model:
+            return Record(fields, docs, make=make if is_guarded else lambda kw: cls(**kw), **shared)
+        model = Model(fields, docs, make=make, **shared)
+        model.validator_for = guarded if is_guarded else _own_validator
+        model.is_nested = self._in_model
+        return model
 
     def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
         annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]

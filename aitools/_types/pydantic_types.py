@@ -64,7 +64,7 @@ def pydantic_pattern(pattern: Any) -> Any:
 
 
 def guarded_validator(annotation: Any, options: SerializerOptions) -> Callable[[Any], Any]:
-    """pydantic's validation, less its coercion: scalars and keys follow aitools' rules."""
+    """pydantic's validation, where scalars and keys follow aitools' rules and instances pass."""
     from pydantic_core import SchemaValidator, core_schema
 
     extra = "ignore" if options.unknown_keys == "ignore" else "forbid"
@@ -92,13 +92,39 @@ def guarded_validator(annotation: Any, options: SerializerOptions) -> Callable[[
             read = partial(_read_scalar, _SCALARS[kind], repair and not schema.get("strict"))
             ref = copy.pop("ref", None)
             return core_schema.no_info_before_validator_function(read, copy, ref=ref)
+        if kind in ("literal", "enum") and bool not in map(type, schema.get("expected", ())):
+            return core_schema.no_info_before_validator_function(
+                _no_bool, copy, ref=copy.pop("ref", None)
+            )
+        if kind and "ref" in copy and (cls := _class_of(schema)):
+            unless_built = partial(_unless_built, cls)
+            return core_schema.no_info_wrap_validator_function(
+                unless_built, copy, ref=copy.pop("ref")
+            )
         return copy
 
     schema = guard(adapter_for(annotation).core_schema, False, not options.strict)
     # Left to itself, pydantic would use each model's own validator in place of the guarded one.
     can_choose = "_use_prebuilt" in inspect.signature(SchemaValidator).parameters
     choice: dict[str, Any] = {"_use_prebuilt": False} if can_choose else {}
-    return partial(SchemaValidator(schema, **choice).validate_python, strict=False)
+    return partial(SchemaValidator(schema, **choice).validate_python, strict=False, by_name=True)
+
+
+def _class_of(schema: Any) -> type | None:
+    """The model or dataclass that a core schema builds, under its validators."""
+    while schema["type"].startswith("function-") and "schema" in schema:
+        schema = schema["schema"]
+    return schema["cls"] if schema["type"] in ("model", "dataclass") else None
+
+
+def _unless_built(cls: type, value: Any, validate: Callable[[Any], Any]) -> Any:
+    return value if isinstance(value, cls) else validate(value)
+
+
+def _no_bool(value: Any) -> Any:
+    if type(value) is bool:
+        raise ValueError("expected one of the allowed values, got a boolean")
+    return value
 
 
 def _read_scalar(node: Node, repair: bool, value: Any) -> Any:
@@ -138,7 +164,7 @@ class Delegated(Anything):
             self._schema: Schema = adapter.json_schema(mode=mode)
         except Exception as error:
             raise DefinitionError(f"pydantic has no JSON Schema for its type: {error}") from None
-        self._annotation = annotation
+        self.annotation = annotation
         self._options = options
         self.has_foreign_objects = any("properties" in node for node in nodes(self._schema))
         self.nullable = {"type": "null"} in self._schema.get("anyOf", ())
@@ -149,7 +175,7 @@ class Delegated(Anything):
     def _validate(self) -> Callable[[Any], Any]:
         if self._options is None:
             return lambda value: value
-        return guarded_validator(self._annotation, self._options)
+        return guarded_validator(self.annotation, self._options)
 
     def build(self, value: str, source: Source) -> str:
         if self.needs_text:

@@ -1,6 +1,7 @@
 import asyncio
 import functools
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
@@ -95,14 +96,30 @@ def test_a_predicate_gets_the_converted_arguments():
     ]
 
 
-def test_a_held_call_resumes_in_another_process():
-    stored = tools.call("refund", '{"amount": 12345678901234567.89}').exception.call.to_json()
+class Labels(pydantic.BaseModel):
+    names: set[str]
+
+
+@ai_function(registry=tools)
+def label(labels: Labels) -> int:
+    return len(labels.names)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("refund", '{"amount": 12345678901234567.89}', "12345678901234567.89 EUR"),
+        ("label", '{"labels": {"names": ["a", "b", "c", "d", "e", "f", "g", "h"]}}', "8"),
+    ],
+)
+def test_a_held_call_resumes_in_another_process(name, text, expected):
+    stored = tools.call(name, text).held_call.to_json()
     printed = output_of(f"""
         from aitools import ToolCall
         from tests.run.test_approval import tools, yes
         print(tools.dispatch([ToolCall.from_json({stored!r})], approve=yes)[0].text)
     """)
-    assert printed == "12345678901234567.89 EUR"
+    assert printed == expected
 
 
 def test_a_conversion_that_changes_the_value_is_shown_and_not_applied_twice():
@@ -176,3 +193,24 @@ def test_what_a_class_hides_is_shown_and_a_fresh_default_is_pinned():
         "1",
         shown["key"],
     ]
+
+
+def test_a_resumed_model_is_what_the_first_call_would_have_got():
+    class Patch(pydantic.BaseModel):
+        name: str | None = None
+        email: str | None = None
+        rows: Iterable[int] = ()
+
+    class Stamped(pydantic.BaseModel):
+        key: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+        share: float = pydantic.Field(serialization_alias="part")
+
+    def update(patch: Patch, stamped: list[Stamped]):
+        return [sorted(patch.model_fields_set), list(patch.rows), stamped[0].key]
+
+    registry = ToolRegistry([update], requires_approval=True)
+    held = registry.call(
+        "update", '{"patch": {"name": "a", "rows": [1]}, "stamped": [{"share": 0.50}]}'
+    ).held_call
+    [result] = registry.dispatch([ToolCall.from_json(held.to_json())], approve=yes)
+    assert result.value == [["name", "rows"], [1], held.arguments["stamped"][0]["key"]]

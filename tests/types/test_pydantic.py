@@ -6,7 +6,9 @@ from typing import Annotated, Generic, Literal, TypeVar
 import pydantic
 import pytest
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
 from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypedDict
 
 from aitools import SerializerOptions
 from tests.support import received, received_from, refused, schema_of
@@ -228,3 +230,45 @@ def test_an_alias_is_also_reached_by_another_spelling():
         ship_name: str = Field(alias="shipName")
 
     assert received(Camel, {"ship_name": "a"}).ship_name == "a"
+
+
+def test_inside_a_model_the_chosen_member_stays_chosen():
+    class Empty(BaseModel, frozen=True):
+        a: int = 0
+
+    class Positive(BaseModel):
+        b: Annotated[
+            int, AfterValidator(pydantic.TypeAdapter(pydantic.PositiveInt).validate_python)
+        ]
+
+    class Outer(BaseModel):
+        one: Empty | Positive | None = None
+        other: Empty | dict[str, int] | None = None
+        many: set[Empty] = set()
+
+    assert refused(Outer, {"one": {"b": -1}})
+    made = received(Outer, {"other": {"a": 1}, "many": [{}]})
+    assert (made.other, made.many) == (Empty(a=1), {Empty()})
+
+
+def test_a_typed_dict_in_a_model_keeps_its_keys():
+    class Name(TypedDict, total=False):
+        first_name: str
+        last: Annotated[str, Field(alias="surname")]
+
+    class Person(BaseModel, alias_generator=to_camel):
+        full_name: Name
+
+    sent = {"fullName": {"first_name": "a", "surname": "b"}}
+    assert received(Person, sent).full_name == {"first_name": "a", "last": "b"}
+    assert received(list[Person], [sent])[0].full_name == {"first_name": "a", "last": "b"}
+
+
+def test_a_callable_discriminator_decides():
+    class Twin(Plain): ...
+
+    union = Annotated[Plain, pydantic.Tag("plain")] | Annotated[Twin, pydantic.Tag("twin")]
+    assert (
+        type(received(Annotated[union, pydantic.Discriminator(lambda value: "twin")], {"a": 1}))
+        is Twin
+    )
