@@ -79,10 +79,9 @@ class ResultEncoder:
         if any(isinstance(item, AIContent) for item in items):
             content = [self._as_content(item) for item in items]
             text = well_formed("\n".join(item.describe() for item in content))
-            is_as_given = all(isinstance(item, AIContent) for item in items)
-            return text, value if is_as_given and isinstance(
-                value, AIContent | list | tuple
-            ) else content
+            is_all_content = all(isinstance(item, AIContent) for item in items)
+            is_as_given = is_all_content and isinstance(value, AIContent | list | tuple)
+            return text, value if is_as_given else content
         if isinstance(value, str):
             return plain, Derived.TEXT
         text = _encode_plain(plain).decode()

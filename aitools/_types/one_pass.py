@@ -101,6 +101,7 @@ def one_pass(members: Sequence[Node]) -> Node | None:
     are_apart = sum(map(len, kinds)) == len(set().union(*kinds))
     are_simple = all(
         len(kind) == 1
+        # `build` picks by isinstance, to which True is an int.
         and (member.is_plain or kind != {int} or {bool} not in kinds)
         and member.wire is not Any
         and get_origin(member.wire) is not typing.Union

@@ -20,7 +20,7 @@ from .._source import Source
 from .classes import ClassReader, Compiling, class_docs
 from .metadata import alias_in
 from .node import MISFIT, Node
-from .pydantic_types import Delegated, adapter_for, guarded_validator
+from .pydantic_types import Delegated, guarded_validator, own_validator
 from .records import OMITTED, REQUIRED, Field, Record
 from .wrappers import Converted, Reference
 
@@ -52,14 +52,13 @@ def _needs_guard(node: Node) -> bool:
     cls = getattr(node, "cls", None)
     if decorators := getattr(cls, "__pydantic_decorators__", None):
         # It would validate a nested instance a second time.
-        config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
-        return bool(decorators.model_validators or config.get("revalidate_instances"))
+        return bool(decorators.model_validators or _config_of(cls).get("revalidate_instances"))
     # It would look for a TypedDict's keys under their aliases.
     return isinstance(node, Delegated | Reference) or getattr(node, "make", None) is dict
 
 
-def _own_validator(annotation: Any) -> Any:
-    return adapter_for(annotation).validator.validate_python
+def _config_of(cls: Any) -> Mapping[str, Any]:
+    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
 
 
 class ModelReader(ClassReader):
@@ -70,7 +69,7 @@ class ModelReader(ClassReader):
         if compiler.for_result or _reads_raw_input(cls):
             return compiler.delegate(cls, self._in_model)
         is_model = hasattr(cls, "model_config")
-        config: Mapping[str, Any] = cls.model_config if is_model else cls.__pydantic_config__
+        config = _config_of(cls)
         raw = _raw_input_fields(cls, config)
         fields = [
             self._model_field(name, info, name in raw, config.get("validate_by_alias", True))
@@ -89,7 +88,7 @@ class ModelReader(ClassReader):
         if not is_model:
             return Record(fields, docs, make=make if is_guarded else lambda kw: cls(**kw), **shared)
         model = Model(fields, docs, make=make, **shared)
-        model.validator_for = guarded if is_guarded else _own_validator
+        model.validator_for = guarded if is_guarded else own_validator
         model.is_nested = self._in_model
         return model
 

@@ -39,9 +39,14 @@ def adapter_for(annotation: Any) -> Any:
         raise DefinitionError(f"pydantic cannot use its type: {error}") from None
 
 
+def own_validator(annotation: Any) -> Callable[[Any], Any]:
+    """pydantic's validation, by its own rules."""
+    return adapter_for(annotation).validator.validate_python  # type: ignore[no-any-return]
+
+
 def after_validator(markers: list[Any]) -> Callable[[Any], Any]:
     """Runs `AfterValidator`s on a value that already has its type."""
-    return adapter_for(Annotated[Any, *markers]).validator.validate_python  # type: ignore[no-any-return]
+    return own_validator(Annotated[Any, *markers])
 
 
 class _LinearPattern:

@@ -87,14 +87,16 @@ class Union(Node):
         is_exact = walk.exact is walk
         given = walk.decoded(value) if walk.repair and type(value) is str else value
         given = value if given is MISFIT or type(given) is str else given
-        for candidate in () if is_exact else [value] if given is value else [value, given]:
-            try:
-                return self.read(candidate, walk.exact)
-            except Invalid:
-                pass
         members = self._ranked
-        if isinstance(given, Mapping) and not is_exact:
-            members = sorted(members, key=lambda member: _affinity(member, given), reverse=True)
+        if not is_exact:
+            # A member that fits without repair wins over any that needs it.
+            for candidate in [value] if given is value else [value, given]:
+                try:
+                    return self.read(candidate, walk.exact)
+                except Invalid:
+                    pass
+            if isinstance(given, Mapping):
+                members = sorted(members, key=lambda member: _affinity(member, given), reverse=True)
         fits: list[tuple[Node, Any]] = []
         misses: list[tuple[Node, list[Fault]]] = []
         for member in members:
@@ -139,7 +141,7 @@ class Union(Node):
         key = shared[0]
         choice = Choice(list(dict.fromkeys(value for other in tags for value in other[key])))
         if key not in given:
-            return [Fault("missing", (key,), choice.expected, allowed=tuple(choice.values))]
+            return [Fault("missing", (key,), choice.expected, allowed=choice.values)]
         return [] if given[key] in choice.values else [choice.misfit(given[key]).under(key)]
 
     def refine(self, schema: Schema, render: Renderer) -> Schema:
