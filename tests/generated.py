@@ -48,6 +48,11 @@ LEAVES = [
     (Annotated[str, msgspec.Meta(max_length=3)], st.text(max_size=3)),
     (Union[int, str], st.integers() | TEXT),
     (Union[date, datetime], st.dates() | st.datetimes()),
+    (Union[float, tuple[float, float]], FLOATS | st.tuples(FLOATS, FLOATS)),
+    (
+        Union[Annotated[str, msgspec.Meta(max_length=3)], tuple[int, bool]],
+        st.text(max_size=3) | st.tuples(st.integers(), st.booleans()),
+    ),
     (set[int], st.sets(st.integers(), max_size=3)),
     (Any, JSON),
 ]

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import msgspec
@@ -20,6 +21,7 @@ def test_an_encoded_value_fits_the_schema_and_arrives_equal(signature):
     for arguments in (text, text.decode(), json.loads(text), values):
         tool.invoke(arguments)
     assert runs == [values] * 4
+    gc.collect(1)  # a decoder that msgspec has built wrongly crashes only when it is collected
 
 
 @given(signatures())

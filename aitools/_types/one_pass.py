@@ -96,6 +96,9 @@ def one_pass(members: Sequence[Node]) -> Node | None:
         members = [merged, *(member for member in members if member not in objects)]
     if len(members) == 1:
         return members[0]
+    # msgspec crashes the process when it collects a union of a constrained type and a fixed tuple.
+    if {Annotated, tuple} <= {get_origin(member.wire) for member in members}:
+        return None
     # A float takes integers too, but msgspec gives those to an int if there is one.
     kinds = [{float} if member.accepts == {int, float} else member.accepts for member in members]
     are_apart = sum(map(len, kinds)) == len(set().union(*kinds))

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from aitools import SerializerOptions
-from tests.support import received, refused
+from tests.support import output_of, received, refused
 
 
 @dataclass
@@ -124,3 +124,25 @@ def test_a_tag_with_a_default_is_required_where_it_decides():
     assert received(cat | dog, {"age": 1, "kind": "dog"}) == dog(1)
     assert refused(cat | dog, {"age": 1}).faults[0].path == ("x", "kind")
     assert received(cat | Barrel, {"age": 1}) == cat(1)
+
+
+def test_a_constrained_member_beside_a_fixed_tuple_survives_garbage_collection():
+    printed = output_of("""
+        import gc
+        from typing import Annotated
+        from msgspec import Meta
+        from tests.support import received
+
+        short = Meta(max_length=3)
+        for member, value in [
+            (float, 1.5),
+            (Annotated[int, Meta(ge=0)], 1),
+            (Annotated[str, short], "a"),
+            (Annotated[dict[str, int], short], {}),
+            (Annotated[float, "Seconds."] | None, None),
+        ]:
+            union = member | tuple[float, float]
+            print(received(union, value), received(list[union], [[1, 2]]))
+            gc.collect()
+    """)
+    assert printed.splitlines() == [f"{v} [(1.0, 2.0)]" for v in (1.5, 1, "a", {}, None)]
