@@ -1,13 +1,11 @@
 """The tool layer for LLM applications: one function, for every provider, MCP and framework."""
 
-from ._arguments import AIFunctionArguments, ServiceProvider
-from ._bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
-from ._calls import ToolCall, ToolResult
-from ._cancellation import CancellationToken
-from ._content import AIContent, DataContent, TextContent, UriContent
-from ._declaration import AIFunctionDeclaration
-from ._decorator import ai_function
-from ._errors import (
+from ._core.arguments import AIFunctionArguments, ServiceProvider
+from ._core.calls import ToolCall, ToolResult
+from ._core.cancellation import CancellationToken
+from ._core.content import AIContent, DataContent, TextContent, UriContent
+from ._core.declaration import AIFunctionDeclaration
+from ._core.errors import (
     AIToolsError,
     ApprovalDenied,
     ApprovalRequired,
@@ -20,11 +18,13 @@ from ._errors import (
     ToolError,
     ToolTimeout,
 )
-from ._faults import Fault
-from ._function import AIFunction
-from ._options import CallOptions, Middleware, SchemaOptions, SerializerOptions
-from ._progress import Progress
-from ._registry import ToolRegistry, default_registry
+from ._core.faults import Fault
+from ._core.options import CallOptions, Middleware, SchemaOptions, SerializerOptions
+from ._core.progress import Progress
+from ._signature.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
+from ._tools.decorator import ai_function
+from ._tools.function import AIFunction
+from ._tools.registry import ToolRegistry, default_registry
 
 __all__ = [
     "AIContent",

@@ -12,7 +12,7 @@ from tests.support import ROOT, python
 
 def test_imports_flow_as_the_architecture_page_says():
     rows = re.findall(
-        r"^\| (\d) \| (.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
+        r"^\| (\d+) \| (.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
     )
     layers = {name: int(layer) for layer, names in rows for name in re.findall(r"\w+", names)}
     for file in (ROOT / "aitools").rglob("*.py"):

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from .._arguments import AIFunctionArguments
-from .._function import AIFunction
-from .._registry import ToolRegistry
+from .._core.arguments import AIFunctionArguments
+from .._tools.function import AIFunction
+from .._tools.registry import ToolRegistry
 from .loading import UsageError
 
 _ROUNDS = 5

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from .._declaration import AIFunctionDeclaration
-from .._errors import DefinitionError
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import DefinitionError
 
 PROVIDERS = ("openai_chat", "openai_responses", "anthropic_messages", "gemini", "bedrock_converse")
 

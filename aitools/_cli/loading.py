@@ -13,8 +13,8 @@ from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
-from .._declaration import AIFunctionDeclaration
-from .._registry import ToolRegistry, default_registry
+from .._core.declaration import AIFunctionDeclaration
+from .._tools.registry import ToolRegistry, default_registry
 
 
 class UsageError(Exception):

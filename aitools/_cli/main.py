@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from .._declaration import AIFunctionDeclaration
-from .._errors import DefinitionError, ToolError
-from .._hosting import approved
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import DefinitionError, ToolError
+from .._tools.hosting import approved
 from .bench import bench
 from .check import PROVIDERS, as_text, check, provider
 from .loading import UsageError, diverted_output, load_registry

@@ -17,9 +17,9 @@ from itertools import repeat
 from operator import contains
 from typing import Any, get_args, get_origin
 
-from .._content import AIContent
-from .._hints import UNIONS
-from .._json import MAX_DEPTH, SCALARS
+from .._core.content import AIContent
+from .._core.json import MAX_DEPTH, SCALARS
+from .._signature.annotations import UNIONS
 from .simplify import field_names, has_iterator_fields, is_pydantic
 
 _LEAVES = SCALARS | {

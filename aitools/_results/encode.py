@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from .._calls import Derived
-from .._content import AIContent, DataContent, TextContent
-from .._errors import ResultError
-from .._json import MAX_DEPTH, SCALARS
-from .._options import SerializerOptions
+from .._core.calls import Derived
+from .._core.content import AIContent, DataContent, TextContent
+from .._core.errors import ResultError
+from .._core.json import MAX_DEPTH, SCALARS
+from .._core.options import SerializerOptions
 from .direct import SEALED, is_direct
 from .simplify import is_pydantic, pydantic_json, simplify
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from .._content import AIContent
+from .._core.content import AIContent
 
 # Standard classes whose str() is their value. By module, so that none has to be imported.
 _TEXT_MODULES = {"ipaddress", "fractions", "zoneinfo"}

@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 
-from .._arguments import AIFunctionArguments, with_host
-from .._calls import ToolCall
-from .._errors import ApprovalDenied, ApprovalRequired, ResultError
-from .._json import Number, parse, parse_object, plain_copy, refusal
-from .._plan import Plan
+from .._core.arguments import AIFunctionArguments, with_host
+from .._core.calls import ToolCall
+from .._core.errors import ApprovalDenied, ApprovalRequired, ResultError
+from .._core.json import Number, parse, parse_object, plain_copy, refusal
+from .._plan.plan import Plan
+from .._plan.reader import Reader
 from .._results.encode import ResultEncoder
 from .._results.simplify import has_iterator_fields, is_pydantic
 from .._types.records import OMITTED, Field, spelling
 from .invocation import Invocation
-from .reader import Reader
 
 
 class Approval:

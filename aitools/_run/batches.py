@@ -8,7 +8,7 @@ from contextvars import copy_context
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from .._calls import ToolCall, ToolResult
+from .._core.calls import ToolCall, ToolResult
 from .driving import within
 from .entries import Entry
 from .outcomes import PARTLY_RUN

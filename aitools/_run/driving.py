@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextvars import Context, copy_context
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .._errors import EventLoopError
+from .._core.errors import EventLoopError
 from .outcomes import running_loop
 
 T = TypeVar("T")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from .._calls import Status, ToolCall, ToolResult
-from .._errors import ArgumentError, EventLoopError
-from .._faults import listing, nearest, quote
-from .._options import CallOptions, check_keywords
-from .._plan import Plan
-from .._source import specialise
-from .codegen import is_watched
+from .._core.calls import Status, ToolCall, ToolResult
+from .._core.errors import ArgumentError, EventLoopError
+from .._core.faults import listing, nearest, quote
+from .._core.options import CallOptions, check_keywords
+from .._core.source import specialise
+from .._plan.codegen import is_watched
+from .._plan.plan import Plan
 from .driving import Request, block_on, directly, drive, loop_is_running
 from .middleware import as_layer, through
 from .outcomes import failure, reported, running_loop, unwrapped

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from .._cancellation import CancellationToken
-from .._errors import ToolCancelled
-from .._progress import OnProgress
+from .._core.cancellation import CancellationToken
+from .._core.errors import ToolCancelled
+from .._core.progress import OnProgress
 from .driving import Wait, block_on
 from .outcomes import log, running_loop
 

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
-from .._arguments import with_host
-from .._calls import ToolCall, ToolResult
+from .._core.arguments import with_host
+from .._core.calls import ToolCall, ToolResult
 from .driving import Wait
 from .outcomes import failure
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .._callables import layers
-from .._calls import Status, ToolCall, ToolResult
-from .._errors import (
+from .._core.calls import Status, ToolCall, ToolResult
+from .._core.errors import (
     AIToolsError,
     ApprovalDenied,
     ApprovalRequired,
@@ -18,6 +17,7 @@ from .._errors import (
     ToolTimeout,
 )
 from .._results.encode import well_formed
+from .._signature.callables import layers
 
 PARTLY_RUN = "The call was cancelled; it may have partly run."
 _STATUSES: dict[type, Status] = {

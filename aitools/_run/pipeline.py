@@ -8,16 +8,16 @@ from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, MethodType
 from typing import Any
 
-from .._arguments import with_host
-from .._calls import Derived, ToolCall, ToolResult
-from .._cancellation import CancellationToken
-from .._errors import BindingError, ResultError
-from .._json import SCALARS
-from .._lazy import cached_property
-from .._plan import Plan
-from .._progress import Progress
+from .._core.arguments import with_host
+from .._core.calls import Derived, ToolCall, ToolResult
+from .._core.cancellation import CancellationToken
+from .._core.errors import BindingError, ResultError
+from .._core.json import SCALARS
+from .._core.lazy import cached_property
+from .._core.progress import Progress
+from .._plan.codegen import Generator
+from .._plan.plan import Plan
 from .approval import Approval
-from .codegen import Generator
 from .driving import Request, Wait, directly
 from .invocation import Invocation, Reporter
 from .outcomes import failure, running_loop

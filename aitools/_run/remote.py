@@ -8,9 +8,9 @@ from collections.abc import AsyncIterable, Callable, Iterator
 from concurrent.futures import CancelledError, Executor
 from typing import Any
 
-from .._cancellation import CancellationToken
-from .._errors import ToolCancelled
-from .._options import SerializerOptions
+from .._core.cancellation import CancellationToken
+from .._core.errors import ToolCancelled
+from .._core.options import SerializerOptions
 from .._results.encode import ResultEncoder
 from .driving import block_on
 

@@ -6,7 +6,7 @@ import contextlib
 import inspect
 from typing import Any
 
-from .._errors import BindingError
+from .._core.errors import BindingError
 from .driving import Leaving, Wait
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from .._errors import AIToolsError, ToolCancelled, ToolTimeout
+from .._core.errors import AIToolsError, ToolCancelled, ToolTimeout
 from .driving import Outcome, Request, Wait, directly, drive
 from .invocation import Invocation
 from .pool import POOL

@@ -10,7 +10,7 @@ from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
-from .._errors import ToolCancelled
+from .._core.errors import ToolCancelled
 from .driving import START, Leaving, Outcome, Request, step, within
 from .outcomes import log
 from .pool import POOL

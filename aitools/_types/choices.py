@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from .._docstrings import parse_docstring
-from .._errors import DefinitionError
-from .._faults import Fault, found, listing
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.errors import DefinitionError
+from .._core.faults import Fault, found, listing
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .._schema.transforms import typed_enum
-from .._source import Source
+from .._signature.docstrings import parse_docstring
 from .node import MISFIT, Node, Renderer, Tier, Walk
 from .scalars import BOOLEAN, INTEGER
 

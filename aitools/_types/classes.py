@@ -10,12 +10,19 @@ from typing import Annotated, Any, Protocol, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
-from .._bindings import ParameterBinding
-from .._docstrings import Docstring, parse_docstring
-from .._errors import DefinitionError
-from .._hints import NotYetDefined, own_annotations, peel, signature_of, substitute, type_variables
-from .._options import SerializerOptions
+from .._core.errors import DefinitionError
+from .._core.options import SerializerOptions
 from .._results.simplify import field_names
+from .._signature.annotations import (
+    NotYetDefined,
+    own_annotations,
+    peel,
+    signature_of,
+    substitute,
+    type_variables,
+)
+from .._signature.bindings import ParameterBinding
+from .._signature.docstrings import Docstring, parse_docstring
 from .choices import Choice
 from .metadata import alias_in, is_field_info
 from .node import MISFIT, Node

@@ -12,13 +12,21 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
-from .._arguments import AIFunctionArguments, ServiceProvider
-from .._cancellation import CancellationToken
-from .._errors import DefinitionError
-from .._hints import UNIONS, NoneType, Scope, Unresolved, is_alias, not_defined, substitute
-from .._options import Schema, SerializerOptions
-from .._progress import Progress
+from .._core.arguments import AIFunctionArguments, ServiceProvider
+from .._core.cancellation import CancellationToken
+from .._core.errors import DefinitionError
+from .._core.options import Schema, SerializerOptions
+from .._core.progress import Progress
 from .._schema.walk import nodes
+from .._signature.annotations import (
+    UNIONS,
+    NoneType,
+    Scope,
+    Unresolved,
+    is_alias,
+    not_defined,
+    substitute,
+)
 from .choices import Choice
 from .classes import ClassReader, has_fields
 from .constraints import constrain
@@ -26,8 +34,8 @@ from .containers import Array, Map, Tuple
 from .library import library_node
 from .metadata import Metadata
 from .node import Node, Renderer
-from .pydantic_models import ModelReader
-from .pydantic_types import Delegated, after_validator
+from .pydantic.delegated import Delegated, after_validator
+from .pydantic.models import ModelReader
 from .records import Record
 from .scalars import NULL, SCALAR_NODES, STRING
 from .unions import Union, with_deciding_tags

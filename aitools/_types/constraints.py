@@ -12,11 +12,11 @@ from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
-from .._errors import DefinitionError
-from .._faults import Fault, found, quote
-from .._options import Schema
+from .._core.errors import DefinitionError
+from .._core.faults import Fault, found, quote
+from .._core.options import Schema
+from .._core.source import Source
 from .._schema.transforms import add_note
-from .._source import Source
 from .containers import Array, Map, Tuple
 from .node import REJECTIONS, Invalid, Node, Renderer, Walk, decline
 from .scalars import FINITE, FLOAT, INTEGER, STRING, Scalar

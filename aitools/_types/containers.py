@@ -9,10 +9,10 @@ from itertools import repeat
 from operator import is_
 from typing import Any
 
-from .._faults import Fault, clip
-from .._lazy import cached_property
-from .._options import Schema
-from .._source import Source
+from .._core.faults import Fault, clip
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
 from .scalars import INTEGER, STRING, Formatted
 from .wrappers import core

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from .._bindings import Alias, ParameterBinding, misplaced
-from .._errors import DefinitionError
-from .._hints import Unresolved, not_defined
-from .._options import Schema
+from .._core.errors import DefinitionError
+from .._core.options import Schema
+from .._signature.annotations import Unresolved, not_defined
+from .._signature.bindings import Alias, ParameterBinding, misplaced
 from .constraints import RULE_NAMES, Rule
-from .pydantic_types import pydantic_pattern
+from .pydantic.delegated import pydantic_pattern
 
 _NO_BOUNDS = [("le", inf), ("lt", inf), ("ge", -inf), ("gt", -inf)]
 _PYDANTIC_IGNORED = {"PlainSerializer", "WrapSerializer", "Tag", "FailFast"}

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 import msgspec
 
-from .._errors import ArgumentError
-from .._faults import Fault, clip, found
-from .._json import SCALARS, Number, parse
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.errors import ArgumentError
+from .._core.faults import Fault, clip, found
+from .._core.json import SCALARS, Number, parse
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .._results.simplify import simplify
-from .._source import Source
 
 MISFIT: Any = object()
 """What `take` and `mend` return for a value that is not this node's kind of thing at all."""

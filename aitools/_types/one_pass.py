@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from msgspec import UNSET, StructMeta
 
-from .._source import Source
+from .._core.source import Source
 from .mirror import Mirror
 from .node import Node, decline
 from .records import Record

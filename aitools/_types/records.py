@@ -12,14 +12,14 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from .._docstrings import Docstring
-from .._errors import DefinitionError
-from .._faults import MAX_FAULTS, Fault, clip, listing
-from .._json import SCALARS
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.errors import DefinitionError
+from .._core.faults import MAX_FAULTS, Fault, clip, listing
+from .._core.json import SCALARS
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .._schema.transforms import add_note
-from .._source import Source
+from .._signature.docstrings import Docstring
 from .containers import Array, Map, with_positions
 from .mirror import Mirror
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct

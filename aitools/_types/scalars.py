@@ -12,9 +12,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from .._json import SCALARS, Number
-from .._options import Schema
-from .._source import Source
+from .._core.json import SCALARS, Number
+from .._core.options import Schema
+from .._core.source import Source
 from .node import MISFIT, Node, Renderer, Tier, Walk, decline
 
 FINITE = {"ge": -sys.float_info.max, "le": sys.float_info.max}

@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from .._faults import Fault, clip, found
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.faults import Fault, clip, found
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .._schema.transforms import any_of
-from .._source import Source
 from .choices import Choice
 from .node import MISFIT, Invalid, Misfit, Node, Renderer, Walk, decline
 from .one_pass import one_pass

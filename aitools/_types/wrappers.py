@@ -8,12 +8,12 @@ from typing import Any, NewType, Optional
 
 import msgspec
 
-from .._faults import Fault, found
-from .._json import SCALARS, Number
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.faults import Fault, found
+from .._core.json import SCALARS, Number
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._core.source import Source
 from .._schema.transforms import add_note, or_null
-from .._source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from .. import _media
-from .._calls import ToolCall, ToolResult
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
-from .._hosting import Host, HostOptions, requires
+from .._core.calls import ToolCall, ToolResult
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._results import media as _media
+from .._tools.hosting import Host, HostOptions, requires
 
 with requires("langchain-core"):
     from langchain_core.runnables import RunnableConfig

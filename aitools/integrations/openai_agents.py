@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from .. import _media
-from .._calls import ToolCall
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
-from .._function import AIFunction
-from .._hosting import Host, HostOptions, approved, requires
+from .._core.calls import ToolCall
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._results import media as _media
+from .._tools.function import AIFunction
+from .._tools.hosting import Host, HostOptions, approved, requires
 from ..providers import openai_responses
 
 with requires("openai-agents"):

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from .._calls import ToolCall, ToolResult
-from .._hosting import requires
-from .._options import Middleware
+from .._core.calls import ToolCall, ToolResult
+from .._core.options import Middleware
 from .._results.encode import well_formed
+from .._tools.hosting import requires
 
 with requires("opentelemetry-api"):
     from opentelemetry import trace

@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from .. import _media
-from .._calls import ToolCall
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
-from .._hosting import Host, HostOptions, approved, requires
+from .._core.calls import ToolCall
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._results import media as _media
+from .._tools.hosting import Host, HostOptions, approved, requires
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai

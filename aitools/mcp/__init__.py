@@ -1,6 +1,6 @@
 """A registry as an MCP server, and an MCP server's tools as a registry."""
 
-from .._hosting import requires
+from .._tools.hosting import requires
 
 with requires("mcp>=2.4"):
     from ._client import remote_tools

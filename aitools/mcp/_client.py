@@ -12,12 +12,12 @@ from typing import Any, Unpack
 import msgspec
 from mcp import Client, MCPError, types
 
-from .._content import AIContent, DataContent, TextContent, UriContent
-from .._errors import DefinitionError, ToolError
-from .._function import AIFunction
-from .._options import Schema, SharedOptions
-from .._progress import Progress
-from .._registry import ToolRegistry
+from .._core.content import AIContent, DataContent, TextContent, UriContent
+from .._core.errors import DefinitionError, ToolError
+from .._core.options import Schema, SharedOptions
+from .._core.progress import Progress
+from .._tools.function import AIFunction
+from .._tools.registry import ToolRegistry
 
 _MAX_PAGES = 1000
 _PORTABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"

@@ -6,12 +6,12 @@ from typing import Any
 
 from mcp import types
 
-from .. import _media
-from .._calls import ToolResult
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
-from .._lazy import cached_property
-from .._options import Schema
+from .._core.calls import ToolResult
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._core.lazy import cached_property
+from .._core.options import Schema
+from .._results import media as _media
 from .._run.outcomes import log
 
 

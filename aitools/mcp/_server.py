@@ -14,10 +14,10 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from .._calls import ToolCall, ToolResult
-from .._declaration import AIFunctionDeclaration
-from .._function import AIFunction
-from .._hosting import Host, HostOptions
+from .._core.calls import ToolCall, ToolResult
+from .._core.declaration import AIFunctionDeclaration
+from .._tools.function import AIFunction
+from .._tools.hosting import Host, HostOptions
 from ._results import Published
 
 _NO_FIELDS: Any = {"type": "object", "properties": {}}

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._declaration import AIFunctionDeclaration, copy_json
-from .._errors import DefinitionError
-from .._options import Schema
+from .._core.declaration import AIFunctionDeclaration, copy_json
+from .._core.errors import DefinitionError
+from .._core.options import Schema
 from . import _dialects
 from ._dialects import Inexpressible, Subset
 

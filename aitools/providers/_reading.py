@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from .._calls import ToolCall
+from .._core.calls import ToolCall
 
 MADE_UP = "aitools_"
 """How an id begins that stands in for one the provider left out."""

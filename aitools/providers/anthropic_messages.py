@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .. import _media
-from .._calls import ToolCall, ToolResult
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
+from .._core.calls import ToolCall, ToolResult
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._results import media as _media
 from ._dialects import ANTHROPIC
 from ._listing import Lister
 from ._reading import BlockStream, Draft, cut_off, expect, fields, new_id

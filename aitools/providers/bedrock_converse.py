@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _media
-from .._calls import ToolCall, ToolResult
-from .._content import DataContent, UriContent
-from .._declaration import AIFunctionDeclaration
-from .._errors import DefinitionError
+from .._core.calls import ToolCall, ToolResult
+from .._core.content import DataContent, UriContent
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import DefinitionError
+from .._results import media as _media
 from ._dialects import ANTHROPIC
 from ._listing import Lister
 from ._reading import BlockStream, Draft, cut_off, expect, new_id

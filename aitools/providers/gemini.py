@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from .. import _media
-from .._calls import ToolCall, ToolResult
-from .._content import DataContent
-from .._declaration import AIFunctionDeclaration
+from .._core.calls import ToolCall, ToolResult
+from .._core.content import DataContent
+from .._core.declaration import AIFunctionDeclaration
+from .._results import media as _media
 from ._dialects import GEMINI
 from ._listing import Lister
 from ._reading import MADE_UP, cut_off, expect, fields, new_id

@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import msgspec
 
-from ._errors import ArgumentError
-from ._faults import Fault, explain, found
+from .errors import ArgumentError
+from .faults import Fault, explain, found
 
 MAX_DEPTH = 100
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})

@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from .._arguments import AIFunctionArguments
-from .._errors import ArgumentError
-from .._faults import explain, with_hints
-from .._json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
-from .._plan import Plan
+from .._core.arguments import AIFunctionArguments
+from .._core.errors import ArgumentError
+from .._core.faults import explain, with_hints
+from .._core.json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
 from .._types.node import Invalid, Walk, decline
 from .._types.records import OMITTED
+from .plan import Plan
 
 # JSON is at most this many times as long as MessagePack, which is quicker to measure.
 GROWTH = 6

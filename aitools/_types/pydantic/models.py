@@ -14,15 +14,15 @@ from typing import Annotated, Any
 
 import msgspec
 
-from .._errors import DefinitionError
-from .._hints import NotYetDefined
-from .._source import Source
-from .classes import ClassReader, Compiling, class_docs
-from .metadata import alias_in
-from .node import MISFIT, Node
-from .pydantic_types import Delegated, guarded_validator, own_validator
-from .records import OMITTED, REQUIRED, Field, Record
-from .wrappers import Converted, Reference
+from ..._core.errors import DefinitionError
+from ..._core.source import Source
+from ..._signature.annotations import NotYetDefined
+from ..classes import ClassReader, Compiling, class_docs
+from ..metadata import alias_in
+from ..node import MISFIT, Node
+from ..records import OMITTED, REQUIRED, Field, Record
+from ..wrappers import Converted, Reference
+from .delegated import Delegated, guarded_validator, own_validator
 
 
 class Model(Record):

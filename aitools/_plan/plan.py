@@ -12,29 +12,29 @@ from typing import Any, get_args, get_origin
 import typing_extensions as te
 from msgspec.structs import replace
 
-from ._arguments import AIFunctionArguments, ServiceProvider
-from ._bindings import (
+from .._core.arguments import AIFunctionArguments, ServiceProvider
+from .._core.cancellation import CancellationToken
+from .._core.content import AIContent
+from .._core.errors import DefinitionError
+from .._core.lazy import cached_property
+from .._core.options import Schema, SchemaOptions, SerializerOptions
+from .._core.progress import Progress
+from .._results.encode import encoder_for
+from .._schema.transforms import apply_options
+from .._signature.annotations import NoneType, NotYetDefined, Scope
+from .._signature.bindings import (
     Alias,
     FromContext,
     FromFactory,
     FromServices,
     ParameterBinding,
 )
-from ._callables import Target
-from ._cancellation import CancellationToken
-from ._content import AIContent
-from ._docstrings import Docstring, parse_docstring
-from ._errors import DefinitionError
-from ._hints import NoneType, NotYetDefined, Scope
-from ._lazy import cached_property
-from ._options import Schema, SchemaOptions, SerializerOptions
-from ._parameters import Binder, Binding
-from ._progress import Progress
-from ._results.encode import encoder_for
-from ._schema.transforms import apply_options
-from ._types.compiler import Compiler
-from ._types.node import Node
-from ._types.render import conformance_test, render_schema
+from .._signature.callables import Target
+from .._signature.docstrings import Docstring, parse_docstring
+from .._types.compiler import Compiler
+from .._types.node import Node
+from .._types.render import conformance_test, render_schema
+from .parameters import Binder, Binding
 
 _OWN_NAMES = {
     item.__name__: item

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, get_args
 
-from .._bindings import Alias, ParameterBinding, misplaced
-from .._errors import DefinitionError
-from .._json import Number
-from .._lazy import cached_property
-from .._options import Schema, SerializerOptions
-from .._schema.transforms import close_object, drop_title, typed_enum
-from .._schema.walk import nodes, transform
-from .._source import Source
-from .node import Invalid, Node, Renderer, Walk, construct, decline
-from .scalars import SCALAR_NODES
-from .wrappers import Anything
+from ..._core.errors import DefinitionError
+from ..._core.json import Number
+from ..._core.lazy import cached_property
+from ..._core.options import Schema, SerializerOptions
+from ..._core.source import Source
+from ..._schema.transforms import close_object, drop_title, typed_enum
+from ..._schema.walk import nodes, transform
+from ..._signature.bindings import Alias, ParameterBinding, misplaced
+from ..node import Invalid, Node, Renderer, Walk, construct, decline
+from ..scalars import SCALAR_NODES
+from ..wrappers import Anything
 
 # By the name that pydantic's core schemas have for them.
 _SCALARS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from ._function import AIFunction
-from ._options import ToolOptions
-from ._registry import ToolRegistry, default_registry
+from .._core.options import ToolOptions
+from .function import AIFunction
+from .registry import ToolRegistry, default_registry
 
 P = ParamSpec("P")
 R = TypeVar("R")

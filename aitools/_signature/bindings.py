@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Mapping
 from types import CoroutineType
 from typing import Any, TypeAlias
 
-from ._arguments import AIFunctionArguments, with_host
-from ._errors import BindingError, DefinitionError
-from ._hints import Unresolved, peel
+from .._core.arguments import AIFunctionArguments, with_host
+from .._core.errors import BindingError, DefinitionError
+from .annotations import Unresolved, peel
 
 Supplier: TypeAlias = Callable[[Any, Mapping[str, Any]], Any]
 """`supplier(arguments, host)`. One marked `wants_mapping` gets `AIFunctionArguments`."""

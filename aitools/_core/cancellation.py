@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from ._errors import ToolCancelled
+from .errors import ToolCancelled
 
 
 class CancellationToken:

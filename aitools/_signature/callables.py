@@ -8,10 +8,10 @@ from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any
 
-from ._declaration import AIFunctionDeclaration
-from ._errors import DefinitionError
-from ._hints import signature_of
-from ._lazy import cached_property
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import DefinitionError
+from .._core.lazy import cached_property
+from .annotations import signature_of
 
 _ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_LAYERS = 100

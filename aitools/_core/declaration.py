@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ._errors import DefinitionError
-from ._options import Schema
+from .errors import DefinitionError
+from .options import Schema
 
 T = TypeVar("T")
 

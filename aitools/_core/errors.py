@@ -18,10 +18,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ._faults import Fault
+from .faults import Fault
 
 if TYPE_CHECKING:
-    from ._calls import ToolCall
+    from .calls import ToolCall
 
 
 class AIToolsError(Exception):

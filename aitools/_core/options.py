@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 import msgspec
 
-from ._arguments import AIFunctionArguments, ServiceProvider
-from ._calls import ToolCall, ToolResult
-from ._cancellation import CancellationToken
-from ._errors import DefinitionError
-from ._progress import OnProgress
+from .arguments import AIFunctionArguments, ServiceProvider
+from .calls import ToolCall, ToolResult
+from .cancellation import CancellationToken
+from .errors import DefinitionError
+from .progress import OnProgress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from ._bindings import ParameterBinding
+    from .._signature.bindings import ParameterBinding
 
 Schema: TypeAlias = dict[str, Any]
 Approve: TypeAlias = Callable[[ToolCall], bool | Awaitable[bool]]

@@ -7,20 +7,20 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
 
-from ._arguments import Arguments
-from ._callables import inherited_options
-from ._calls import ToolCall, ToolResult
-from ._declaration import AIFunctionDeclaration
-from ._errors import DefinitionError
-from ._faults import listing
-from ._function import ACALL, CALL, AIFunction
-from ._options import CallOptions, SharedOptions, check_options
-from ._run.driving import loop_is_running
-from ._run.entries import LONE, Entry, stand_in
-from ._run.outcomes import running_loop
+from .._core.arguments import Arguments
+from .._core.calls import ToolCall, ToolResult
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import DefinitionError
+from .._core.faults import listing
+from .._core.options import CallOptions, SharedOptions, check_options
+from .._run.driving import loop_is_running
+from .._run.entries import LONE, Entry, stand_in
+from .._run.outcomes import running_loop
+from .._signature.callables import inherited_options
+from .function import ACALL, CALL, AIFunction
 
 if TYPE_CHECKING:
-    from ._search import Index
+    from .search import Index
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -169,7 +169,7 @@ class ToolRegistry:
         """The tools whose names, descriptions and parameters best match some plain text."""
         with self._lock:
             if self._index is None:
-                from ._search import Index
+                from .search import Index
 
                 self._index = Index(list(self))
             index = self._index
@@ -272,7 +272,7 @@ default_registry: ToolRegistry = _DefaultRegistry()
 
 @cache
 def _batch_runner() -> Callable[..., Awaitable[list[ToolResult]]]:
-    from ._run.batches import run_batch  # which imports asyncio
+    from .._run.batches import run_batch  # which imports asyncio
 
     return run_batch
 

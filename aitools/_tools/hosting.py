@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypedDict
 
-from ._arguments import ServiceProvider
-from ._calls import ToolCall, ToolResult
-from ._function import ACALL
-from ._options import Approve, check_keywords
-from ._registry import ToolRegistry
-from ._run.driving import Request, Wait, directly, drive
+from .._core.arguments import ServiceProvider
+from .._core.calls import ToolCall, ToolResult
+from .._core.options import Approve, check_keywords
+from .._run.driving import Request, Wait, directly, drive
+from .function import ACALL
+from .registry import ToolRegistry
 
 
 class HostOptions(TypedDict, total=False):

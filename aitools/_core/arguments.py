@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 import msgspec
 
-from ._json import TEXT, parse_object, plain_copy
+from .json import TEXT, parse_object, plain_copy
 
 Arguments: TypeAlias = str | bytes | msgspec.Raw | Mapping[str, Any] | None
 

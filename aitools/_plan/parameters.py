@@ -10,20 +10,27 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
-from ._arguments import AIFunctionArguments, ServiceProvider
-from ._bindings import Alias, FromFactory, ParameterBinding, Supplier, fall_back, wants_mapping
-from ._callables import Target
-from ._cancellation import CancellationToken
-from ._docstrings import Docstring
-from ._errors import DefinitionError
-from ._hints import NotYetDefined, peel
-from ._progress import Progress
-from ._types.classes import make_field
-from ._types.compiler import Compiler
-from ._types.metadata import Metadata, alias_in
-from ._types.node import Node
-from ._types.records import REQUIRED, Field, Record
-from ._types.wrappers import ANYTHING, Described, Unconverted, core
+from .._core.arguments import AIFunctionArguments, ServiceProvider
+from .._core.cancellation import CancellationToken
+from .._core.errors import DefinitionError
+from .._core.progress import Progress
+from .._signature.annotations import NotYetDefined, peel
+from .._signature.bindings import (
+    Alias,
+    FromFactory,
+    ParameterBinding,
+    Supplier,
+    fall_back,
+    wants_mapping,
+)
+from .._signature.callables import Target
+from .._signature.docstrings import Docstring
+from .._types.classes import make_field
+from .._types.compiler import Compiler
+from .._types.metadata import Metadata, alias_in
+from .._types.node import Node
+from .._types.records import REQUIRED, Field, Record
+from .._types.wrappers import ANYTHING, Described, Unconverted, core
 
 _UNPACK = (typing.Unpack, te.Unpack)
 _DEFAULT_BINDING = ParameterBinding()

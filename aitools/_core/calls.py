@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from ._arguments import AIFunctionArguments
-from ._content import AIContent
-from ._json import TEXT
+from .arguments import AIFunctionArguments
+from .content import AIContent
+from .json import TEXT
 
 Status: TypeAlias = Literal[
     "ok",

@@ -9,14 +9,14 @@ from functools import partial, reduce
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
-from ._arguments import Arguments
-from ._callables import Target, inherited_options
-from ._declaration import AIFunctionDeclaration, copy_json
-from ._errors import DefinitionError
-from ._lazy import cached_property
-from ._options import CallOptions, Schema, ToolOptions, check_options
-from ._plan import Plan
-from ._run.entries import LONE, Entries, Entry
+from .._core.arguments import Arguments
+from .._core.declaration import AIFunctionDeclaration, copy_json
+from .._core.errors import DefinitionError
+from .._core.lazy import cached_property
+from .._core.options import CallOptions, Schema, ToolOptions, check_options
+from .._plan.plan import Plan
+from .._run.entries import LONE, Entries, Entry
+from .._signature.callables import Target, inherited_options
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

@@ -6,9 +6,9 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from ._calls import ToolResult
-from ._content import AIContent, DataContent, UriContent
-from ._results.encode import well_formed
+from .._core.calls import ToolResult
+from .._core.content import AIContent, DataContent, UriContent
+from .encode import well_formed
 
 IMAGES = frozenset(["image/jpeg", "image/png", "image/gif", "image/webp"])
 PDF = "application/pdf"

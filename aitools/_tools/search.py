@@ -8,8 +8,8 @@ import threading
 import weakref
 from collections.abc import Sequence
 
-from ._declaration import AIFunctionDeclaration
-from ._schema.walk import nodes
+from .._core.declaration import AIFunctionDeclaration
+from .._schema.walk import nodes
 
 _MAX_QUERY_WORDS = 64
 _CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")

@@ -16,17 +16,17 @@ from typing import Any
 
 import msgspec
 
-from .._arguments import with_host
-from .._calls import Derived, ToolResult
-from .._cancellation import CancellationToken
-from .._json import is_plain, is_shallow
-from .._options import CallOptions
-from .._plan import Plan
+from .._core.arguments import with_host
+from .._core.calls import Derived, ToolResult
+from .._core.cancellation import CancellationToken
+from .._core.json import is_plain, is_shallow
+from .._core.options import CallOptions
+from .._core.source import Source
 from .._results.direct import SEALED
-from .._source import Source
 from .._types.choices import Choice
 from .._types.records import OMITTED
 from .._types.wrappers import core
+from .plan import Plan
 from .reader import GROWTH, Reader, pack
 
 _READ = """\

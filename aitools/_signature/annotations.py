@@ -12,7 +12,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typing_extensions
 
-from ._errors import DefinitionError
+from .._core.errors import DefinitionError
 
 NoneType = type(None)
 UNIONS = (typing.Union, types.UnionType)

@@ -1,0 +1,1 @@
+"""From a callable to a plan: how its arguments are read and how it is called."""

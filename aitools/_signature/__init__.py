@@ -1,0 +1,1 @@
+"""What a callable says about itself: its parameters, annotations and docstring."""
