@@ -6,54 +6,43 @@ import os
 import pkgutil
 import platform
 import sys
-from collections.abc import Iterable
 
-from benchmarks import calls, chart, entries, processes, turns
-from benchmarks.peers import MISSING
-from benchmarks.timing import FLOOR, US, Row, Timer
+from benchmarks import calls, chart, entries, everyday, processes, report, turns
+from benchmarks.contest import call_row
+from benchmarks.peers import FASTEST, MISSING, PEERS
+from benchmarks.timing import Timer
 
 SECTIONS = {
-    section.__name__: section
-    for section in (
-        *(calls.core, processes.importing, calls.text, calls.dicts, entries.entries),
-        *(entries.large, calls.defining, turns.providers),
-        *(processes.mcp, processes.memory, processes.scaling),
-    )
+    "everyday": everyday.everyday,
+    "core": calls.core,
+    "importing": processes.importing,
+    "text": calls.text,
+    "dicts": calls.dicts,
+    "entries": entries.entries,
+    "large": entries.large,
+    "defining": calls.defining,
+    "providers": turns.providers,
+    "mcp": processes.mcp,
+    "memory": processes.memory,
+    "scaling": processes.scaling,
 }
+SUMMARISED = ("everyday", "random")
 
 
-def _figure(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def print_table(title: str, rows: Iterable[Row], every_peer: bool) -> list[Row]:
-    rows = list(rows)
-    names = list(dict.fromkeys(name for row in rows for name in row.figures))
-    shown = [name for name in names if every_peer or name in (US, FLOOR, "thread hop")]
-    lines = [["Work", "Unit", *shown, "Fastest peer", "Lead"] + ["Over msgspec"] * (FLOOR in names)]
-    lines.append(["---"] * len(lines[0]))
-    for row in rows:
-        peer, floor = row.fastest_peer, row.figures.get(FLOOR)
-        lines.append([row.label, row.unit, *(_figure(row.figures.get(name)) for name in shown)])
-        lines[-1] += (
-            [f"{_figure(row.figures[peer])} {peer}", f"{row.lead:.2f}x"] if peer else ["", ""]
-        )
-        lines[-1] += [f"{row.figures[US] / floor:.2f}x" if floor else ""] * (FLOOR in names)
-    columns = [column for column in zip(*lines, strict=True) if any(column[2:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-    print(
-        f"\n### {title}\n",
-        *(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True)),
-        sep="\n",
-        flush=True,
-    )
-    return rows
-
-
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(SECTIONS)}")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, help="15, or 5 in a quick run")
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="time only the rows whose label contains this; may be repeated",
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help=f"fewer rounds, and only {', '.join(FASTEST)}"
+    )
     parser.add_argument(
         "--every-peer", action="store_true", help="a column for each, in every table"
     )
@@ -62,35 +51,56 @@ def main() -> None:
         "--tool",
         nargs=2,
         metavar=("MODULE:FUNCTION", "JSON"),
-        help="time your own sync function, which is really run",
+        help="time your own function, which is really run",
     )
     args = parser.parse_args()
     if unknown := set(args.sections) - SECTIONS.keys():
         parser.error(f"no such section: {', '.join(unknown)}")
+    args.sections = args.sections or list(SECTIONS)
+    args.rounds = args.rounds or (5 if args.quick else 15)
+    return args
+
+
+def time_own_tool(timer: Timer, name: str, text: str) -> None:
+    function = pkgutil.resolve_name(name)
+    function = getattr(function, "underlying_function", function)
+    rows = [
+        call_row(timer, "from JSON text", function, text, as_dict=False),
+        call_row(timer, "from a dict", function, text, as_dict=True),
+    ]
+    report.print_table(name, rows, every_peer=True)
+
+
+def time_sections(timer: Timer, args: argparse.Namespace) -> None:
+    tables = {}
+    for name in args.sections:
+        rows = [row for row in SECTIONS[name](timer) if row.figures and timer.wants(row.label)]
+        if not rows:
+            continue
+        tables[name] = rows
+        every_peer = args.every_peer or name in ("core", "mcp")
+        report.print_table(SECTIONS[name].__doc__, rows, every_peer)
+        if name in SUMMARISED:
+            report.print_summary(rows)
+    if not tables:
+        sys.exit("No row was timed.")
+    if args.chart:
+        chart.draw(tables.get("core", []) + tables.get("text", []), args.chart)
+
+
+def main() -> None:
+    args = parse_arguments()
     os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
     print(f"Python {platform.python_version()} on {sys.platform}; best of {args.rounds} rounds.")
     if MISSING:
         print("Skipped, not installed:", ", ".join(MISSING))
+    peers = tuple(name for name in (FASTEST if args.quick else PEERS) if name not in MISSING)
+    print("Peers:", ", ".join(peers) or "none")
     with asyncio.Runner() as runner:
-        timer, tables = Timer(runner, args.rounds), {}
         if args.tool:
-            function = pkgutil.resolve_name(args.tool[0])
-            function = getattr(function, "underlying_function", function)
-            forms = {"from JSON text": False, "from a dict": True}
-            print_table(
-                args.tool[0],
-                (
-                    calls.call_row(timer, label, function, args.tool[1], as_dict)
-                    for label, as_dict in forms.items()
-                ),
-                True,
-            )
-            return
-        for name in args.sections or SECTIONS:
-            every_peer = args.every_peer or name in ("core", "mcp")
-            tables[name] = print_table(SECTIONS[name].__doc__, SECTIONS[name](timer), every_peer)
-    if args.chart:
-        chart.draw(tables.get("core", []) + tables.get("text", []), args.chart)
+            time_own_tool(Timer(runner, args.rounds, peers=peers), *args.tool)
+        else:
+            time_sections(Timer(runner, args.rounds, peers=peers, only=tuple(args.only)), args)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,15 @@
 """One call, on many shapes; and defining tools."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from aitools import ToolRegistry
 from benchmarks import workloads as w
-from benchmarks.peers import MISSING, async_twin, definers, pydantic_names, ways_to_call
+from benchmarks.contest import call_row
+from benchmarks.peers import async_twin, definer, pydantic_names
 from benchmarks.timing import US, Row, Timer, Way
-
-
-def call_row(
-    timer: Timer, label: str, function: Callable[..., Any], text: str, as_dict: bool
-) -> Row:
-    ways = ways_to_call(function, text, as_dict)
-    result = ToolRegistry([function]).call(function.__name__, text)
-    assert not result.is_error, result.text
-    # Some give a string result as it is, and some as JSON.
-    return timer.compare(
-        label,
-        ways,
-        lambda out: out in (result.text, result.value) or json.loads(out) == result.value,
-    )
 
 
 def _rows(timer: Timer, table: Mapping[str, Any], as_dict: bool) -> Iterator[Row]:
@@ -33,8 +21,8 @@ def core(timer: Timer) -> Iterator[Row]:
     """registry.call(name, json_text).text"""
     yield from _rows(timer, w.CORE, False)
     ways = {
-        name: Way("define(function)[1]", define=define, function=w.forecast)
-        for name, define in definers().items()
+        name: Way("define(function)[1]", define=definer(name), function=w.forecast)
+        for name in (US, *timer.peers)
     }
     yield timer.compare(
         "define a tool and get its schema", ways, lambda s: "days" in s["properties"]
@@ -60,7 +48,7 @@ def _refused(timer: Timer) -> Row:
             "registry.call('forecast', text).text", registry=ToolRegistry([w.forecast]), text=text
         )
     }
-    if "pydantic-ai" not in MISSING:
+    if "pydantic-ai" in timer.peers:
 
         def message(validator: Any) -> str:
             try:
@@ -68,9 +56,9 @@ def _refused(timer: Timer) -> Row:
             except ValueError as error:
                 return error.json(include_url=False, include_context=False)
 
-        validator = definers()["pydantic-ai"](w.forecast)[0].validator
+        validator = definer("pydantic-ai")(w.forecast)[0].validator
         ways["pydantic-ai"] = Way("message(validator)", message=message, validator=validator)
-    if "anthropic" not in MISSING:
+    if "anthropic" in timer.peers:
 
         def attempt(tool: Any, parse: Any) -> str:
             try:
@@ -78,7 +66,7 @@ def _refused(timer: Timer) -> Row:
             except ValueError as error:
                 return str(error.__cause__)
 
-        tool = definers()["anthropic"](w.forecast)[0]
+        tool = definer("anthropic")(w.forecast)[0]
         ways["anthropic"] = Way(
             "attempt(tool, from_json)", attempt=attempt, tool=tool, **pydantic_names()
         )
@@ -88,9 +76,9 @@ def _refused(timer: Timer) -> Row:
 def defining(timer: Timer) -> Iterator[Row]:
     """Defining tools"""
     layers = {
-        name: definers()[name]
+        name: definer(name)
         for name in (US, "pydantic-ai", "anthropic", "mcp")
-        if name not in MISSING
+        if name in (US, *timer.peers)
     }
     ways = {
         name: Way("define(f)[1]", define=define, f=w.place_order) for name, define in layers.items()
@@ -100,7 +88,7 @@ def defining(timer: Timer) -> Iterator[Row]:
         name: Way("[define(f) for _ in range(1000)]", define=define, f=w.forecast)
         for name, define in layers.items()
     }
-    slow = Timer(timer.runner, 1)
+    slow = replace(timer, rounds=1)
     yield slow.compare("1,000 tools, with schemas", ways, lambda tools: len(tools) == 1000)
     calls = {
         US: "define(f)[0].invoke(text)",

@@ -21,7 +21,7 @@ from aitools import (
     ToolRegistry,
 )
 from benchmarks import workloads as w
-from benchmarks.peers import MISSING, async_twin, definers, pydantic_names
+from benchmarks.peers import async_twin, definer, pydantic_names
 from benchmarks.timing import US, Row, Timer, Way
 
 EXPECTED = json.loads(w.SMALL)
@@ -158,7 +158,7 @@ def entries(timer: Timer) -> Iterator[Row]:
     names |= {"gather": asyncio.gather, "timed": _timed, "ctx": SimpleNamespace(deps=context)}
     for label, tool, ours, function, theirs in _cases():
         ways = {US: Way(ours, tool=tool, registry=ToolRegistry([tool]), **names)}
-        if function and "pydantic-ai" not in MISSING:
+        if function and "pydantic-ai" in timer.peers:
             from pydantic_ai import Tool
 
             peer = Tool(function, takes_ctx=function is takes_context).function_schema
@@ -191,8 +191,8 @@ def large(timer: Timer) -> Iterator[Row]:
             tool = AIFunction(async_twin(function) if is_async else function, name="f")
             names = {"given": given, "calls": [ToolCall("1", "f", given)], **pydantic_names()}
             ways = {US: Way(ours, tool=tool, registry=ToolRegistry([tool]), **names)}
-            if "pydantic-ai" not in MISSING:
-                peer = definers()["pydantic-ai"](async_twin(function))[0]
+            if "pydantic-ai" in timer.peers:
+                peer = definer("pydantic-ai")(async_twin(function))[0]
                 ways["pydantic-ai"] = Way(theirs.format(one.format(read)), peer=peer, **names)
             yield timer.compare(
                 f"{entry}, {way}", ways, lambda out, want=expected: _value(out) == want

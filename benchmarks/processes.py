@@ -149,8 +149,8 @@ def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]
 
 # The peak of resident memory, which unlike tracemalloc sees what Rust allocates.
 _MEMORY = """
-import asyncio, gc, json, re
-from benchmarks import peers, workloads as w
+import asyncio, functools, gc, json, re
+from benchmarks import by_hand, peers, workloads as w
 def status(key): return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 {setup}
 gc.collect()
@@ -161,7 +161,7 @@ print((status("VmHWM") - before) / 1024)
 """
 _BIG_CALL = """
 text = '{{"items":[' + '{{"sku":"SKU-1000","count":1000,"price":1.25,"gift":true}},' * 88_000 + json.dumps(w.items(1)[0]) + "]}}"
-way = peers.ways_to_call(w.dataclasses_in, '{{"items":[]}}', False)[{name!r}]
+way = {make}(w.dataclasses_in, '{{"items":[]}}', False)
 asyncio.run(way.loop(1))
 way.loop.__globals__["text"] = text
 """  # noqa: E501
@@ -173,12 +173,14 @@ def memory(timer: Timer) -> Iterator[Row]:
         return
     layers = [name for name in (US, "pydantic-ai", "anthropic", "mcp") if name not in MISSING]
     call = "1 / (asyncio.run(way.loop(1))[1] == '88001')"
+    makers = {name: f"functools.partial(peers.peer_way, {name!r})" for name in layers}
+    makers |= {US: "peers.our_way", FLOOR: "by_hand.in_msgspec"}
     figures = {
-        name: _number_from(_MEMORY.format(setup=_BIG_CALL.format(name=name), work=call))
-        for name in [*layers, FLOOR]
+        name: _number_from(_MEMORY.format(setup=_BIG_CALL.format(make=make), work=call))
+        for name, make in makers.items()
     }
     yield Row("a call of 5 MB", figures, "MB")
-    setup = "define = peers.definers()[{!r}]; define(w.forecast)"
+    setup = "define = peers.definer({!r}); define(w.forecast)"
     work = "[define(w.forecast)[0] for _ in range(1000)]"
     listed = {
         name: _number_from(_MEMORY.format(setup=setup.format(name), work=work)) for name in layers

@@ -16,27 +16,33 @@ _LOOP = """
 async def loop(count):
     start = clock()
     for _ in range(count):
+        {first}
         output = {expression}
     return clock() - start, output
 """
 
 
 class Way:
-    """An expression, which may await, and the names that it uses."""
+    """An expression, which may await, a statement to run before it, and the names they use."""
 
-    def __init__(self, expression: str, /, **names: Any) -> None:
+    def __init__(self, expression: str, first: str = "", /, **names: Any) -> None:
         names["clock"] = time.perf_counter
-        exec(_LOOP.format(expression=expression), names)
+        exec(_LOOP.format(expression=expression, first=first), names)
         self.loop = names["loop"]
 
 
 @dataclass
 class Row:
-    """The figure of each contender for one piece of work. Smaller is better."""
+    """The figure of each contender for one piece of work. Smaller is better.
+
+    A row without figures was not asked for.
+    """
 
     label: str
     figures: dict[str, float] = field(default_factory=dict)
     unit: str = "µs"
+    left_out: list[str] = field(default_factory=list)
+    """The peers that could not do this work."""
 
     @property
     def fastest_peer(self) -> str | None:
@@ -50,16 +56,26 @@ class Row:
 
 @dataclass
 class Timer:
+    """What to time, and for how long."""
+
     runner: asyncio.Runner
     rounds: int = 15
     slice_seconds: float = 0.005
     summary: Callable[[list[float]], float] = min
+    peers: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    """If there are any, a row is timed only when its label contains one of them."""
+
+    def wants(self, label: str) -> bool:
+        return not self.only or any(text.lower() in label.lower() for text in self.only)
 
     def output(self, way: Way) -> Any:
         return self.runner.run(way.loop(1))[1]
 
     def compare(self, label: str, ways: dict[str, Way], is_right: Callable[[Any], bool]) -> Row:
         """Each round runs every way, in a shuffled order."""
+        if not self.wants(label):
+            return Row(label)
         counts = {}
         for name, way in ways.items():
             if not is_right(output := self.output(way)):

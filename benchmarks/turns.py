@@ -8,7 +8,7 @@ from typing import Any
 
 from aitools import AIFunction, ToolRegistry
 from benchmarks import workloads as w
-from benchmarks.peers import MISSING, definers, pydantic_names
+from benchmarks.peers import definer, pydantic_names
 from benchmarks.timing import US, Row, Timer, Way
 from tests.providers.wire import WIRES
 
@@ -26,8 +26,8 @@ def _has(count: int, word: str) -> Any:
 def _listing(timer: Timer) -> Iterator[Row]:
     registry = ToolRegistry(AIFunction(w.forecast, name=f"t{n}") for n in range(100))
     peers: dict[str, dict[str, Way]] = {name: {} for name in WIRES}
-    if "anthropic" not in MISSING:
-        theirs = [definers()["anthropic"](w.forecast)[0] for _ in range(100)]
+    if "anthropic" in timer.peers:
+        theirs = [definer("anthropic")(w.forecast)[0] for _ in range(100)]
         peers["anthropic_messages"]["anthropic"] = Way(
             "deepcopy([t.to_dict() for t in tools])", tools=theirs, deepcopy=copy.deepcopy
         )
@@ -38,11 +38,11 @@ def _listing(timer: Timer) -> Iterator[Row]:
             "anthropic": Way("[t.to_dict() for t in tools]", tools=theirs),
         }
         yield timer.compare("100 tools, peer shares its schemas", shared, _has(100, "'city':"))
-    if "openai-agents" not in MISSING:
+    if "openai-agents" in timer.peers:
         from agents.models.chatcmpl_converter import Converter as Chat
         from agents.models.openai_responses import Converter as Responses
 
-        theirs = [definers()["openai-agents"](w.forecast)[0] for _ in range(100)]
+        theirs = [definer("openai-agents")(w.forecast)[0] for _ in range(100)]
         names = {"tools": theirs, "deepcopy": copy.deepcopy, "Chat": Chat, "Responses": Responses}
         peers["openai_chat"]["openai-agents"] = Way(
             "deepcopy([Chat.tool_to_openai(t) for t in tools])", **names
@@ -65,7 +65,7 @@ def _anthropic_turns(response: dict[str, Any]) -> tuple[Any, Way, Way]:
     from anthropic.types.beta import BetaMessage
 
     message = BetaMessage.model_validate(response)
-    tool = definers()["anthropic"](w.forecast)[0]
+    tool = definer("anthropic")(w.forecast)[0]
     client = Anthropic(api_key="dummy", base_url="http://127.0.0.1:9")  # which sends nothing
     to_json = pydantic_names()["to_json"]
     # The runner sends only text.
@@ -91,7 +91,7 @@ def _langchain_turn(response: dict[str, Any]) -> Way:
 
     turn = """[tools[c["name"]].invoke(c | {"type": "tool_call"}).content
         for c in parse(response["choices"][0]["message"]["tool_calls"])]"""
-    tools = {"forecast": definers()["langchain-core"](w.forecast)[0]}
+    tools = {"forecast": definer("langchain-core")(w.forecast)[0]}
     return Way(turn, response=response, tools=tools, parse=parse_tool_calls)
 
 
@@ -108,9 +108,9 @@ def providers(timer: Timer) -> Iterator[Row]:
     registry = ToolRegistry([w.forecast])
     for name, wire in WIRES.items():
         response, ways, by_hand = wire.response(_CALLS), {}, None
-        if name == "anthropic_messages" and "anthropic" not in MISSING:
+        if name == "anthropic_messages" and "anthropic" in timer.peers:
             response, ways["anthropic"], by_hand = _anthropic_turns(response)
-        if name == "openai_chat" and "langchain-core" not in MISSING:
+        if name == "openai_chat" and "langchain-core" in timer.peers:
             ways["langchain-core"] = _langchain_turn(response)
         turn = "module.messages(registry.dispatch(module.calls(response)))"
         ours = Way(turn, module=_module(name), registry=registry, response=response)

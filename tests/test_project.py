@@ -70,6 +70,7 @@ def test_the_benchmark_runs_and_checks_its_outputs():
     done = python(
         "-m",
         "benchmarks",
+        "everyday",
         "core",
         "text",
         "dicts",
