@@ -5,22 +5,39 @@ import asyncio
 import os
 import pkgutil
 import platform
+import random
 import sys
 
-from benchmarks import calls, chart, entries, everyday, processes, report, turns
+from benchmarks import (
+    backend,
+    calls,
+    catalogue,
+    chart,
+    defining,
+    entries,
+    everyday,
+    processes,
+    random_tools,
+    report,
+    turns,
+)
 from benchmarks.contest import call_row
 from benchmarks.peers import FASTEST, MISSING, PEERS
 from benchmarks.timing import Timer
 
 SECTIONS = {
     "everyday": everyday.everyday,
+    "random": random_tools.random_tools,
     "core": calls.core,
+    "backend": backend.backend,
+    "requests": defining.requests,
+    "catalogue": catalogue.catalogue,
     "importing": processes.importing,
     "text": calls.text,
     "dicts": calls.dicts,
     "entries": entries.entries,
     "large": entries.large,
-    "defining": calls.defining,
+    "defining": defining.defining,
     "providers": turns.providers,
     "mcp": processes.mcp,
     "memory": processes.memory,
@@ -46,7 +63,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--every-peer", action="store_true", help="a column for each, in every table"
     )
-    parser.add_argument("--chart", metavar="PNG", help="also draw the core and text sections")
+    parser.add_argument("--chart", metavar="PNG", help="also draw the everyday section")
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=random.randrange(10_000),
+        help="for `random`; a new one by default",
+    )
     parser.add_argument(
         "--tool",
         nargs=2,
@@ -57,6 +80,8 @@ def parse_arguments() -> argparse.Namespace:
     if unknown := set(args.sections) - SECTIONS.keys():
         parser.error(f"no such section: {', '.join(unknown)}")
     args.sections = args.sections or list(SECTIONS)
+    if args.chart and "everyday" not in args.sections:
+        parser.error("--chart draws the section everyday, so ask for that too")
     args.rounds = args.rounds or (5 if args.quick else 15)
     return args
 
@@ -84,8 +109,8 @@ def time_sections(timer: Timer, args: argparse.Namespace) -> None:
             report.print_summary(rows)
     if not tables:
         sys.exit("No row was timed.")
-    if args.chart:
-        chart.draw(tables.get("core", []) + tables.get("text", []), args.chart)
+    if args.chart and "everyday" in tables:
+        chart.draw(tables["everyday"], args.chart)
 
 
 def main() -> None:
@@ -96,11 +121,14 @@ def main() -> None:
         print("Skipped, not installed:", ", ".join(MISSING))
     peers = tuple(name for name in (FASTEST if args.quick else PEERS) if name not in MISSING)
     print("Peers:", ", ".join(peers) or "none")
+    if "random" in args.sections and not args.tool:
+        print("Seed:", args.seed)
     with asyncio.Runner() as runner:
         if args.tool:
             time_own_tool(Timer(runner, args.rounds, peers=peers), *args.tool)
         else:
-            time_sections(Timer(runner, args.rounds, peers=peers, only=tuple(args.only)), args)
+            timer = Timer(runner, args.rounds, peers=peers, only=tuple(args.only), seed=args.seed)
+            time_sections(timer, args)
 
 
 if __name__ == "__main__":

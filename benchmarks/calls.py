@@ -1,14 +1,14 @@
-"""One call, on many shapes; and defining tools."""
+"""One call, on many shapes."""
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from aitools import ToolRegistry
 from benchmarks import workloads as w
 from benchmarks.contest import call_row
-from benchmarks.peers import async_twin, definer, pydantic_names
+from benchmarks.defining import everyday_tools_row, new_function_row
+from benchmarks.peers import definer, pydantic_names
 from benchmarks.timing import US, Row, Timer, Way
 
 
@@ -18,15 +18,11 @@ def _rows(timer: Timer, table: Mapping[str, Any], as_dict: bool) -> Iterator[Row
 
 
 def core(timer: Timer) -> Iterator[Row]:
-    """registry.call(name, json_text).text"""
+    """The core: a call from JSON text to JSON text, and defining a tool"""
     yield from _rows(timer, w.CORE, False)
-    ways = {
-        name: Way("define(function)[1]", define=definer(name), function=w.forecast)
-        for name in (US, *timer.peers)
-    }
-    yield timer.compare(
-        "define a tool and get its schema", ways, lambda s: "days" in s["properties"]
-    )
+    small = json.loads(w.SMALL)
+    yield new_function_row(timer, "define a tool, list it and call it once", w.forecast, small)
+    yield everyday_tools_row(timer, "the same for each everyday tool, in a new process", calls=1)
 
 
 def text(timer: Timer) -> Iterator[Row]:
@@ -71,31 +67,3 @@ def _refused(timer: Timer) -> Row:
             "attempt(tool, from_json)", attempt=attempt, tool=tool, **pydantic_names()
         )
     return timer.compare("a refused call, with its message", ways, lambda out: "days" in out)
-
-
-def defining(timer: Timer) -> Iterator[Row]:
-    """Defining tools"""
-    layers = {
-        name: definer(name)
-        for name in (US, "pydantic-ai", "anthropic", "mcp")
-        if name in (US, *timer.peers)
-    }
-    ways = {
-        name: Way("define(f)[1]", define=define, f=w.place_order) for name, define in layers.items()
-    }
-    yield timer.compare("four dataclasses, with schema", ways, lambda s: "postcode" in str(s))
-    ways = {
-        name: Way("[define(f) for _ in range(1000)]", define=define, f=w.forecast)
-        for name, define in layers.items()
-    }
-    slow = replace(timer, rounds=1)
-    yield slow.compare("1,000 tools, with schemas", ways, lambda tools: len(tools) == 1000)
-    calls = {
-        US: "define(f)[0].invoke(text)",
-        "pydantic-ai": "await (t := define(twin)[0]).call(t.validator.validate_json(text), None)",
-        "anthropic": "define(f)[0].call(loads(text))",
-        "mcp": "await define(twin)[0].run(loads(text), None)",
-    }
-    names = {"f": w.forecast, "twin": async_twin(w.forecast), "text": w.SMALL, "loads": json.loads}
-    ways = {name: Way(calls[name], define=define, **names) for name, define in layers.items()}
-    yield timer.compare("a tool, its schema and its first call", ways, json.loads(w.SMALL).__eq__)

@@ -147,27 +147,36 @@ def as_text(function: Function, call: str, write: str = "to_json") -> str:
     return f"{write}({call}).decode()"
 
 
-def our_way(function: Function, text: str, as_dict: bool) -> Way:
+def our_call(function: Function, as_dict: bool) -> str:
+    """The expression that calls this function in `registry`."""
     arguments = f"{function.__name__!r}, {'parsed' if as_dict else 'text'}"
     if inspect.iscoroutinefunction(function):
-        call = f"(await registry.acall({arguments})).text"
-    else:
-        call = f"registry.call({arguments}).text"
+        return f"(await registry.acall({arguments})).text"
+    return f"registry.call({arguments}).text"
+
+
+def our_way(function: Function, text: str, as_dict: bool) -> Way:
+    call = our_call(function, as_dict)
     return Way(call, registry=ToolRegistry([function]), text=text, parsed=json.loads(text))
 
 
-def peer_call(name: str, function: Function, as_dict: bool) -> tuple[Function, str]:
-    """The function to give to this peer, and the expression that calls its `tool`."""
+def needs_async(name: str) -> bool:
+    """Whether this contender must be given an async function to stay off a thread."""
+    return name != US and PEERS[name].sync_call is None
+
+
+def peer_call(name: str, function: Function, as_dict: bool) -> str:
+    """The expression that calls `tool`, which this peer made from this function."""
     peer = PEERS[name]
-    if peer.sync_call and not inspect.iscoroutinefunction(function):
-        given, call, call_on_text = function, peer.sync_call, None
+    if inspect.iscoroutinefunction(function):
+        call, call_on_text = peer.async_call, peer.async_call_on_text
     else:
-        given, call, call_on_text = async_twin(function), peer.async_call, peer.async_call_on_text
+        call, call_on_text = peer.sync_call, None
     if not as_dict:
         call = call_on_text or call.replace("parsed", "from_json(text)")
     if peer.writes_text:
-        return given, f"blocks[0].text if (blocks := {call}) else 'null'"
-    return given, as_text(function, call)
+        return f"blocks[0].text if (blocks := {call}) else 'null'"
+    return as_text(function, call)
 
 
 def peer_names(name: str) -> dict[str, Any]:
@@ -181,8 +190,10 @@ def peer_names(name: str) -> dict[str, Any]:
 
 
 def peer_way(name: str, function: Function, text: str, as_dict: bool) -> Way:
-    given, call = peer_call(name, function, as_dict)
-    tool, _ = definer(name)(given)
+    if needs_async(name):
+        function = async_twin(function)
+    call = peer_call(name, function, as_dict)
+    tool, _ = definer(name)(function)
     if name == "pydantic-ai" and tool.single_arg_name:
         # Its schema has the fields of a lone class at the top, and it is quicker on that form.
         text = json.dumps(json.loads(text)[tool.single_arg_name], ensure_ascii=False)

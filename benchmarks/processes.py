@@ -9,12 +9,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aitools import ToolRegistry
 from benchmarks import workloads as w
-from benchmarks.peers import MISSING
 from benchmarks.timing import FLOOR, US, Row, Timer, Way
 
 ROOT = Path(__file__).parent.parent
@@ -42,6 +42,13 @@ _SERVERS = {
         "server.run(show_banner=False, log_level='ERROR')",
     ),
 }
+_MCP_ROWS = [
+    "start and list, over stdio",
+    "call an async tool, over stdio",
+    "call a sync tool, over stdio",
+    "call an async tool, in memory",
+    "call a sync tool, in memory",
+]
 _TOOL = '''
 {decorator}
 {kind}def {name}(city: str, days: int = 1, metric: bool = True) -> Forecast:
@@ -58,17 +65,19 @@ class Forecast:
 """
 
 
-def _number_from(source: str) -> float:
+def number_from(source: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", source], cwd=ROOT))
 
 
 def importing(timer: Timer) -> Iterator[Row]:
     """Importing"""
+    if not timer.wants("import"):
+        return
     source = "import time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
-    times: dict[str, list[float]] = {name: [] for name in _IMPORTS if name not in MISSING}
-    for round in range(timer.rounds):
-        for name in times if round < 3 else (US, FLOOR):
-            times[name].append(_number_from(source.format(_IMPORTS[name])) * 1000)
+    times: dict[str, list[float]] = {name: [] for name in (US, FLOOR, *timer.peers)}
+    for _ in range(min(timer.rounds, 5)):
+        for name in times:
+            times[name].append(number_from(source.format(_IMPORTS[name])) * 1000)
     yield Row("import", {name: min(found) for name, found in times.items()}, "ms")
 
 
@@ -82,7 +91,7 @@ def _server_source(name: str) -> str:
 
 def mcp(timer: Timer) -> Iterator[Row]:
     """MCP, through the official client, with 20 tools (calls: the median round)"""
-    if "mcp" in MISSING:
+    if "mcp" not in timer.peers or not any(map(timer.wants, _MCP_ROWS)):
         return
     from mcp import Client, StdioServerParameters
 
@@ -93,7 +102,7 @@ def mcp(timer: Timer) -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as folder:
         children = {}
-        for name in (name for name in _SERVERS if name not in MISSING):
+        for name in (name for name in _SERVERS if name in (US, *timer.peers)):
             (file := Path(folder, f"{name}_server.py")).write_text(_server_source(name))
             command = ["-m", "aitools", "serve"] * (name == US) + [str(file)]
             quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
@@ -136,7 +145,7 @@ def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]
     holding = loop.create_task(hold())
     clients, arguments = loop.run_until_complete(connected), json.loads(w.SMALL)
     # With two processes and their threads, the best round is the scheduler's luck.
-    steady = Timer(timer.runner, timer.rounds * 10, 0.01, statistics.median)
+    steady = replace(timer, rounds=timer.rounds * 10, slice_seconds=0.01, summary=statistics.median)
     try:
         for label, tool in (("call an async tool", "t1"), ("call a sync tool", "t0")):
             call = f"(await client.call_tool({tool!r}, arguments)).structured_content"
@@ -150,7 +159,7 @@ def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]
 # The peak of resident memory, which unlike tracemalloc sees what Rust allocates.
 _MEMORY = """
 import asyncio, functools, gc, json, re
-from benchmarks import by_hand, peers, workloads as w
+from benchmarks import by_hand, defining, peers, workloads as w
 def status(key): return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 {setup}
 gc.collect()
@@ -169,27 +178,28 @@ way.loop.__globals__["text"] = text
 
 def memory(timer: Timer) -> Iterator[Row]:
     """Peak memory added (Linux only)"""
-    if sys.platform != "linux":
+    labels = ["a call of 5 MB", "1,000 tools, with schemas", "1,000 tools, each called once"]
+    if sys.platform != "linux" or not any(map(timer.wants, labels)):
         return
-    layers = [name for name in (US, "pydantic-ai", "anthropic", "mcp") if name not in MISSING]
+    layers = [US, *timer.peers]
     call = "1 / (asyncio.run(way.loop(1))[1] == '88001')"
     makers = {name: f"functools.partial(peers.peer_way, {name!r})" for name in layers}
     makers |= {US: "peers.our_way", FLOOR: "by_hand.in_msgspec"}
     figures = {
-        name: _number_from(_MEMORY.format(setup=_BIG_CALL.format(make=make), work=call))
+        name: number_from(_MEMORY.format(setup=_BIG_CALL.format(make=make), work=call))
         for name, make in makers.items()
     }
-    yield Row("a call of 5 MB", figures, "MB")
+    yield Row(labels[0], figures, "MB")
     setup = "define = peers.definer({!r}); define(w.forecast)"
-    work = "[define(w.forecast)[0] for _ in range(1000)]"
+    work = "[define(defining.new_copy(w.forecast))[0] for _ in range(1000)]"
     listed = {
-        name: _number_from(_MEMORY.format(setup=setup.format(name), work=work)) for name in layers
+        name: number_from(_MEMORY.format(setup=setup.format(name), work=work)) for name in layers
     }
-    yield Row("1,000 tools, with schemas", listed, "MB")
-    # A peer builds its validator with the schema. aitools generates its code at the first call.
+    yield Row(labels[1], listed, "MB")
+    # A peer builds its validator with the schema. aitools may wait for the first call.
     work = f"[(tool, tool.invoke(w.SMALL)) and tool for tool in {work}]"
-    called = _number_from(_MEMORY.format(setup=setup.format(US), work=work))
-    yield Row("1,000 tools, each called once", listed | {US: called}, "MB")
+    called = number_from(_MEMORY.format(setup=setup.format(US), work=work))
+    yield Row(labels[2], listed | {US: called}, "MB")
 
 
 def scaling(timer: Timer) -> Iterator[Row]:
@@ -211,7 +221,10 @@ def scaling(timer: Timer) -> Iterator[Row]:
         ),
         "results": ("dataclasses_out", lambda n: {"count": n}, "ok"),
     }
-    for label, (name, make, status) in cases.items():
+    for case, (name, make, status) in cases.items():
+        label = f"1,000 to 10,000 items, {case}"
+        if not timer.wants(label):
+            continue
         ways = {
             n: Way("registry.call(name, given).status", registry=registry, name=name, given=make(n))
             for n in (1000, 10_000)
@@ -219,4 +232,4 @@ def scaling(timer: Timer) -> Iterator[Row]:
         times = (
             Timer(timer.runner, min(timer.rounds, 5)).compare(label, ways, status.__eq__).figures
         )
-        yield Row(f"1,000 to 10,000 items, {label}", {US: times[10_000] / times[1000]}, "x")
+        yield Row(label, {US: times[10_000] / times[1000]}, "x")

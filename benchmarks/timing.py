@@ -3,31 +3,33 @@
 import asyncio
 import gc
 import random
+import textwrap
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 US, FLOOR, PYDANTIC = "aitools", "msgspec", "pydantic"
-REFERENCES = {FLOOR, PYDANTIC, "thread hop"}
-"""Hand-written code: shown for scale, and not counted as a peer."""
+KEPT = "made beforehand"
+REFERENCES = {FLOOR, PYDANTIC, KEPT, "thread hop"}
+"""Shown for scale, and not counted as peers."""
 
 _LOOP = """
 async def loop(count):
     start = clock()
     for _ in range(count):
-        {first}
+{first}
         output = {expression}
     return clock() - start, output
 """
 
 
 class Way:
-    """An expression, which may await, a statement to run before it, and the names they use."""
+    """An expression, which may await, statements to run before it, and the names they use."""
 
     def __init__(self, expression: str, first: str = "", /, **names: Any) -> None:
         names["clock"] = time.perf_counter
-        exec(_LOOP.format(expression=expression, first=first), names)
+        exec(_LOOP.format(expression=expression, first=textwrap.indent(first, " " * 8)), names)
         self.loop = names["loop"]
 
 
@@ -65,6 +67,8 @@ class Timer:
     peers: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     """If there are any, a row is timed only when its label contains one of them."""
+    seed: int = 0
+    """For the tools that are drawn at random."""
 
     def wants(self, label: str) -> bool:
         return not self.only or any(text.lower() in label.lower() for text in self.only)
@@ -76,10 +80,11 @@ class Timer:
         """Each round runs every way, in a shuffled order."""
         if not self.wants(label):
             return Row(label)
-        counts = {}
         for name, way in ways.items():
             if not is_right(output := self.output(way)):
                 raise AssertionError(f"{label}: {name} gave {str(output)[:300]}")
+        counts = {}
+        for name, way in ways.items():
             counts[name] = max(1, int(self.slice_seconds * 3 / self.runner.run(way.loop(3))[0]))
         # The collector stays on, as in real use, but need not walk the peers' modules.
         gc.collect()
