@@ -1,14 +1,15 @@
 """The tool layer for LLM applications: one function, for every provider, MCP and framework."""
 
-from ._core.arguments import AIFunctionArguments, ServiceProvider
-from ._core.calls import ToolCall, ToolResult
+from ._core.arguments import AIFunctionArguments, Arguments, ServiceProvider
+from ._core.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
+from ._core.call_options import Approve, CallOptions
+from ._core.calls import ApprovalDenied, ApprovalRequired, ToolCall
 from ._core.cancellation import CancellationToken
 from ._core.content import AIContent, DataContent, TextContent, UriContent
+from ._core.conversion_options import Schema, SchemaOptions, SerializerOptions
 from ._core.declaration import AIFunctionDeclaration
 from ._core.errors import (
     AIToolsError,
-    ApprovalDenied,
-    ApprovalRequired,
     ArgumentError,
     BindingError,
     DefinitionError,
@@ -19,12 +20,14 @@ from ._core.errors import (
     ToolTimeout,
 )
 from ._core.faults import Fault
-from ._core.options import CallOptions, Middleware, SchemaOptions, SerializerOptions
-from ._core.progress import Progress
-from ._signature.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
+from ._core.progress import OnProgress, Progress
+from ._core.results import Status, ToolResult, WithArtifact
+from ._core.tool_options import Middleware, RegistryKeywords, ToolKeywords, ToolOptions
 from ._tools.decorator import ai_function
+from ._tools.default_registry import default_registry
 from ._tools.function import AIFunction
-from ._tools.registry import ToolRegistry, default_registry
+from ._tools.hosting import BridgeOptions
+from ._tools.registry import ToolRegistry
 
 __all__ = [
     "AIContent",
@@ -35,8 +38,11 @@ __all__ = [
     "Alias",
     "ApprovalDenied",
     "ApprovalRequired",
+    "Approve",
     "ArgumentError",
+    "Arguments",
     "BindingError",
+    "BridgeOptions",
     "CallOptions",
     "CancellationToken",
     "DataContent",
@@ -47,20 +53,34 @@ __all__ = [
     "FromFactory",
     "FromServices",
     "Middleware",
+    "OnProgress",
     "ParameterBinding",
     "Progress",
+    "RegistryKeywords",
     "ResultError",
+    "Schema",
     "SchemaOptions",
     "SerializerOptions",
     "ServiceProvider",
+    "Status",
     "TextContent",
     "ToolCall",
     "ToolCancelled",
     "ToolError",
+    "ToolKeywords",
+    "ToolOptions",
     "ToolRegistry",
     "ToolResult",
     "ToolTimeout",
     "UriContent",
+    "WithArtifact",
     "ai_function",
     "default_registry",
 ]
+
+# Tracebacks, help() and pickles then name the place to import from, which never moves. Since
+# postponed annotations are looked up in a class's module, these classes' fields have none.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
+ai_function.__module__ = __name__

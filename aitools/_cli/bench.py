@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from .._core.arguments import AIFunctionArguments
+from .._plan.parameters import FromField
 from .._tools.function import AIFunction
 from .._tools.registry import ToolRegistry
 from .loading import UsageError
@@ -26,7 +27,7 @@ def bench(registry: ToolRegistry, name: str, text: str, **host: Any) -> dict[str
 
     def keep(value: Any, declared: Any, token: Any) -> None:
         is_stream = isinstance(value, Iterator)
-        returned.append(tool._shared.plan.encoder.collect(value) if is_stream else value)
+        returned.append(tool._plan.encoder.collect(value) if is_stream else value)
 
     if name not in registry or not isinstance(registry[name], AIFunction):
         raise UsageError(registry.call(name).text)
@@ -55,8 +56,8 @@ def bench(registry: ToolRegistry, name: str, text: str, **host: Any) -> dict[str
 
 def _stand_in(tool: AIFunction[..., Any], result: Any) -> AIFunction[..., Any]:
     """The same arguments and result, without the function or what the host supplies to it."""
-    plan = tool._shared.plan
-    slots = [slot.parameter for slot in plan.binding.slots if slot.field is not None]
+    plan = tool._plan
+    slots = [item.parameter for item in plan.parameters.sources if isinstance(item, FromField)]
     rest = [p for p in plan.target.parameters if p.kind is p.VAR_KEYWORD]
 
     def function(*args: Any, **kwargs: Any) -> Any:

@@ -14,7 +14,8 @@ from pathlib import Path
 from types import ModuleType
 
 from .._core.declaration import AIFunctionDeclaration
-from .._tools.registry import ToolRegistry, default_registry
+from .._tools.default_registry import default_registry
+from .._tools.registry import ToolRegistry
 
 
 class UsageError(Exception):

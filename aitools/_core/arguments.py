@@ -1,4 +1,4 @@
-"""A call's arguments, with what the host supplies beside them."""
+"""A call's arguments, with the services and context that the caller supplies."""
 
 from __future__ import annotations
 
@@ -23,9 +23,15 @@ class ServiceProvider(Protocol):
 
 
 class AIFunctionArguments(Mapping[str, Any]):
-    """The model's arguments, untrusted and unconverted, plus the host's services and context.
+    """The model's arguments as a mapping, untrusted and unconverted, plus what the caller supplied.
 
-    A parameter of this type gets the call's own instance. `source` is the arguments as they came.
+    Binding hooks, factories and middleware get one, and so does a tool's parameter of this type.
+    You can also pass one as a call's arguments.
+
+    Attributes:
+        source: The arguments as they came: JSON text, a mapping or None.
+        services: The call's `services`, or None.
+        context: The call's `context`; empty if it has none.
     """
 
     __slots__ = ("_parsed", "context", "services", "source")
@@ -37,9 +43,9 @@ class AIFunctionArguments(Mapping[str, Any]):
         services: ServiceProvider | None = None,
         context: Mapping[Any, Any] | None = None,
     ) -> None:
-        self.source: Arguments = (
-            arguments.source if type(arguments) is AIFunctionArguments else arguments
-        )
+        if type(arguments) is AIFunctionArguments:
+            arguments = arguments.source
+        self.source: Arguments = arguments
         self.services = services
         self.context: Mapping[Any, Any] = {} if context is None else context
         self._parsed: Mapping[str, Any] | None = None
@@ -64,17 +70,19 @@ class AIFunctionArguments(Mapping[str, Any]):
         return f"AIFunctionArguments({self.source!r})"
 
 
-def with_host(arguments: Any, host: Mapping[str, Any]) -> AIFunctionArguments:
-    """The call's own `AIFunctionArguments`. A keyword wins over what a given one carries."""
-    services, context = host.get("services"), host.get("context")
-    # Not isinstance, which is slow for an abstract base class.
-    if type(arguments) is not str and AIFunctionArguments in type(arguments).__mro__:
-        if services is None and context is None:
-            return arguments  # type: ignore[no-any-return]
-        services = arguments.services if services is None else services
-        context = arguments.context if context is None else context
+def with_call_options(arguments: Any, options: Mapping[str, Any]) -> AIFunctionArguments:
+    """The arguments together with the call's services and context.
+
+    The arguments may be an `AIFunctionArguments` already. A keyword of the call wins over what
+    that carries.
+    """
+    services, context = options.get("services"), options.get("context")
+    if type(arguments) not in (str, dict) and isinstance(arguments, AIFunctionArguments):
+        if services is None:
+            services = arguments.services
+        if context is None:
+            context = arguments.context
+        if services is arguments.services and context is arguments.context:
+            return arguments
         arguments = arguments.source
-    given = object.__new__(AIFunctionArguments)  # a third of the cost of a call with keywords
-    given.source, given.services, given._parsed = arguments, services, None
-    given.context = {} if context is None else context
-    return given
+    return AIFunctionArguments(arguments, services=services, context=context)

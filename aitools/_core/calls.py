@@ -1,40 +1,31 @@
-"""A model's request for a tool, and the answer to it."""
+"""A model's request for a tool, and the two exceptions that carry one."""
 
-from __future__ import annotations
-
-import enum
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Self
 
 import msgspec
 
 from .arguments import AIFunctionArguments
-from .content import AIContent
+from .errors import AIToolsError
 from .json import TEXT
-
-Status: TypeAlias = Literal[
-    "ok",
-    "invalid_arguments",
-    "unknown_tool",
-    "failed",
-    "needs_approval",
-    "denied",
-    "timed_out",
-    "cancelled",
-    "deferred",
-]
 
 
 class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One call that a model asked for. It can wait in a database: see `to_json`.
+    """One call that a model asked for. Run it with `ToolRegistry.dispatch`.
+
+    A provider module's `calls()` makes these from a response. One can wait in a database: see
+    `to_json`. A tool's parameter of this type gets the current call, whose id can serve as an
+    idempotency key.
 
     Attributes:
-        id: The provider's id for the call.
+        id: The provider's id for the call. It is empty for `call` and `invoke`.
         name: The tool's name.
         arguments: JSON text or a mapping.
         provider_data: What the provider wants echoed with the result.
-        original: On a call shown for approval, the arguments before conversion, if `arguments`
-            alone might not convert to the same values a second time.
+        original: On a call held for approval, the arguments before conversion. It is None
+            where `arguments` is enough to resume from.
+        is_cut_off: Whether the response ended before the model had finished this call. Such a
+            call is refused, however complete its arguments look.
     """
 
     id: str
@@ -42,17 +33,18 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
     arguments: Any
     provider_data: dict[str, Any] | None = None
     original: Any = None
+    is_cut_off: bool = False
 
     def to_json(self) -> str:
-        """The stored form. Services and context are never part of it."""
+        """The stored form, which every later release reads. It has no services or context."""
         stored = msgspec.structs.replace(
             self, arguments=_storable(self.arguments), original=_storable(self.original)
         )
         return msgspec.json.encode(stored).decode()
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> ToolCall:
-        """Read what `to_json` wrote."""
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. Raises `ValueError` for anything else."""
         return msgspec.json.decode(text, type=cls)
 
 
@@ -62,69 +54,32 @@ def _storable(arguments: Any) -> Any:
     if isinstance(arguments, Mapping):
         return dict(arguments)
     # Text stays text, so that every digit and every fault in it is still there on the way back.
-    is_bytes = isinstance(arguments, TEXT) and not isinstance(arguments, str)
-    return str(arguments, "utf-8") if is_bytes else arguments
+    if isinstance(arguments, TEXT) and not isinstance(arguments, str):
+        return str(arguments, "utf-8")
+    return arguments
 
 
-class Derived(enum.Enum):
-    """How `ToolResult.value` follows from the text, so that only those who ask pay for it."""
+def with_arguments(call: ToolCall, arguments: Any) -> ToolCall:
+    """The same call with these arguments."""
+    if call.arguments is arguments:
+        return call
+    return msgspec.structs.replace(call, arguments=arguments)
 
-    TEXT = "the text itself"
-    JSON = "the text, decoded"
 
-
-class ToolResult(msgspec.Struct):
-    """The answer to one call. To make one: `ToolResult(call.id, call.name, "ok", text)`.
+class ApprovalRequired(AIToolsError):
+    """The tool did not run, because it needs approval and the call had no `approve`.
 
     Attributes:
-        call_id: The id of the `ToolCall`; empty for `registry.call`.
-        name: The tool's name.
-        status: `"ok"`, or why not.
-        text: What the model reads. If you change it, it is all that the result holds.
-        exception: What ended the call, if it failed. Its message may be unfit for the model.
-        provider_data: That of the `ToolCall`.
+        call: What to show to a person, and to dispatch again once they agree.
     """
 
-    call_id: str
-    name: str
-    status: Status
-    text: str
-    exception: BaseException | None = None
-    provider_data: dict[str, Any] | None = None
-    _value: Any = Derived.TEXT
-    _text_of_value: str = ""
+    def __init__(self, message: str, call: ToolCall) -> None:
+        super().__init__(message)
+        self.call = call
 
-    @property
-    def is_error(self) -> bool:
-        """Whether `status` is anything but `"ok"`."""
-        return self.status != "ok"
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.call), vars(self)
 
-    @property
-    def is_json(self) -> bool:
-        """Whether `text` is the JSON of `value`."""
-        return self._value is Derived.JSON and self.text == self._text_of_value
 
-    @property
-    def value(self) -> Any:
-        """What `invoke` would have returned; None for an error."""
-        if self.status != "ok":
-            return None
-        if self._value is Derived.TEXT or self.text != self._text_of_value:
-            return self.text
-        return msgspec.json.decode(self.text) if self._value is Derived.JSON else self._value
-
-    @property
-    def content(self) -> list[AIContent]:
-        """The `AIContent` that the tool returned; empty for any other result."""
-        if type(self._value) is Derived:
-            return []
-        items = value if isinstance(value := self.value, list | tuple) else [value]
-        return list(items) if all(isinstance(item, AIContent) for item in items) else []
-
-    @property
-    def held_call(self) -> ToolCall | None:
-        """For `"needs_approval"`, the call to show to a person and to store; else None."""
-        return getattr(self.exception, "call", None) if self.status == "needs_approval" else None
-
-    def __repr__(self) -> str:
-        return f"ToolResult({self.call_id!r}, {self.name!r}, {self.status!r}, {self.text!r})"
+class ApprovalDenied(ApprovalRequired):
+    """The tool did not run, because `approve` answered something other than True."""

@@ -6,12 +6,15 @@ import threading
 from collections.abc import Callable
 
 from .errors import ToolCancelled
+from .logs import log_error
 
 
 class CancellationToken:
     """A signal to stop, safe to use from any thread or task.
 
-    A parameter of this type gets the call's token.
+    Pass one as `cancellation=` and call `cancel()` to stop the calls that have it. A tool's
+    parameter of this type gets the call's token, which also fires when the tool times out. A
+    long-running sync tool should look at it now and then, since a thread cannot be interrupted.
     """
 
     __slots__ = ("_callbacks", "_cancelled")
@@ -53,10 +56,8 @@ class CancellationToken:
         try:
             if callback is not None:
                 callback()
-        except Exception:
-            import logging
-
-            logging.getLogger("aitools").exception("A cancellation callback failed")
+        except Exception as error:
+            log_error("A cancellation callback failed", error)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the token fires or `timeout` seconds pass. Returns `cancelled`."""

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 
 class AIContent:
-    """The base of content that a tool returns unserialised."""
+    """The base of the blocks that a tool can return in place of JSON, alone or in a list.
+
+    A subclass of your own reaches the model as the text that its `describe` gives.
+    """
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -15,7 +18,7 @@ class AIContent:
 
 
 class TextContent(AIContent):
-    """A block of text."""
+    """A block of text, to return in a list beside images or documents."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -28,7 +31,10 @@ class TextContent(AIContent):
 
 
 class DataContent(AIContent):
-    """An image, a document or a sound, as raw bytes with their media type."""
+    """An image, a document or a sound, as in `DataContent(png_bytes, "image/png")`.
+
+    Where a provider cannot take that media type, the model is told so in words.
+    """
 
     def __init__(self, data: bytes, media_type: str) -> None:
         if not isinstance(data, bytes | bytearray | memoryview):
@@ -55,6 +61,16 @@ class UriContent(AIContent):
 
     def describe(self) -> str:
         return f"[{self.media_type} at {self.uri}]"
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which cannot be sent as UTF-8."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def _checked(media_type: str) -> str:

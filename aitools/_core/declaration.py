@@ -3,24 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
+from .conversion_options import Schema
 from .errors import DefinitionError
-from .options import Schema
+from .tool_options import OptionSources, ToolOptions
 
 T = TypeVar("T")
+
+# The options that mean something for a tool that does not run here.
+_DESCRIPTIVE_OPTIONS = (
+    "additional_properties",
+    "visible",
+    "sequential",
+    "read_only",
+    "destructive",
+    "idempotent",
+)
 
 
 def copy_json(value: T) -> T:
     """A deep copy of JSON data, made in C."""
-    return msgspec.to_builtins(value)  # type: ignore[no-any-return]
+    copied: T = msgspec.to_builtins(value)
+    return copied
 
 
 class AIFunctionDeclaration:
-    """A tool that is described here and run elsewhere. Calling it gives `"deferred"`."""
+    """A tool that is described here and run elsewhere, such as in a browser.
+
+    Calling it through a registry gives the status `"deferred"`. To run it here after all, pair it
+    with a function: see `AIFunction.from_declaration`.
+
+    Args:
+        name: The name that the model calls.
+        description: What the model is told that the tool does.
+        json_schema: The JSON Schema of the arguments.
+        return_json_schema: The JSON Schema of the result.
+    """
+
+    _runs_on_loop = False
 
     def __init__(
         self,
@@ -29,33 +52,31 @@ class AIFunctionDeclaration:
         json_schema: Mapping[str, Any],
         return_json_schema: Mapping[str, Any] | None = None,
     ) -> None:
-        self._declare(name, {})
         self._description = description or ""
-        self._schemas = copy_json(
-            (dict(json_schema), None if return_json_schema is None else dict(return_json_schema))
-        )
+        self._json_schema = copy_json(dict(json_schema))
+        self._return_json_schema: Schema | None = None
+        if return_json_schema is not None:
+            self._return_json_schema = copy_json(dict(return_json_schema))
+        self._schema_cache: dict[Hashable, Any] = {}
+        self._set_options(OptionSources(), name)
 
-    def _declare(self, name: str, options: Mapping[str, Any]) -> None:
-        if not isinstance(name, str) or not name:
-            raise DefinitionError(f"A tool's name must be a non-empty string, not {name!r}.")
-        self._name = name
-        self._options = options
-        self._derived: dict[Hashable, Any] = {}
+    def _set_options(self, sources: OptionSources, default_name: str) -> None:
+        self._sources = sources
+        self._options = sources.resolve()
+        self._name = default_name if self._options.name is None else self._options.name
+        if not isinstance(self._name, str) or not self._name:
+            raise DefinitionError(f"A tool's name must be a non-empty string, not {self._name!r}.")
+        self._cache: dict[Hashable, Any] = {}
 
-    def _derive(self, key: Hashable, compute: Callable[[Any], T]) -> T:
-        """Something that follows from this tool, such as a provider's definition, computed once."""
-        try:
-            return self._derived[key]  # type: ignore[no-any-return]
-        except KeyError:
-            return self._derived.setdefault(key, compute(self))  # type: ignore[no-any-return]
+    def _with_options(self, sources: OptionSources) -> Self:
+        """A copy with other options, which shares what has been worked out from the schemas."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        copy._set_options(sources, self._name)
+        return copy
 
-    def _null_means_default(self) -> bool:
-        """Whether whatever runs this tool reads null, for an optional key, as its absence."""
-        return False
-
-    def _surely_returns(self, value: Any) -> bool:
-        """A quick yes to whether a JSON value fits `return_json_schema`. False means unknown."""
-        return False
+    def _renamed(self, name: str) -> Self:
+        return self._with_options(self._sources.with_own({"name": name}))
 
     @property
     def name(self) -> str:
@@ -70,47 +91,82 @@ class AIFunctionDeclaration:
     @property
     def json_schema(self) -> Schema:
         """The JSON Schema of the arguments. Each read gives a fresh copy."""
-        return copy_json(self._schemas[0])
+        return copy_json(self._json_schema)
 
     @property
     def return_json_schema(self) -> Schema | None:
         """The JSON Schema of the result, if one is declared. Each read gives a fresh copy."""
-        return copy_json(self._schemas[1])
+        return copy_json(self._return_json_schema)
+
+    @property
+    def options(self) -> ToolOptions:
+        """The options that are in force: the tool's own, and else its registry's."""
+        return self._options
 
     @property
     def additional_properties(self) -> Mapping[str, Any]:
         """Your own data about the tool. It is never sent to a model."""
-        return MappingProxyType(self._options.get("additional_properties") or {})
+        return self._options.additional_properties
 
     @property
     def read_only(self) -> bool | None:
         """The hint that the tool changes nothing; None if not given."""
-        return self._options.get("read_only")
+        return self._options.read_only
 
     @property
     def destructive(self) -> bool | None:
         """The hint that the tool may destroy something; None if not given."""
-        return self._options.get("destructive")
+        return self._options.destructive
 
     @property
     def idempotent(self) -> bool | None:
         """The hint that repeating a call changes nothing more; None if not given."""
-        return self._options.get("idempotent")
+        return self._options.idempotent
+
+    @property
+    def null_means_default(self) -> bool:
+        """Whether sending null for any optional key is the same as leaving the key out.
+
+        A provider's strict mode needs this, since it makes the model send every key.
+        """
+        return False
 
     def as_declaration(self) -> AIFunctionDeclaration:
-        """This tool's description, without the means to run it."""
+        """This tool's name, description, schemas and hints, without the means to run it."""
         declaration = AIFunctionDeclaration(
             self.name, self.description, self.json_schema, self.return_json_schema
         )
-        described = ("additional_properties", "read_only", "destructive", "idempotent")
-        declaration._options = {key: self._options.get(key) for key in described}
-        return declaration
-
-    def _with(self, **options: Any) -> AIFunctionDeclaration:
-        """A copy under another name, or with other middleware."""
-        declaration = self.as_declaration()
-        declaration._declare(options.get("name", self.name), declaration._options)
+        declaration._set_options(descriptive_options(self), self.name)
         return declaration
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
+
+
+def descriptive_options(tool: AIFunctionDeclaration) -> OptionSources:
+    """The tool's options that describe it, without those that say how it runs."""
+
+    def select(keywords: dict[str, Any]) -> dict[str, Any]:
+        return {name: keywords[name] for name in _DESCRIPTIVE_OPTIONS if name in keywords}
+
+    return OptionSources(select(tool._sources.own), select(tool._sources.inherited))
+
+
+def cached_for_tool(
+    tool: AIFunctionDeclaration, key: Hashable, compute: Callable[[AIFunctionDeclaration], T]
+) -> T:
+    """`compute(tool)`, worked out once for this tool, such as a provider's definition."""
+    if key not in tool._cache:
+        tool._cache[key] = compute(tool)
+    value: T = tool._cache[key]
+    return value
+
+
+def cached_for_schema(
+    tool: AIFunctionDeclaration, key: Hashable, compute: Callable[[AIFunctionDeclaration], T]
+) -> T:
+    """The same for what follows from the schemas alone, which renamed copies of a tool share."""
+    if key not in tool._schema_cache:
+        tool._schema_cache[key] = compute(tool)
+    value: T = tool._schema_cache[key]
+    return value

@@ -1,34 +1,18 @@
-"""The exceptions.
-
-AIToolsError
-├── DefinitionError       a signature or an option cannot work
-├── ArgumentError         the model sent bad arguments
-├── BindingError          the host did not supply a service, a context value or an instance
-├── ResultError           the tool ran, but its result cannot be sent
-├── ToolError             raised by a tool, to say something to the model
-├── ApprovalRequired      the tool waits for a person
-│   └── ApprovalDenied    who said no
-├── ToolCancelled
-├── ToolTimeout           also a TimeoutError
-└── EventLoopError        also a RuntimeError
-"""
-
-from __future__ import annotations
+"""The exceptions. The two about approval hold a `ToolCall`, so they are defined beside it."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from .faults import Fault
 
-if TYPE_CHECKING:
-    from .calls import ToolCall
-
 
 class AIToolsError(Exception):
-    """The base of every aitools exception."""
+    """The base of every aitools exception.
+
+    Attributes:
+        tool: On an exception that has ended a call, the name of that call's tool; else None.
+    """
 
     tool: str | None = None
-    """The name of the tool whose call this error ended, once it has ended one."""
 
 
 class DefinitionError(AIToolsError):
@@ -36,7 +20,13 @@ class DefinitionError(AIToolsError):
 
 
 class ArgumentError(AIToolsError):
-    """The model's arguments were refused. The message is for the model; `faults` is its data."""
+    """The model's arguments were refused, and the tool did not run.
+
+    Raise it from a validator or a binding hook to tell the model what to change.
+
+    Attributes:
+        faults: The message as data: one `Fault` for each thing that is wrong.
+    """
 
     def __init__(self, message: str, faults: Iterable[Fault] = ()) -> None:
         super().__init__(message)
@@ -44,42 +34,33 @@ class ArgumentError(AIToolsError):
 
 
 class BindingError(AIToolsError):
-    """The host did not supply something that the tool needs."""
+    """The caller did not supply a service, a context value or an instance that the tool needs."""
 
 
 class ResultError(AIToolsError):
-    """The tool ran, but its result is cyclic, too large or not encodable."""
+    """The tool ran, but its result is cyclic, too large or has no JSON form.
+
+    Attributes:
+        stopped_tool: Whether the tool is a generator that was stopped before its end.
+    """
 
     stopped_tool = False
-    """Whether this ended a generator part-way, so that its resources see a failure."""
 
 
 class ToolError(AIToolsError):
-    """Raise this in a tool to fail with a message that the model may read."""
+    """Raise this in a tool to fail with a message that the model may read.
 
-
-class ApprovalRequired(AIToolsError):
-    """The tool did not run, for want of approval. `call` is what to show and to store."""
-
-    def __init__(self, message: str, call: ToolCall) -> None:
-        super().__init__(message)
-        self.call = call
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (str(self), self.call), vars(self)
-
-
-class ApprovalDenied(ApprovalRequired):
-    """The tool did not run, because `approve` answered something other than True."""
+    The messages of other exceptions are kept from the model, unless `expose_errors` names them.
+    """
 
 
 class ToolCancelled(AIToolsError):
-    """The call's `CancellationToken` fired."""
+    """The call's `CancellationToken` fired. The message says whether the tool had started."""
 
 
 class ToolTimeout(AIToolsError, TimeoutError):
-    """The tool did not finish within its `timeout`."""
+    """The tool did not finish within its `timeout`. The message says whether it was stopped."""
 
 
 class EventLoopError(AIToolsError, RuntimeError):
-    """A sync entry point met async work inside a running event loop."""
+    """A sync entry point met async work inside a running event loop. Await the async form."""

@@ -1,7 +1,5 @@
 """What can be wrong with an argument, and how that is put to a model."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -35,7 +33,7 @@ class Fault(msgspec.Struct, frozen=True):
     sent: str | None = None
     nearest: str | None = None
 
-    def under(self, step: str | int) -> Fault:
+    def under(self, step: str | int) -> "Fault":
         """The same fault, seen from the container that holds it at `step`."""
         path = (step, *self.path)
         return Fault(self.kind, path, self.expected, self.detail, self.allowed, self.sent)

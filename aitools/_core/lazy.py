@@ -1,16 +1,30 @@
-"""`cached_property` without a lock.
+"""Putting work off until it is needed."""
 
-Python 3.11's takes one lock for all instances, so two threads that reach two properties in
-opposite order would deadlock.
-"""
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from typing import TYPE_CHECKING
+
+def lazy_import(name: str) -> Callable[[], Any]:
+    """A function that gives a module which is slow to import, and is quick from then on.
+
+    An `import` statement inside a function takes as long as a small call, every time it runs.
+    """
+    return cache(partial(import_module, name))
+
 
 if TYPE_CHECKING:
     from functools import cached_property as cached_property
 else:
 
     class cached_property:
+        """`functools.cached_property` without a lock.
+
+        Python 3.11's takes one lock for all instances, so two threads that reach two properties
+        in opposite order would deadlock.
+        """
+
         def __init__(self, compute):
             self._compute = compute
 

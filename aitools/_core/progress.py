@@ -9,8 +9,9 @@ OnProgress: TypeAlias = Callable[[float, float | None, str | None], object]
 
 
 class Progress:
-    """A parameter of this type reports to the caller's `on_progress`, or to the MCP client.
+    """Lets a tool say how far it has got: `progress(3, 10, "indexing")`.
 
+    A tool's parameter of this type reports to the caller's `on_progress`, or to the MCP client.
     `Progress()` reports to nobody, which suits calling the function directly.
     """
 

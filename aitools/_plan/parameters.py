@@ -1,4 +1,4 @@
-"""Sorting a function's parameters into those that the model sends and those the host supplies."""
+"""Sorting a function's parameters into those that the model sends and those that are supplied."""
 
 from __future__ import annotations
 
@@ -10,81 +10,113 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
-from .._core.arguments import AIFunctionArguments, ServiceProvider
+from .._core.arguments import AIFunctionArguments
+from .._core.bindings import Alias, FromFactory, ParameterBinding
 from .._core.cancellation import CancellationToken
 from .._core.errors import DefinitionError
-from .._core.progress import Progress
 from .._signature.annotations import NotYetDefined, peel
-from .._signature.bindings import (
-    Alias,
-    FromFactory,
-    ParameterBinding,
-    Supplier,
-    fall_back,
-    wants_mapping,
-)
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring
+from .._signature.foreign import refuse_foreign_injection
 from .._types.classes import make_field
 from .._types.compiler import Compiler
 from .._types.metadata import Metadata, alias_in
 from .._types.node import Node
 from .._types.records import REQUIRED, Field, Record
 from .._types.wrappers import ANYTHING, Described, Unconverted, core
+from .suppliers import INJECTED_TYPES, Supplier, supplier_for_binding, supplier_for_type
 
 _UNPACK = (typing.Unpack, te.Unpack)
 _DEFAULT_BINDING = ParameterBinding()
 
 
-class Slot(msgspec.Struct):
-    """How one parameter gets its value: from a field of the arguments, or from the host."""
+class FromField(msgspec.Struct):
+    """A parameter that the model sends: the field at `index` in the record of the arguments."""
 
     parameter: Parameter
-    field: int | None = None
-    supplier: Supplier | None = None
-    injects: type | None = None
-    """`CancellationToken` or `Progress`, which the running call provides."""
+    index: int
+
+
+class FromAllKeys(msgspec.Struct):
+    """The first parameter of a declaration's runner, which gets the arguments as one dict."""
+
+    parameter: Parameter
+
+
+class Supplied(msgspec.Struct):
+    """A parameter that the model does not send.
+
+    Attributes:
+        injected_type: Its type, if it is bound by that.
+        is_resource: Whether the supplier gives a factory of context managers, not the value.
+    """
+
+    parameter: Parameter
+    supplier: Supplier
+    injected_type: type | None = None
     is_resource: bool = False
 
 
-class Binding(msgspec.Struct):
-    """The parameters, sorted out. `keyword_fields` are those that `**kwargs` takes by name."""
+class Parameters(msgspec.Struct):
+    """A function's parameters, sorted out.
 
-    slots: list[Slot]
+    Attributes:
+        sources: Where each parameter but `**kwargs` gets its value, in the signature's order.
+        record: The object that the model sends.
+        keyword_fields: The indexes of the record's fields that go to `**kwargs`.
+        takes_extras: Whether the keys that are not fields go to `**kwargs`.
+        sees_raw_arguments: Whether a hook or the function reads the arguments as they were sent.
+    """
+
+    sources: list[FromField | FromAllKeys | Supplied]
     record: Record
     keyword_fields: list[int]
     takes_extras: bool
+    sees_raw_arguments: bool
 
     @property
-    def wants_mapping(self) -> bool:
-        return any(hasattr(slot.supplier, "wants_mapping") for slot in self.slots)
+    def supplied(self) -> list[Supplied]:
+        return [source for source in self.sources if isinstance(source, Supplied)]
 
 
-class Binder:
-    """Takes the parameters one at a time, then gives their `Binding`."""
+class ParameterSorter:
+    """Takes the parameters one at a time, then gives their `Parameters`.
+
+    Args:
+        ask_hook: Gives what `configure_parameter_binding` says of a parameter.
+        is_runner: Whether the function runs a declaration, whose schema is not its signature.
+    """
 
     def __init__(
         self,
         target: Target,
         compiler: Compiler,
         ask_hook: Callable[[Parameter], ParameterBinding | None],
+        is_runner: bool,
     ) -> None:
         self._target = target
-        self._is_async = target.is_async
         self._compiler = compiler
         self._ask_hook = ask_hook
-        self._slots: list[Slot] = []
+        self._is_runner = is_runner
+        self._sources: list[FromField | FromAllKeys | Supplied] = []
         self._fields: list[Field] = []
         self._keyword_fields: list[int] = []
         self._keyword_docs: Callable[[], Docstring] = Docstring
-        self._extra: Node | None = None
-        self._sees_every_key = False
+        self._keyword_type: Node | None = None
+        self._allows_any_key = is_runner
+        self._has_bind_hook = False
 
     def add(self, parameter: Parameter) -> None:
+        """Take the next parameter. Raises `DefinitionError` if it cannot work."""
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if self._is_runner and not self._sources and not is_variadic:
+            self._sources.append(FromAllKeys(parameter))
+            return
         annotation = self._compiler.resolve(parameter.annotation, self._target.inner)
         if annotation is not parameter.annotation:
             parameter = parameter.replace(annotation=annotation)
-        annotation = Any if annotation is parameter.empty else annotation
+        if annotation is parameter.empty:
+            annotation = Any
         if parameter.kind is parameter.VAR_KEYWORD:
             self._add_keywords(annotation)
         elif parameter.kind is parameter.VAR_POSITIONAL:
@@ -94,43 +126,44 @@ class Binder:
 
     def _add_named(self, parameter: Parameter, annotation: Any) -> None:
         cls, metadata, _ = peel(annotation)
-        if cls is CancellationToken:
-            self._slots.append(Slot(parameter, injects=cls))
-            return
         default = REQUIRED if parameter.default is parameter.empty else parameter.default
-        inline = [item for item in metadata if isinstance(item, ParameterBinding)]
-        binding = self._ask_hook(parameter) or next(
-            (item for item in inline[::-1] if not isinstance(item, Alias)), _DEFAULT_BINDING
-        )
-        is_plain_binding = type(binding) is ParameterBinding and binding.bind is None
-        if is_plain_binding and cls in (ServiceProvider, AIFunctionArguments, Progress):
-            self._sees_every_key |= cls is AIFunctionArguments
-            self._slots.append(_built_in_slot(parameter, cls))
-        elif supplier := binding._supplier(parameter, self._is_async):
-            self._slots.append(
-                Slot(parameter, None, supplier, None, isinstance(binding, FromFactory))
-            )
-            if not binding.exclude_from_schema:
-                self._fields.append(self._hooked_field(parameter.name, annotation, default))
-        else:
+        binding = _DEFAULT_BINDING
+        if cls is not CancellationToken:
+            binding = self._ask_hook(parameter) or _last_binding(metadata)
+        if type(binding) is ParameterBinding and binding.bind is None and cls in INJECTED_TYPES:
+            self._sources.append(Supplied(parameter, supplier_for_type(cls, parameter), cls))
+            self._allows_any_key |= cls is AIFunctionArguments
+            return
+        supplier = supplier_for_binding(binding, parameter, self._target.is_async)
+        if supplier is None:
+            refuse_foreign_injection(parameter)
             key = binding.name if isinstance(binding, Alias) else None
             self._add_field(parameter, annotation, default, key)
+            return
+        is_resource = isinstance(binding, FromFactory)
+        self._sources.append(Supplied(parameter, supplier, is_resource=is_resource))
+        self._has_bind_hook |= binding.bind is not None
+        if not binding.exclude_from_schema:
+            self._fields.append(self._field_for_hook(parameter.name, annotation, default))
 
     def _add_field(
         self, parameter: Parameter, annotation: Any, default: Any, key: str | None = None
     ) -> None:
-        self._slots.append(Slot(parameter, len(self._fields)))
+        self._sources.append(FromField(parameter, len(self._fields)))
         self._fields.append(make_field(parameter.name, annotation, default, self._compile, key))
 
     def _compile(self, annotation: Any) -> Node:
-        """The node of a parameter's type, less the bindings that have been dealt with."""
+        """The node of a parameter's type, less the bindings, which have been dealt with."""
         base, metadata, is_optional = peel(annotation)
-        if len(rest := _without_bindings(metadata)) < len(metadata):
-            base = typing.Optional[base] if is_optional else base  # noqa: UP045
+        rest = _without_bindings(metadata)
+        if len(rest) < len(metadata):
+            if is_optional:
+                base = typing.Optional[base]  # noqa: UP045 (`|` fails on some aliases)
             annotation = Annotated[base, *rest] if rest else base
         return self._compiler.compile(annotation)
 
-    def _hooked_field(self, name: str, annotation: Any, default: Any) -> Field:
+    def _field_for_hook(self, name: str, annotation: Any, default: Any) -> Field:
+        """A field that the schema shows, and that a bind hook reads for itself."""
         metadata = peel(annotation)[1]
         try:
             shown = self._compile(annotation)
@@ -142,41 +175,52 @@ class Binder:
 
     def _add_keywords(self, annotation: Any) -> None:
         if get_origin(annotation) not in _UNPACK:
-            self._extra = self._compiler.compile(annotation)
+            self._keyword_type = self._compiler.compile(annotation)
             return
         record = core(self._compiler.compile(get_args(annotation)[0]))
         if not isinstance(record, Record):
             raise DefinitionError("Unpack needs a TypedDict")
-        self._extra, self._keyword_docs = record.extra, record.docs
+        self._keyword_type, self._keyword_docs = record.extra, record.docs
         for field in record.fields:
             if field.name not in self._target.preset:
                 self._keyword_fields.append(len(self._fields))
                 self._fields.append(field)
 
-    def finish(self, docs: Callable[[], Docstring], repair: bool) -> Binding:
+    def finish(self, docs: Callable[[], Docstring], repair: bool) -> Parameters:
+        """The result, once every parameter has been added."""
+        hidden = self._target.hidden_names | {
+            source.parameter.name for source in self._sources if isinstance(source, Supplied)
+        }
+        if self._is_runner:
+            if self._fields or self._keyword_type or not self._sources:
+                raise DefinitionError(
+                    "a runner takes the arguments as its first parameter, and any other "
+                    "parameter must be injected"
+                )
+            hidden = set()  # the keys go into a dict, so they cannot meet a parameter
         keyword_docs = self._keyword_docs
-        supplied = {slot.parameter.name for slot in self._slots if slot.field is None}
         record = Record(
             self._fields,
             lambda: Docstring("", keyword_docs().parameters | docs().parameters),
-            extra=self._extra or (ANYTHING if self._sees_every_key else None),
-            hidden=tuple(self._target.hidden_names | supplied),
+            extra=self._keyword_type or (ANYTHING if self._allows_any_key else None),
+            hidden=tuple(hidden),
             null_is_default=repair,
         )
-        return Binding(self._slots, record, self._keyword_fields, self._extra is not None)
+        return Parameters(
+            self._sources,
+            record,
+            self._keyword_fields,
+            takes_extras=self._keyword_type is not None,
+            sees_raw_arguments=self._has_bind_hook or self._allows_any_key,
+        )
+
+
+def _last_binding(metadata: list[Any]) -> ParameterBinding:
+    for item in reversed(metadata):
+        if isinstance(item, ParameterBinding) and not isinstance(item, Alias):
+            return item
+    return _DEFAULT_BINDING
 
 
 def _without_bindings(metadata: list[Any]) -> list[Any]:
     return [item for item in metadata if not isinstance(item, ParameterBinding)]
-
-
-def _built_in_slot(parameter: Parameter, cls: type) -> Slot:
-    def services(given: AIFunctionArguments, host: object) -> Any:
-        if given.services is None:
-            return fall_back(parameter, "pass services= with the call")
-        return given.services
-
-    if cls is Progress:
-        return Slot(parameter, injects=cls)
-    supplier = services if cls is ServiceProvider else lambda given, host: given
-    return Slot(parameter, None, wants_mapping(supplier))

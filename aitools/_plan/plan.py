@@ -1,107 +1,129 @@
-"""From a callable and its options to a plan, which calls only follow."""
+"""From a callable to a plan: all that is worked out once, and that calls only follow."""
 
 from __future__ import annotations
 
 import collections.abc as abc
+import dataclasses
 import json
+import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, get_args, get_origin
 
+import msgspec
 import typing_extensions as te
-from msgspec.structs import replace
 
-from .._core.arguments import AIFunctionArguments, ServiceProvider
-from .._core.cancellation import CancellationToken
+from .._core.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
 from .._core.content import AIContent
+from .._core.conversion_options import Schema, SchemaOptions
+from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.lazy import cached_property
-from .._core.options import Schema, SchemaOptions, SerializerOptions
-from .._core.progress import Progress
+from .._core.results import ToolResult, WithArtifact
+from .._core.tool_options import ToolOptions
 from .._results.encode import encoder_for
+from .._results.writer import ResultWriter
 from .._schema.transforms import apply_options
 from .._signature.annotations import NoneType, NotYetDefined, Scope
-from .._signature.bindings import (
-    Alias,
-    FromContext,
-    FromFactory,
-    FromServices,
-    ParameterBinding,
-)
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring, parse_docstring
 from .._types.compiler import Compiler
 from .._types.node import Node
 from .._types.render import conformance_test, render_schema
-from .parameters import Binder, Binding
+from .codegen import CallCode
+from .parameters import Parameters, ParameterSorter
+from .reader import ArgumentReader, Values
+from .suppliers import INJECTED_TYPES
 
+# An annotation may use these though its module imports them only for type checkers.
 _OWN_NAMES = {
-    item.__name__: item
-    for item in (
-        *(AIFunctionArguments, ServiceProvider, CancellationToken, Progress),
-        *(FromServices, FromContext, FromFactory, Alias, ParameterBinding),
-    )
+    cls.__name__: cls
+    for cls in (*INJECTED_TYPES, FromServices, FromContext, FromFactory, Alias, ParameterBinding)
 }
-_SERIALIZER_DEFAULTS, _SCHEMA_DEFAULTS = SerializerOptions(), SchemaOptions()
+
+
+class Declared(msgspec.Struct, frozen=True):
+    """For a tool whose schemas come from a declaration, and not from its function's signature."""
+
+    declaration: AIFunctionDeclaration
+    convert: Callable[[dict[str, Any]], dict[str, Any]] | None
 
 
 class Plan:
-    """Everything that is worked out once for a function. Its bound copies share it."""
+    """How one function's arguments are read, how it is called, and how its result is written.
 
-    def __init__(self, target: Target, options: Mapping[str, Any]) -> None:
+    Copies of a tool share a plan, unless they differ in an option that it depends on.
+
+    Args:
+        scope: The names that the annotations may use, if they have been gathered before.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        options: ToolOptions,
+        declared: Declared | None = None,
+        scope: Scope | None = None,
+    ) -> None:
         self.target = target
-        self.options = options
-        self.serializer: SerializerOptions = (
-            options.get("serializer_options") or _SERIALIZER_DEFAULTS
-        )
-        self.schema_options: SchemaOptions = options.get("schema_options") or _SCHEMA_DEFAULTS
+        self.declared = declared
+        self._options_used = _options_used(options)
+        self._binding_hook = options.configure_parameter_binding
+        self.schema_options = options.schema_options
+        self.serializer = options.serializer_options
         if not self.schema_options.closed_objects:  # accept what the schema then allows
-            self.serializer = replace(self.serializer, unknown_keys="ignore")
-        self.encoder = encoder_for(options.get("serializer_options"))
-        self.scope = Scope(target.inner, target.defining_class(), _OWN_NAMES)
+            self.serializer = dataclasses.replace(self.serializer, unknown_keys="ignore")
+        self.encoder = encoder_for(options.serializer_options)
+        self.scope = scope or Scope(target.inner, target.defining_class(), _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
-        # A remote tool's schemas are its server's.
-        self._given_schemas: tuple[Schema, Schema | None] | None = options.get("schemas")
         self._hook_answers: dict[str, ParameterBinding | None] = {}
         self._lock = threading.RLock()
-        self._binding: Binding | None = None
+        self._parameters: Parameters | None = None
         try:
-            self._bind()
+            self._sort_parameters()
         except NotYetDefined:
-            pass  # a class further down the module: try again at first use
+            pass  # an annotation names a class further down the module: try again at first use
+
+    def for_options(self, options: ToolOptions) -> Plan:
+        """The plan for the same function under other options: this one, if it still holds."""
+        if _options_used(options) == self._options_used:
+            return self
+        plan = Plan(self.target, options, self.declared, self.scope)
+        plan.is_in_class_body = self.is_in_class_body
+        return plan
 
     @property
-    def binding(self) -> Binding:
-        if self._binding is None:
+    def parameters(self) -> Parameters:
+        """Raises `DefinitionError` if an annotation still names something undefined."""
+        if self._parameters is None:
             with self._lock:
                 self.scope.final = True
-                return self._binding or self._bind()
-        return self._binding
+                return self._parameters or self._sort_parameters()
+        return self._parameters
 
-    def _bind(self) -> Binding:
+    def _sort_parameters(self) -> Parameters:
         compiler = Compiler(self.scope, self.target.inner, self.serializer)
-        binder = Binder(self.target, compiler, self._ask_hook)
+        sorter = ParameterSorter(self.target, compiler, self._ask_hook, self.declared is not None)
         for parameter in self.target.parameters:
             try:
-                binder.add(parameter)
+                sorter.add(parameter)
             except NotYetDefined:
                 raise
             except DefinitionError as error:
-                raise self._error(
-                    f"its parameter {parameter.name!r} cannot work: {error}"
-                ) from error.__cause__
+                reason = f"its parameter {parameter.name!r} cannot work: {error}"
+                raise self._error(reason) from error.__cause__
         try:
-            self._binding = binder.finish(self.docs, not self.serializer.strict)
+            self._parameters = sorter.finish(self.docs, repair=not self.serializer.strict)
         except DefinitionError as error:
             raise self._error(str(error)) from None
         try:
-            _ = self.declared_type
-            self.scope.freeze()
+            _ = self.return_type
+            self.scope.freeze()  # every annotation is resolved, so the frames can go
         except NotYetDefined:
             pass
         self.scope.final = True
-        return self._binding
+        return self._parameters
 
     def _error(self, reason: str) -> DefinitionError:
         name = getattr(self.target.inner, "__qualname__", self.target.name)
@@ -109,96 +131,145 @@ class Plan:
 
     def _ask_hook(self, parameter: Parameter) -> ParameterBinding | None:
         """What `configure_parameter_binding` says. It is asked once, even if planning restarts."""
-        hook = self.options.get("configure_parameter_binding")
-        if hook is not None and parameter.name not in self._hook_answers:
-            answer = hook(parameter)
+        if self._binding_hook is not None and parameter.name not in self._hook_answers:
+            answer = self._binding_hook(parameter)
             if not isinstance(answer, ParameterBinding | None):
                 raise DefinitionError("the hook must give a ParameterBinding or None")
             self._hook_answers[parameter.name] = answer
         return self._hook_answers.get(parameter.name)
 
+    @cached_property
+    def reader(self) -> ArgumentReader:
+        return ArgumentReader(self.parameters.record, self.serializer)
+
+    @cached_property
+    def code(self) -> CallCode:
+        return CallCode(self.parameters, self.reader, self.target.takes_positions)
+
+    @cached_property
+    def read(self) -> Callable[[Any], Values]:
+        """`read(arguments)` gives the values for the function, or raises `ArgumentError`."""
+        read = self.code.read
+        convert = self.declared.convert if self.declared else None
+        if convert is None:
+            return read
+        # A runner's record has no fields, so its only value is the dict of all the keys.
+        return lambda arguments: [convert(read(arguments)[-1])]
+
+    @cached_property
+    def writer(self) -> ResultWriter:
+        _ = self.parameters  # which settles the names that the return annotation may use
+        return ResultWriter(self.result_type, self.encoder, self.scope.resolve)
+
+    @cached_property
+    def writer_without_type(self) -> ResultWriter:
+        """For what `marshal_result` returns, of which the annotation says nothing."""
+        return ResultWriter(Any, self.encoder, self.scope.resolve)
+
     def docs(self) -> Docstring:
+        """What all the callable's docstrings say together. An outer one wins."""
         names = [*self.target.preset, *(parameter.name for parameter in self.target.parameters)]
         parsed = [parse_docstring(text, names) for text in dict.fromkeys(self.target.docstrings())]
-        parameters = {name: text for doc in parsed[::-1] for name, text in doc.parameters.items()}
+        if not parsed:
+            return Docstring()
+        parameters: dict[str, str] = {}
+        for doc in reversed(parsed):
+            parameters |= doc.parameters
         description = next((doc.description for doc in parsed if doc.description), "")
-        return Docstring(description, parameters, parsed[0].returns if parsed else "")
+        return Docstring(description, parameters, parsed[0].returns)
 
     @cached_property
     def description(self) -> str:
+        if self.declared is not None:
+            return self.declared.declaration.description
         return self.docs().description
 
     @cached_property
-    def declared_type(self) -> Any:
-        """The awaited return type: None for `-> None`, `Any` if there is no annotation."""
-        annotation = self.target.return_annotation
+    def return_type(self) -> Any:
+        """The awaited return type: None for `-> None`, and `Any` if there is no annotation."""
         if isinstance(self.target.layers[0], type):
             return self.target.layers[0]
         try:
-            declared = self.scope.resolve(annotation, self.target.inner)
+            annotation = self.scope.resolve(self.target.return_annotation, self.target.inner)
         except NotYetDefined:
             raise
         except DefinitionError:
             return Any
-        while _is_awaitable(get_origin(declared) or declared):
-            declared = (get_args(declared) or [Any])[-1]
-        if declared is NoneType:
+        while _is_awaitable(get_origin(annotation) or annotation):
+            annotation = _last_type_argument(annotation)
+        if annotation is NoneType:
             return None
-        return Any if declared is Parameter.empty else declared
+        return Any if annotation is Parameter.empty else annotation
+
+    @property
+    def result_type(self) -> Any:
+        """The type of what the model gets: the return type, out of any `WithArtifact`."""
+        if (get_origin(self.return_type) or self.return_type) is WithArtifact:
+            return _last_type_argument(self.return_type)
+        return Any if self.return_type is ToolResult else self.return_type
 
     @cached_property
     def schema_text(self) -> str:
         """The parameter schema. As text it is small, and cannot be changed."""
-        if self._given_schemas:
-            return json.dumps(self._given_schemas[0])
-        schema = render_schema(self.binding.record, self.encoder)
+        if self.declared is not None:
+            return json.dumps(self.declared.declaration.json_schema)
+        schema = render_schema(self.parameters.record, self.encoder)
         return json.dumps(apply_options(schema, self.schema_options))
 
     @property
     def null_means_default(self) -> bool:
         """Whether null, for any optional key of the schema, is read as its absence."""
-        record = self.binding.record
-        return not (
-            self.serializer.strict
-            or self._given_schemas
-            or any(field.hooked and not field.required for field in record.fields)
-            or any(node.has_foreign_objects for node in record.descendants())
-        )
+        if self.serializer.strict or self.declared is not None:
+            return False
+        record = self.parameters.record
+        if any(field.hooked and not field.required for field in record.fields):
+            return False
+        return not any(node.has_foreign_objects for node in record.descendants())
 
     @cached_property
     def _result_node(self) -> Node | None:
-        _ = self.binding  # which settles the names that the annotation may use
-        declared = self.declared_type
+        _ = self.parameters  # which settles the names that the return annotation may use
         is_annotated = self.target.return_annotation is not Parameter.empty
-        if not is_annotated or declared is None or _holds_content(declared):
+        if not is_annotated or self.result_type is None or _holds_content(self.result_type):
             return None
-        return Compiler(self.scope, self.target.inner, self.serializer, True).compile(declared)
+        compiler = Compiler(self.scope, self.target.inner, self.serializer, for_result=True)
+        return compiler.compile(self.result_type)
 
     @cached_property
     def return_json_schema(self) -> Schema | None:
-        if self.options.get("exclude_result_schema"):
-            return None
-        if self._given_schemas:
-            return self._given_schemas[1]
+        if self.declared is not None:
+            return self.declared.declaration.return_json_schema
         if self._result_node is None:
             return None
         schema = render_schema(self._result_node, self.encoder)
-        if (returns := self.docs().returns) and get_origin(self.declared_type) is not te.Annotated:
+        returns = self.docs().returns
+        if returns and get_origin(self.result_type) is not te.Annotated:
             schema = schema | {"description": returns}
         return apply_options(schema, self.schema_options)
 
     @cached_property
-    def surely_returns(self) -> Callable[[Any], bool]:
-        """A quick yes to whether a JSON value fits the return schema. False means unknown."""
-        node = self._result_node
-        if node is None or self._given_schemas or self.schema_options != _SCHEMA_DEFAULTS:
-            return lambda value: False
-        return conformance_test(node)
+    def surely_fits_return_schema(self) -> Callable[[Any], bool]:
+        """A quick test that passes only JSON values which fit, though not all of them."""
+        is_own_schema = self.declared is None and self.schema_options == SchemaOptions()
+        if is_own_schema and self._result_node is not None:
+            return conformance_test(self._result_node)
+        return lambda value: False
+
+
+def _options_used(options: ToolOptions) -> tuple[object, ...]:
+    return options.serializer_options, options.schema_options, options.configure_parameter_binding
+
+
+def _last_type_argument(annotation: Any) -> Any:
+    arguments = get_args(annotation)
+    return arguments[-1] if arguments else Any
 
 
 def _is_awaitable(cls: object) -> bool:
-    is_future = getattr(cls, "__module__", "") in ("_asyncio", "asyncio.futures", "asyncio.tasks")
-    return is_future or cls in (abc.Awaitable, abc.Coroutine)
+    if cls in (abc.Awaitable, abc.Coroutine):
+        return True
+    asyncio = sys.modules.get("asyncio")
+    return asyncio is not None and cls in (asyncio.Future, asyncio.Task)
 
 
 def _holds_content(annotation: Any) -> bool:

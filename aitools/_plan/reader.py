@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
 from .._core.arguments import AIFunctionArguments
+from .._core.conversion_options import SerializerOptions
 from .._core.errors import ArgumentError
 from .._core.faults import explain, with_hints
 from .._core.json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
 from .._types.node import Invalid, Walk, decline
-from .._types.records import OMITTED
-from .plan import Plan
+from .._types.records import OMITTED, Record
+
+Values: TypeAlias = list[Any]
+"""The value of each field of the arguments, in order, and then a dict of any other keys."""
 
 # JSON is at most this many times as long as MessagePack, which is quicker to measure.
 GROWTH = 6
@@ -32,12 +35,11 @@ _dump = json.JSONEncoder(
 ).encode
 
 
-class Reader:
-    """Gives the values of a plan's fields, in order, and then a dict of any extra keys."""
+class ArgumentReader:
+    """Reads the arguments of one signature."""
 
-    def __init__(self, plan: Plan) -> None:
-        options = plan.serializer
-        self.record = plan.binding.record
+    def __init__(self, record: Record, options: SerializerOptions) -> None:
+        self.record = record
         self.decode = msgspec.json.Decoder(self.record.wire).decode
         self.limit = options.max_argument_bytes
         # Only where msgspec has no type to follow can input lead it into deep recursion.
@@ -69,11 +71,11 @@ class Reader:
             self._check_size(_dump(arguments))
         return mirror
 
-    def carefully(self, arguments: Any) -> list[Any]:
+    def carefully(self, arguments: Any) -> Values:
         """Repair what has one meaning, and raise `ArgumentError` with every other fault."""
         try:
             walk = Walk(self._repair, self._drop, True, self._enc_hook)
-            values = self.record.read_fields(self._parse(arguments), walk)
+            values = self.record.read_fields(self.parse(arguments), walk)
         except Invalid as invalid:
             faults = with_hints(invalid.faults)
             raise ArgumentError(explain(faults), faults) from None
@@ -83,12 +85,13 @@ class Reader:
             raise error from None
         return [*[values.pop(name, OMITTED) for name in self._names], values]
 
-    def _parse(self, arguments: Any) -> Mapping[Any, Any]:
+    def parse(self, arguments: Any) -> Mapping[Any, Any]:
+        """The object that the arguments stand for, with its values as they were sent."""
         if type(arguments) is not dict and isinstance(arguments, TEXT):
             self._check_size(arguments)
             return parse_object(arguments, self._repair)
         if type(arguments) is not dict and isinstance(arguments, AIFunctionArguments):
-            return self._parse(arguments.source)
+            return self.parse(arguments.source)
         given = arguments if type(arguments) is dict else dict(parse_object(arguments, False))
         try:
             if is_plain(given, self.limit) and len(pack(given)) * GROWTH <= self.limit:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import AsyncIterable, Iterator
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from .._core.calls import Derived
-from .._core.content import AIContent, DataContent, TextContent
+from .._core.content import AIContent, DataContent, TextContent, well_formed
+from .._core.conversion_options import SerializerOptions
 from .._core.errors import ResultError
 from .._core.json import MAX_DEPTH, SCALARS
-from .._core.options import SerializerOptions
 from .direct import SEALED, is_direct
 from .simplify import is_pydantic, pydantic_json, simplify
 
@@ -20,21 +19,18 @@ _MEDIA_BYTES_PER_CHAR = 32
 _encode_plain = msgspec.json.Encoder().encode
 
 
+class Derived(enum.Enum):
+    """How a result's value follows from its text."""
+
+    TEXT = "the text itself"
+    JSON = "the text, decoded"
+
+
 def unsendable(reason: str) -> ResultError:
     return ResultError(
         f"The tool did run, but its result cannot be sent: {reason}. "
         "Do not repeat the call if it has side effects."
     )
-
-
-def well_formed(text: str) -> str:
-    """Replace lone surrogates, which cannot be sent as UTF-8."""
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text
 
 
 class ResultEncoder:
@@ -119,13 +115,12 @@ def _is_model_list(value: Any) -> bool:
     return all(map(is_pydantic, set(map(type, value))))
 
 
-@lru_cache(maxsize=1)
-def _default_encoder() -> ResultEncoder:
-    return ResultEncoder(SerializerOptions())
+_DEFAULT_OPTIONS = SerializerOptions()
+_DEFAULT_ENCODER = ResultEncoder(_DEFAULT_OPTIONS)
 
 
-def encoder_for(options: SerializerOptions | None) -> ResultEncoder:
-    return _default_encoder() if options is None else ResultEncoder(options)
+def encoder_for(options: SerializerOptions) -> ResultEncoder:
+    return _DEFAULT_ENCODER if options == _DEFAULT_OPTIONS else ResultEncoder(options)
 
 
 class _Walk:

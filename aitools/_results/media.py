@@ -6,9 +6,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from .._core.calls import ToolResult
-from .._core.content import AIContent, DataContent, UriContent
-from .encode import well_formed
+from .._core.content import AIContent, DataContent, UriContent, well_formed
+from .._core.results import ToolResult
 
 IMAGES = frozenset(["image/jpeg", "image/png", "image/gif", "image/webp"])
 PDF = "application/pdf"

@@ -1,1 +1,1 @@
-"""Running a call: parse, approve, bind, run, marshal."""
+"""Running a call. `chain.py` shows the steps in order, and `entries.py` is the way in."""

@@ -1,18 +1,22 @@
-"""Running the pipeline, which is a coroutine, on a thread that has no event loop.
+"""Running a call's coroutine by hand, on a thread that has no event loop.
 
-The pipeline awaits foreign awaitables only through a `wait` function. On a loop that is
-`directly`. Elsewhere it is `Request`, which hands the awaitable to whoever drives the coroutine.
+The steps of a call are written once, for sync and async callers. Wherever one has to await
+something of the user's, it writes `await wait(awaitable)`. On an event loop, `wait` is `directly`.
+Anywhere else it is `Request`, which suspends the coroutine and leaves the awaiting to its driver.
 """
 
 from __future__ import annotations
 
+import sys
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextvars import Context, copy_context
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from .._core.errors import EventLoopError
-from .outcomes import running_loop
+
+if TYPE_CHECKING:
+    import asyncio
 
 T = TypeVar("T")
 Wait: TypeAlias = Callable[[Awaitable[Any]], Awaitable[Any]]
@@ -22,14 +26,16 @@ def directly(awaitable: Awaitable[T]) -> Awaitable[T]:
     return awaitable
 
 
-class Leaving:
-    """Marks the release of a resource, which the cancellation of a thread's call does not cut."""
+class Outcome(NamedTuple):
+    """A value, or the exception that came in its place."""
 
-    def __init__(self, awaitable: Awaitable[Any]) -> None:
-        self.awaitable = awaitable
+    value: Any = None
+    error: BaseException | None = None
 
-    def __await__(self) -> Generator[Any, Any, Any]:
-        return self.awaitable.__await__()
+    def unwrap(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
 
 
 class Request:
@@ -43,42 +49,105 @@ class Request:
     def __await__(self) -> Generator[Request, Any, Any]:
         return (yield self)
 
-    async def serve(self) -> Outcome:
+    async def outcome(self) -> Outcome:
         try:
             return Outcome(await self.awaitable)
         except BaseException as error:
-            return Outcome(None, error)
+            return Outcome(error=error)
 
     def refuse(self, error: BaseException) -> Outcome:
-        inner = self.awaitable.awaitable if type(self.awaitable) is Leaving else self.awaitable
-        if isinstance(inner, Coroutine):
-            inner.close()
-        return Outcome(None, error)
+        if isinstance(self.awaitable, Coroutine):
+            self.awaitable.close()
+        return Outcome(error=error)
 
 
-class Outcome(NamedTuple):
-    value: Any = None
-    error: BaseException | None = None
+def drive(
+    coroutine: Coroutine[Any, Any, T], context: Context, answer: Callable[[Request], Outcome]
+) -> T:
+    """Run a coroutine to its end on this thread. `answer` gets each request awaited somewhere."""
+    outcome = Outcome()
+    while True:
+        try:
+            if outcome.error is None:
+                request = context.run(coroutine.send, outcome.value)
+            else:
+                request = context.run(coroutine.throw, outcome.error)
+        except StopIteration as done:
+            value: T = done.value
+            return value
+        try:
+            outcome = answer(request)
+        except BaseException as error:  # such as Ctrl-C; the coroutine must still clean up
+            outcome = request.refuse(error)
 
-    def unwrap(self) -> Any:
-        if self.error is not None:
-            raise self.error
-        return self.value
+
+class OwnLoop:
+    """Answers requests on an event loop of this thread's own, which is started at the first."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._loop: Any = None
+
+    def answer(self, request: Request) -> Outcome:
+        if running_loop() is not None:
+            return request.refuse(loop_is_running())
+        if self._loop is None:
+            from .request_server import PrivateLoop  # which imports asyncio
+
+            self._loop = PrivateLoop(self._context)
+        outcome: Outcome = self._loop.answer(request)
+        return outcome
+
+    def close(self) -> None:
+        if self._loop is not None:
+            self._loop.close()
 
 
-START = Outcome()
-
-
-def step(coroutine: Coroutine[Any, Any, Any], outcome: Outcome) -> Request | Outcome:
-    """Run a coroutine to its next request or to its end."""
+def drive_here(coroutine: Coroutine[Any, Any, T], context: Context) -> T:
+    """Run a call's coroutine for a sync caller."""
+    loop = OwnLoop(context)
     try:
-        if outcome.error is None:
-            return coroutine.send(outcome.value)  # type: ignore[no-any-return]
-        return coroutine.throw(outcome.error)  # type: ignore[no-any-return]
-    except StopIteration as done:
-        return Outcome(done.value)
-    except BaseException as error:
-        return Outcome(None, error)
+        return drive(coroutine, context, loop.answer)
+    finally:
+        loop.close()
+
+
+def block_on(awaitable: Awaitable[T]) -> T:
+    """Await anything from sync code."""
+
+    async def ask() -> T:
+        value: T = await Request(awaitable)
+        return value
+
+    return drive_here(ask(), copy_context())
+
+
+@types.coroutine
+def within(context: Context, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+    """Await a coroutine with these context variables, without the cost of a task."""
+    resume: Callable[[Any], Any] = coroutine.send
+    value: Any = None
+    while True:
+        try:
+            awaited = context.run(resume, value)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        try:
+            value = yield awaited
+            resume = coroutine.send
+        except BaseException as error:
+            resume, value = coroutine.throw, error
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """This thread's running event loop, if it has one."""
+    # asyncio is slow to import, and no loop runs until it has been.
+    get_running_loop = getattr(sys.modules.get("asyncio"), "get_running_loop", None)
+    try:
+        return None if get_running_loop is None else get_running_loop()
+    except RuntimeError:
+        return None
 
 
 def loop_is_running() -> EventLoopError:
@@ -86,61 +155,3 @@ def loop_is_running() -> EventLoopError:
         "This call has async work, and an event loop is already running in this thread. "
         "Await the async form instead: ainvoke, acall or adispatch."
     )
-
-
-def drive(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine here. A loop is started only if it asks for one, and serves the rest."""
-    context = copy_context()
-    try:
-        state: Request | Outcome = context.run(coroutine.send, None)
-    except StopIteration as done:
-        return done.value  # type: ignore[no-any-return]
-
-    async def serve(state: Request | Outcome) -> Any:
-        while isinstance(state, Request):
-            state = step(coroutine, await state.serve())
-        return state.unwrap()
-
-    if running_loop() is None:
-        import asyncio
-
-        # With a factory, the runner leaves the thread's current loop as it is.
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
-            return runner.run(serve(state), context=context)  # type: ignore[no-any-return]
-    while isinstance(state, Request):
-        state = context.run(step, coroutine, state.refuse(loop_is_running()))
-    return state.unwrap()  # type: ignore[no-any-return]
-
-
-def _new_loop() -> Any:
-    import asyncio
-
-    loop: Any = asyncio.new_event_loop()
-    # Or a tool that timed out in `to_thread` would still hold up its caller.
-    loop.shutdown_default_executor = lambda *timeout: asyncio.sleep(0)
-    return loop
-
-
-def block_on(awaitable: Awaitable[T]) -> T:
-    """Await from sync code."""
-
-    async def ask() -> Any:
-        return await Request(awaitable)
-
-    return drive(ask())  # type: ignore[no-any-return]
-
-
-@types.coroutine
-def within(context: Context, coroutine: Coroutine[Any, Any, Any]) -> Generator[Any, Any, Any]:
-    """Await a coroutine with its own context variables, without the cost of a task."""
-    resume: Any = coroutine.send
-    value: Any = None
-    while True:
-        try:
-            signal = context.run(resume, value)
-        except StopIteration as done:
-            return done.value
-        try:
-            resume, value = coroutine.send, (yield signal)
-        except BaseException as error:
-            resume, value = coroutine.throw, error

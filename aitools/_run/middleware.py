@@ -3,62 +3,103 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from types import GeneratorType
+from typing import Any
 
 from msgspec.structs import replace
 
-from .._core.arguments import with_host
-from .._core.calls import ToolCall, ToolResult
+from .._core.arguments import AIFunctionArguments, with_call_options
+from .._core.call_options import CallOptions
+from .._core.calls import ToolCall, with_arguments
+from .._core.results import ToolResult, as_answer_to
+from .._core.tool_options import Middleware
 from .driving import Wait
-from .outcomes import failure
-
-Layer: TypeAlias = Callable[[ToolCall, Mapping[str, Any]], Any]
-
-
-def as_layer(middleware: Callable[..., Any]) -> Layer:
-    """Middleware that needs a second argument gets the call's `AIFunctionArguments`."""
-    try:
-        inspect.signature(middleware).bind(None)
-    except TypeError:
-        return lambda call, host: middleware(call, with_host(call.arguments, host))
-    return lambda call, host: middleware(call)
+from .failures import Failures
+from .steps import Step
 
 
-async def through(
-    layers: Sequence[Layer],
-    call: ToolCall,
-    host: Mapping[str, Any],
-    attempt: Callable[[ToolCall], Awaitable[ToolResult]],
-    wait: Wait,
-) -> ToolResult:
-    """Run a call inside the layers, the first outermost."""
-    if not layers:
-        return await attempt(call)
-    result: ToolResult | None = None
-    try:
-        layer = layers[0](call, host)
-        if not isinstance(layer, Generator):
+def with_middleware(inner: Step, middleware: Middleware, failures: Failures, wait: Wait) -> Step:
+    """Put one middleware round a step. It sees a failure of that step as a result."""
+    start: Callable[..., Any] = middleware
+    takes_arguments = _needs_two_arguments(middleware)
+
+    async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        call = with_arguments(call, arguments)
+        if takes_arguments:
+            layer = start(call, with_call_options(arguments, options))
+        else:
+            layer = start(call)
+        if type(layer) is not GeneratorType:
             raise TypeError("Middleware must be a generator function: `result = yield`.")
+        result: Any = None
         resume: Callable[[Any], Any] = layer.send
         reply: Any = None
         while True:
             try:
                 asked = resume(reply)
             except StopIteration as done:
-                result = result if done.value is None else done.value
+                if done.value is not None and done.value is not result:
+                    return _as_result(done.value, call, replaces=result)
                 break
             try:
-                if inspect.isawaitable(asked):
+                if asked is None:
+                    reply = result = await attempt(call, options)
+                elif inspect.isawaitable(asked):
                     reply = await wait(asked)
                 else:
-                    reply = result = await through(layers[1:], asked or call, host, attempt, wait)
+                    reply = result = await attempt(_changed_call(call, asked, options), options)
                 resume = layer.send
             except BaseException as error:
                 resume, reply = layer.throw, error
-        if not isinstance(result, ToolResult):
+        if result is None:
             raise TypeError("Middleware must return a ToolResult, or yield and return None.")
-    except BaseException as error:
-        return failure(error, call, call.name)
-    # A cache may hand back the result of another call.
-    return replace(result, call_id=call.id, name=call.name, provider_data=call.provider_data)
+        return result  # type: ignore[no-any-return]
+
+    async def attempt(call: ToolCall, options: CallOptions) -> ToolResult:
+        try:
+            result = inner(call.arguments, call, options)
+            return result if isinstance(result, ToolResult) else await result
+        except BaseException as error:
+            return failures.as_result(error, call)
+
+    return step
+
+
+def _needs_two_arguments(middleware: Middleware) -> bool:
+    try:
+        inspect.signature(middleware).bind(None)
+    except TypeError:
+        return True
+    return False
+
+
+def _changed_call(call: ToolCall, asked: object, options: CallOptions) -> ToolCall:
+    """The call to run when middleware yields one of its own."""
+    if not isinstance(asked, ToolCall):
+        raise TypeError("Middleware must yield nothing, a ToolCall or an awaitable.")
+    if call.original is not None:
+        return call  # it was changed before it was held, and must now run as it was shown
+    arguments = asked.arguments
+    if isinstance(call.arguments, AIFunctionArguments) and asked.arguments is not call.arguments:
+        given = with_call_options(call.arguments, options)
+        arguments = AIFunctionArguments(arguments, services=given.services, context=given.context)
+    return replace(call, arguments=arguments, original=asked.original)
+
+
+def _as_result(returned: object, call: ToolCall, replaces: ToolResult | None) -> ToolResult:
+    """What middleware returned, which may be a cached result of another call."""
+    if not isinstance(returned, ToolResult):
+        raise TypeError("Middleware must return a ToolResult, or yield and return None.")
+    result = as_answer_to(call, returned)
+    if replaces is not None and _is_copy_with_other_text(result, replaces):
+        # Assign the text, which drops the value and the content that the copy took along.
+        result = replace(result, text=replaces.text)
+        result.text = returned.text
+    return result
+
+
+def _is_copy_with_other_text(result: ToolResult, original: ToolResult) -> bool:
+    if result.text == original.text:
+        return False
+    return result._attachments is original._attachments and result.is_json == original.is_json

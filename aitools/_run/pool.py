@@ -1,7 +1,10 @@
 """Worker threads for sync tools.
 
-Not the loop's default executor: that has few threads, so that tools which outlive their timeout
-would starve other tools and name lookups, and the sync entry points have no loop.
+A job never waits for a thread: if none is idle, one is started. With a fixed number, tools that
+hang would starve all others, and tools that call tools could deadlock. For the same reason this is
+not the event loop's default executor.
+
+No count is kept and no lock is held, so a `KeyboardInterrupt` at any line leaves the pool sound.
 """
 
 from __future__ import annotations
@@ -9,46 +12,60 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
+from typing import TypeAlias
 
-MAX_THREADS = 256
+Job: TypeAlias = Callable[[], object]
+
 _IDLE_SECONDS = 0.1
 
 
-class _Pool:
+class _IdleThread:
+    """One wait of a thread for its next job."""
+
     def __init__(self) -> None:
-        self.reset()
+        # Whichever comes first is put here, atomically: a job, or None when the wait times out.
+        self._slot: dict[str, Job | None] = {}
+        self._wake = threading.Lock()
+        self._wake.acquire()
 
-    def reset(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self._lock = threading.Lock()
-        self._threads = 0
-        self._unfinished = 0
+    def offer(self, job: Job) -> bool:
+        """Whether the thread takes the job. It does not if it has stopped waiting."""
+        if self._slot.setdefault("job", job) is not job:
+            return False
+        self._wake.release()
+        return True
 
-    def submit(self, job: Callable[[], object]) -> None:
-        """Run a job, which must not raise."""
-        with self._lock:
-            if self._threads <= self._unfinished and self._threads < MAX_THREADS:
-                # Not a daemon: a tool gets to finish and release its resources before exit.
-                threading.Thread(target=self._work, name="aitools-worker", daemon=False).start()
-                self._threads += 1
-            self._unfinished += 1
-        self._jobs.put(job)
-
-    def _work(self) -> None:
-        while True:
-            try:
-                self._jobs.get(timeout=_IDLE_SECONDS)()
-            except Empty:
-                with self._lock:
-                    if self._threads > self._unfinished:
-                        self._threads -= 1
-                        return
-            else:
-                with self._lock:
-                    self._unfinished -= 1
+    def wait(self) -> Job | None:
+        self._wake.acquire(timeout=_IDLE_SECONDS)
+        return self._slot.setdefault("job", None)
 
 
-POOL = _Pool()
+# Used as a stack, so that the threads that are not needed get to time out.
+_idle: dict[_IdleThread, None] = {}
+
+
+def submit(job: Job) -> None:
+    """Run a job, which must not raise. Raises `RuntimeError` if the system refuses a thread."""
+    while True:
+        try:
+            thread, _ = _idle.popitem()
+        except KeyError:
+            break
+        if thread.offer(job):
+            return
+    # Not a daemon: a tool gets to finish and release its resources before the process exits.
+    threading.Thread(target=_work, args=([job],), name="aitools-worker", daemon=False).start()
+
+
+def _work(first: list[Job]) -> None:
+    job: Job | None = first.pop()  # or the Thread object would keep it alive
+    while job is not None:
+        job()
+        waiting = _IdleThread()
+        _idle[waiting] = None
+        job = waiting.wait()
+        _idle.pop(waiting, None)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=POOL.reset)
+    os.register_at_fork(after_in_child=_idle.clear)

@@ -4,45 +4,81 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from typing import Any
+from collections.abc import Awaitable, Callable
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any
 
 from .._core.errors import BindingError
-from .driving import Leaving, Wait
+from .._core.lazy import lazy_import
+from .._core.logs import log_error
+from .driving import Wait
+
+if TYPE_CHECKING:
+    from . import shielding
+
+_shielding = lazy_import("aitools._run.shielding")
 
 
 class Resources:
-    """Unlike `AsyncExitStack`, it lets no manager hide a failure: the model must hear of it."""
+    """The open context managers of one call.
 
-    __slots__ = ("_open", "_wait")
+    Unlike `AsyncExitStack`, it lets no manager hide a failure, since the model must hear of it, and
+    lets no cancellation cut a release short.
+    """
+
+    __slots__ = ("_open", "_shield", "_wait")
 
     def __init__(self, wait: Wait) -> None:
         self._wait = wait
         self._open: list[Any] = []
+        self._shield: shielding.Shield | None = None
 
-    async def enter(self, manager: Any, label: str) -> Any:
-        """Enter a sync or an async context manager."""
+    async def enter(self, manager: Any, parameter_name: str) -> Any:
+        """Enter a sync or an async context manager, and give its value."""
         if hasattr(manager, "__aenter__"):
-            value = await self._wait(manager.__aenter__())
-        elif hasattr(manager, "__enter__"):
-            value = manager.__enter__()
-        else:
+            return await self._wait(self._enter_async(manager))
+        if not hasattr(manager, "__enter__"):
             raise BindingError(
-                f"The factory of {label!r} gave a {type(manager).__name__}, not a context manager. "
-                "Wrap it in contextlib.closing or contextlib.nullcontext."
+                f"The factory of {parameter_name!r} gave a {type(manager).__name__}, not a context "
+                "manager. Wrap it in contextlib.closing or contextlib.nullcontext."
             )
+        value = manager.__enter__()
         self._open.append(manager)
         return value
 
-    async def own(self, instance: Any) -> None:
-        """Take charge of a per-call instance, however it wants to be released."""
-        if hasattr(instance, "__aenter__") or hasattr(instance, "__enter__"):
+    async def _enter_async(self, manager: Any) -> Any:
+        # Recorded within the same wait, so that no interruption can come between the two.
+        value = await manager.__aenter__()
+        self._open.append(manager)
+        return value
+
+    async def create_instance(self, create: Callable[[], Any]) -> Any:
+        """Make an instance for this call, and take charge of it however it wants releasing."""
+        instance = create()
+        if type(instance) is CoroutineType:
+            instance = await self._wait(self._adopt_when_made(instance))
+        else:
+            self._adopt(instance)
+        if _is_context_manager(instance):
             await self.enter(instance, "self")
-        elif hasattr(instance, "aclose"):
-            await self.enter(contextlib.aclosing(instance), "self")
-        elif _is_async(close := getattr(instance, "close", None)):
+        return instance
+
+    async def _adopt_when_made(self, making: Awaitable[Any]) -> Any:
+        instance = await making
+        self._adopt(instance)
+        return instance
+
+    def _adopt(self, instance: Any) -> None:
+        """Record an instance that is open as soon as it exists."""
+        if _is_context_manager(instance):
+            return
+        close = getattr(instance, "close", None)
+        if hasattr(instance, "aclose"):
+            self._open.append(contextlib.aclosing(instance))
+        elif inspect.iscoroutinefunction(close):
             closer = contextlib.AsyncExitStack()
-            closer.push_async_callback(instance.close)
-            await self.enter(closer, "self")
+            closer.push_async_callback(close)
+            self._open.append(closer)
         elif callable(close):
             self._open.append(contextlib.closing(instance))
 
@@ -51,23 +87,27 @@ class Resources:
         original = error
         while self._open:
             manager = self._open.pop()
-            details = (
-                (type(error), error, error.__traceback__)
-                if error is not None
-                else (None, None, None)
-            )
+            details = (None, None, None)
+            if error is not None:
+                details = (type(error), error, error.__traceback__)  # type: ignore[assignment]
             try:
                 if hasattr(manager, "__aenter__"):
-                    await self._wait(Leaving(manager.__aexit__(*details)))
+                    self._shield = self._shield or _shielding().Shield()
+                    await self._wait(self._shield.exit(manager, details))
                 else:
                     manager.__exit__(*details)
             except BaseException as new:
-                # A failed rollback must not swallow the caller's own cancellation.
-                error = new if error is None or isinstance(error, Exception) else error
+                # A failed rollback must not take the place of a cancellation or of Ctrl-C.
+                if error is None or isinstance(error, Exception):
+                    error = new
+        cancellation = None if self._shield is None else self._shield.postponed
+        if cancellation is not None and (error is None or isinstance(error, Exception)):
+            if error is not original:
+                log_error("A resource could not be released after a cancellation", error)
+            raise cancellation
         if error is not None and error is not original:
             raise error
 
 
-def _is_async(method: Any) -> bool:
-    code = getattr(getattr(method, "__func__", method), "__code__", None)
-    return code is not None and bool(code.co_flags & inspect.CO_COROUTINE)
+def _is_context_manager(value: object) -> bool:
+    return hasattr(value, "__aenter__") or hasattr(value, "__enter__")

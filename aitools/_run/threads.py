@@ -1,140 +1,193 @@
-"""Running a coroutine on one worker thread, while the caller's loop serves its requests."""
+"""Handing the sync part of a call to a worker thread.
+
+The guarantees, for both classes below:
+
+1. The work runs on one thread from start to end. So a sync factory opens and closes on the thread
+   that runs the tool, as a SQLite connection demands.
+2. It runs with a copy of the caller's context variables.
+3. It starts at most once. If the caller stops waiting first, it never starts, and `fate` says so.
+4. Once started, it runs to its end, since a thread cannot be stopped. Its resources are released
+   then, and a failure that nobody waits for any more is logged.
+5. The caller never waits for work that it has given up on.
+
+And for an async caller:
+
+6. What the work has to await, such as an async factory, is awaited on the caller's event loop, all
+   in one task. The worker blocks meanwhile, and the loop never blocks on the worker.
+7. Once the caller has given up, each such wait is cancelled, but for a release: see `shielding`.
+8. If the caller's loop closes first, what is left is awaited on a loop of the worker's own.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from .._core.errors import ToolCancelled
-from .driving import START, Leaving, Outcome, Request, step, within
-from .outcomes import log
-from .pool import POOL
+from .._core.errors import ToolCancelled, ToolError
+from .._core.logs import log_error
+from .._core.results import ToolResult
+from .driving import Outcome, OwnLoop, Request, drive
+from .pool import Job
+from .request_server import RequestServer
+from .steps import NOT_RUN, Pending
 
-T = TypeVar("T")
-Submit: TypeAlias = Callable[[Callable[[], object]], Future[Any] | None]
+Submit: TypeAlias = Callable[[Job], Future[Any] | None]
 
-# The loop holds its tasks only weakly.
-_serving: set[asyncio.Task[Any]] = set()
-
-
-def report_late(outcome: Outcome) -> None:
-    """Log the failure of a thread that nobody waits for any more."""
-    if isinstance(outcome.error, Exception) and not isinstance(outcome.error, ToolCancelled):
-        log("A tool failed after its call had timed out or been cancelled", outcome.error)
+MAY_BE_RUNNING = "It may still be running, so its outcome is unknown."
+_LOOP_CHECK_SECONDS = 0.2
 
 
-async def in_thread(coroutine: Coroutine[Any, Any, T], submit: Submit = POOL.submit) -> T:
-    """Await a coroutine that runs on a worker. If cancelled, leave it to finish by itself."""
-    worker = _Worker(coroutine)
-    try:
-        if (job := submit(worker.run)) is not None:
-            job.add_done_callback(worker.notice_if_dropped)
-    except BaseException:
-        coroutine.close()
-        raise
-    try:
-        state = await worker.next_state
-    except asyncio.CancelledError:
-        worker.abandon()
-        raise
-    if isinstance(state, Request):
-        # One task serves them all, since a context manager may have to exit in the task that
-        # entered it, and this one may be gone by then.
-        task = asyncio.create_task(worker.serve(state))
-        _serving.add(task)
-        task.add_done_callback(_serving.discard)
-        task.add_done_callback(worker.abandon)
-        try:
-            state = await asyncio.shield(task)
-        except asyncio.CancelledError:
-            worker.is_unwatched = True
-            if worker.may_interrupt:
-                task.cancel()
-            raise
-    return state.unwrap()  # type: ignore[no-any-return]
+class _ThreadWork:
+    """The worker's side, which is the same for sync and async callers."""
 
-
-class _Worker:
-    __slots__ = (
-        "_context",
-        "_coroutine",
-        "_inbox",
-        "_loop",
-        "is_unwatched",
-        "may_interrupt",
-        "next_state",
-    )
-
-    def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self._coroutine = coroutine
+    def __init__(self, work: Callable[[], ToolResult | Pending]) -> None:
+        self._work = work
         self._context = copy_context()
-        self._inbox: SimpleQueue[Outcome | None] = SimpleQueue()
-        self._loop = asyncio.get_running_loop()
-        self.next_state: asyncio.Future[Request | Outcome] = self._loop.create_future()
-        self.is_unwatched = False
-        self.may_interrupt = True
+        self._own_loop = OwnLoop(self._context)
+        # Taken by the worker to start, or by the caller to keep it from starting.
+        self._start = threading.Lock()
+        self._is_abandoned = False
+        self._never_started = False
 
-    def run(self) -> None:
-        """On the worker thread."""
-        if self.is_unwatched:
-            self._coroutine.close()
+    def fate(self) -> str:
+        """What to tell the model of work that was given up on."""
+        return NOT_RUN if self._never_started else MAY_BE_RUNNING
+
+    def _submit(self, submit: Submit) -> None:
+        try:
+            queued = submit(self._run)
+        except (RuntimeError, MemoryError) as error:
+            self._abandon()
+            log_error("A tool could not get a thread", error)
+            raise ToolError(f"There was no thread free for the tool. {self.fate()}") from error
+        if queued is not None:
+            queued.add_done_callback(self._notice_if_dropped)
+
+    def _notice_if_dropped(self, queued: Future[Any]) -> None:
+        if queued.cancelled():  # by the shutdown of the user's executor
+            self._deliver(Outcome(error=ToolCancelled(f"The call was cancelled. {NOT_RUN}")))
+
+    def _abandon(self) -> None:
+        self._is_abandoned = True
+        if self._start.acquire(blocking=False):
+            self._never_started = True
+
+    def _run(self) -> None:
+        if not self._start.acquire(blocking=False):
             return
-        state = self._context.run(step, self._coroutine, START)
-        while isinstance(state, Request):
-            self._post(state)
-            if (outcome := self._answer()) is None:
-                self._inbox.put(None)
-                outcome = state.refuse(asyncio.CancelledError())
-            state = self._context.run(step, self._coroutine, outcome)
-        self._post(state)
-        if self.is_unwatched:
-            report_late(state)
-
-    def _answer(self) -> Outcome | None:
-        while True:
+        try:
             try:
-                return self._inbox.get(timeout=0.2)
+                result = self._context.run(self._work)
+                if type(result) is not ToolResult:
+                    result = drive(result, self._context, self._answer)  # type: ignore[arg-type]
+            finally:
+                self._own_loop.close()
+            outcome = Outcome(result)
+        except BaseException as error:
+            outcome = Outcome(error=error)
+        self._deliver(outcome)
+        failure = outcome.error if self._is_abandoned else None
+        if isinstance(failure, Exception) and not isinstance(failure, ToolCancelled):
+            log_error("A tool failed after its call had timed out or been cancelled", failure)
+
+    def _answer(self, request: Request) -> Outcome:
+        return self._own_loop.answer(request)
+
+    def _deliver(self, outcome: Outcome) -> None:
+        raise NotImplementedError
+
+
+class WorkForSyncCaller(_ThreadWork):
+    """Work that a sync caller blocks on."""
+
+    def __init__(self, work: Callable[[], ToolResult | Pending]) -> None:
+        super().__init__(work)
+        self._outcomes: SimpleQueue[Outcome | None] = SimpleQueue()
+
+    def wait(self, submit: Submit, timeout: float | None) -> Outcome | None:
+        """Start the work and wait for it. Gives None after `timeout` or `stop_waiting`."""
+        outcome = None
+        try:
+            self._submit(submit)
+            outcome = self._outcomes.get(timeout=timeout)
+        except Empty:
+            pass
+        finally:
+            if outcome is None:
+                self._abandon()
+        return outcome
+
+    def stop_waiting(self) -> None:
+        self._outcomes.put(None)
+
+    def _deliver(self, outcome: Outcome) -> None:
+        self._outcomes.put(outcome)
+
+
+class WorkForAsyncCaller(_ThreadWork):
+    """Work that a task awaits."""
+
+    def __init__(self, work: Callable[[], ToolResult | Pending]) -> None:
+        super().__init__(work)
+        self._loop = asyncio.get_running_loop()
+        self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
+        self._server: RequestServer | None = None
+        self._is_loop_gone = False
+
+    async def result(self, submit: Submit) -> ToolResult:
+        """Start the work and wait for it. If cancelled, leave it to finish by itself."""
+        try:
+            self._submit(submit)
+            outcome = await self._outcome
+        except BaseException:
+            self._abandon()
+            if self._server is not None:
+                self._server.stop()
+            raise
+        result: ToolResult = outcome.unwrap()
+        return result
+
+    # On the worker:
+
+    def _answer(self, request: Request) -> Outcome:
+        replies: SimpleQueue[Outcome] = SimpleQueue()
+        self._post(self._serve, request, replies)
+        while not self._is_loop_gone:
+            try:
+                return replies.get(timeout=_LOOP_CHECK_SECONDS)
             except Empty:
                 # A loop that is left as it stands will never answer, nor let the process exit.
                 is_exiting = not (self._loop.is_running() or threading.main_thread().is_alive())
-                if is_exiting or self._loop.is_closed():
-                    return None
+                self._is_loop_gone = is_exiting or self._loop.is_closed()
+        return super()._answer(request) if replies.empty() else replies.get()
 
-    def notice_if_dropped(self, job: Future[Any]) -> None:
-        if job.cancelled():
-            self._coroutine.close()
-            self._post(Outcome(None, ToolCancelled("The call was cancelled before it ran.")))
+    def _deliver(self, outcome: Outcome) -> None:
+        self._post(self._finish, outcome)
 
-    def _post(self, state: Request | Outcome) -> None:
+    def _post(self, callback: Callable[..., None], *arguments: Any) -> None:
         try:
-            self._loop.call_soon_threadsafe(self._arrive, state)
+            self._loop.call_soon_threadsafe(callback, *arguments)
         except RuntimeError:  # the loop has closed
-            self.abandon()
+            self._is_loop_gone = True
 
-    def _arrive(self, state: Request | Outcome) -> None:
-        if not self.next_state.done():
-            self.next_state.set_result(state)
+    # On the loop:
 
-    def abandon(self, _: object = None) -> None:
-        """From now on, no request is served."""
-        self.is_unwatched = True
-        self._inbox.put(None)
+    def _serve(self, request: Request, replies: SimpleQueue[Outcome]) -> None:
+        if self._is_loop_gone:
+            return
+        if self._server is None:
+            self._server = RequestServer(self._loop, self._context)
+            if self._is_abandoned:
+                self._server.stop()
+        self._server.submit(request, replies.put)
 
-    async def serve(self, state: Request | Outcome) -> Outcome:
-        while isinstance(state, Request):
-            self.may_interrupt = type(state.awaitable) is not Leaving
-            outcome = await within(self._context, state.serve())
-            self.next_state = self._loop.create_future()
-            self._inbox.put(outcome)
-            while not self.next_state.done():
-                try:
-                    await asyncio.shield(self.next_state)
-                except asyncio.CancelledError:
-                    pass  # the thread goes on, and will need this task to release what it holds
-            state = self.next_state.result()
-        return state
+    def _finish(self, outcome: Outcome) -> None:
+        if self._server is not None:
+            self._server.close()
+        if not self._outcome.done():
+            self._outcome.set_result(outcome)

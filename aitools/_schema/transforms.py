@@ -6,7 +6,7 @@ import copy
 import json
 from collections.abc import Iterable
 
-from .._core.options import Schema, SchemaOptions
+from .._core.conversion_options import Schema, SchemaOptions
 from .walk import Transform, map_children, nodes, transform
 
 NULL = {"type": "null"}

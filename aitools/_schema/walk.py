@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-from .._core.options import Schema
+from .._core.conversion_options import Schema
 
 Transform: TypeAlias = Callable[[Schema], Schema]
 

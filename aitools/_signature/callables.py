@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import re
+import sys
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
-from types import FunctionType, MethodType
+from functools import partial
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from .._core.declaration import AIFunctionDeclaration
@@ -15,34 +17,45 @@ from .annotations import signature_of
 
 _ASYNC_FLAGS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_LAYERS = 100
+# As in asyncio.run, run_until_complete, run_coroutine_threadsafe, run_sync and async_to_sync.
+_RUNS_A_COROUTINE = re.compile(r"(^|_)(run|sync)(_|$)")
 
 
 def layers(function: Any) -> Iterator[Any]:
     """A callable, then what it calls, and so on inwards."""
     for _ in range(_MAX_LAYERS):
         yield function
-        if isinstance(function, partial):
-            function = function.func
-        elif isinstance(function, MethodType):
-            function = function.__func__
-        elif hasattr(function, "__wrapped__"):
-            function = function.__wrapped__
-        elif isinstance(function, type) and isinstance(function.__init__, FunctionType):  # type: ignore[misc]
-            function = function.__init__  # type: ignore[misc]
-        elif callable(function) and isinstance(type(function).__call__, FunctionType):
-            function = type(function).__call__
-        else:
+        function = _next_layer(function)
+        if function is None:
             return
 
 
-def inherited_options(function: object) -> dict[str, Any]:
-    """The options of a tool inside a callable, so that wrapping one does not shed its approval."""
-    tools = (layer for layer in layers(function) if isinstance(layer, AIFunctionDeclaration))
-    return next((dict(tool._options) for tool in tools), {})
+def _next_layer(layer: Any) -> Any:
+    if isinstance(layer, partial):
+        return layer.func
+    if isinstance(layer, MethodType):
+        return layer.__func__
+    if hasattr(layer, "__wrapped__"):
+        return layer.__wrapped__
+    if isinstance(layer, type) and isinstance(getattr(layer, "__init__", None), FunctionType):
+        return layer.__init__  # type: ignore[misc]
+    if callable(layer) and isinstance(type(layer).__call__, FunctionType):
+        return type(layer).__call__
+    return None
 
 
 class Target:
-    """What there is to know of a callable before its annotations are read."""
+    """What there is to know of a callable before its annotations are read.
+
+    Attributes:
+        layers: The callable and all that it wraps, outermost first.
+        inner: The last of those, where the annotations were written.
+        owner_name: For a method, the qualified name of its class; else empty.
+        owner: That class, once it is known.
+        takes_self: Whether this is a method that is not bound to an instance yet.
+        preset: The names that a `partial` has given a value.
+        parameters: The parameters that still need a value, without `self`.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
@@ -51,34 +64,38 @@ class Target:
             )
         self.layers = list(layers(function))
         self.inner = self.layers[-1]
-        self.owner: type | None = None
         try:
             signature = signature_of(function)
         except (TypeError, ValueError) as error:
             raise DefinitionError(
                 f"{function!r} has no signature to read; wrap it in a function that has one."
             ) from error
-        parameters = list(signature.parameters.values())
         self.return_annotation = signature.return_annotation
-        *outer, _ = getattr(self.inner, "__qualname__", "").split(".")
-        self.owner_name = ".".join(outer) if outer and outer[-1] != "<locals>" else ""
+
+        enclosing = getattr(self.inner, "__qualname__", "").rpartition(".")[0]
+        self.owner_name = "" if enclosing.endswith("<locals>") else enclosing
+        self.owner: type | None = None
+
+        parameters = list(signature.parameters.values())
         is_bound = any(isinstance(layer, MethodType) for layer in self.layers)
-        first = parameters[0].name if parameters else ""
-        self.takes_self = bool(self.owner_name) and first in ("self", "cls") and not is_bound
-        preset = {key for item in self.layers if isinstance(item, partial) for key in _preset(item)}
-        self.parameters = [
-            item for item in parameters[self.takes_self :] if item.name not in preset
-        ]
-        self.preset = tuple(preset)
+        starts_with_self = bool(parameters) and parameters[0].name in ("self", "cls")
+        self.takes_self = bool(self.owner_name) and starts_with_self and not is_bound
+        if self.takes_self:
+            del parameters[0]
+        partials = [layer for layer in self.layers if isinstance(layer, partial)]
+        self.preset = tuple(name for layer in partials for name in _preset_names(layer))
+        self.parameters = [item for item in parameters if item.name not in self.preset]
 
     @property
     def name(self) -> str:
+        """The tool's name, unless an option gives another."""
         for layer in self.layers:
             if isinstance(layer, AIFunctionDeclaration):
                 return layer.name
-            if _is_mere_wrapper(layer):
+            if _wraps_a_partial(layer):
                 continue
-            if isinstance(name := getattr(layer, "__name__", None), str):
+            name = getattr(layer, "__name__", None)
+            if isinstance(name, str):
                 return name.strip("<>")
             if not isinstance(layer, partial):
                 return type(layer).__name__
@@ -86,10 +103,22 @@ class Target:
 
     @cached_property
     def is_async(self) -> bool:
-        codes = (getattr(layer, "__code__", None) for layer in self.layers)
-        return any(getattr(code, "co_flags", 0) & _ASYNC_FLAGS for code in codes) or (
-            inspect.iscoroutinefunction(self.layers[0])
-        )
+        """Whether the callable belongs on an event loop.
+
+        Most sync wrappers round an async function hand its coroutine back, so they do. One that
+        runs the coroutine itself would block the loop, or fail on it. Only its code tells the two
+        apart. Taking the first kind for the second costs a thread, since a coroutine that a sync
+        tool returns is still awaited.
+        """
+        for layer in self.layers:
+            code = _own_code(layer)
+            if code is None:
+                continue
+            if code.co_flags & _ASYNC_FLAGS:
+                return True
+            if any(map(_RUNS_A_COROUTINE.search, code.co_names + code.co_freevars)):
+                break
+        return inspect.iscoroutinefunction(self.layers[0])
 
     @property
     def takes_positions(self) -> bool:
@@ -102,9 +131,10 @@ class Target:
     @property
     def hidden_names(self) -> set[str]:
         """Names already given a value, which `**kwargs` must not let the model give again."""
-        code = getattr(self.inner, "__code__", None)
-        own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
-        return {*self.preset, *own} - {parameter.name for parameter in self.parameters}
+        names = set(self.preset)
+        if code := getattr(self.inner, "__code__", None):
+            names.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        return names - {parameter.name for parameter in self.parameters}
 
     def docstrings(self) -> list[str]:
         """The docstrings that may describe the callable, best first."""
@@ -112,52 +142,79 @@ class Target:
         # For an object, what its `__call__` says comes before what its class says.
         objects = [layer for layer in self.layers[:-1] if not hasattr(layer, "__name__")]
         found += [type(item).__doc__ for item in objects if not isinstance(item, partial)]
-        if not any(found) and self.owner_name:
-            found = [
-                getattr(vars(base).get(self.inner.__name__), "__doc__", None)
-                for base in self.owners()
-            ]
+        if not any(found):  # a method inherits the docstring of the one that it overrides
+            overridden = [vars(base).get(self.inner.__name__) for base in self._owner_and_bases()]
+            found = [method.__doc__ for method in overridden if method is not None]
         return [text for text in found if isinstance(text, str) and text.strip()]
 
-    def owners(self) -> list[type]:
-        """For a method, its class and that class's bases, if they can be found."""
-        if not self.owner_name:
-            return []
-        bound = [layer.__self__ for layer in self.layers if isinstance(layer, MethodType)]
-        outermost, *inside = self.owner_name.split(".")
-        owner = getattr(self.inner, "__globals__", {}).get(outermost)
-        owner = self.owner or reduce(lambda cls, name: getattr(cls, name, None), inside, owner)
-        owner = next((item if isinstance(item, type) else type(item) for item in bound), owner)
-        return list(owner.__mro__[:-1]) if isinstance(owner, type) else []
-
     def defining_class(self) -> type | None:
-        return next((cls for cls in self.owners() if cls.__qualname__ == self.owner_name), None)
+        """For a method, the class in whose body it was written, if that can be found."""
+        for cls in self._owner_and_bases():
+            if cls.__qualname__ == self.owner_name:
+                return cls
+        return None
 
-    def is_receiver(self, instance: object) -> bool:
-        """Whether an object can be `self` for this method."""
+    def _owner_and_bases(self) -> tuple[type, ...]:
+        if not self.owner_name:
+            return ()
+        for layer in self.layers:
+            if isinstance(layer, MethodType):
+                bound_to = layer.__self__
+                return (bound_to if isinstance(bound_to, type) else type(bound_to)).__mro__[:-1]
+        owner = self.owner or _look_up(getattr(self.inner, "__globals__", {}), self.owner_name)
+        return owner.__mro__[:-1] if isinstance(owner, type) else ()
+
+    def can_be_self(self, instance: object) -> bool:
+        """Whether an object is an instance of this method's class."""
         if self.owner is not None and isinstance(instance, self.owner):
             return True
-        # By name, since a method does not know its class.
-        home = (self.inner.__module__, self.owner_name)
-        owners = [
-            cls for cls in type(instance).__mro__ if (cls.__module__, cls.__qualname__) == home
-        ]
-        self.owner = next(iter(owners), self.owner)
-        return bool(owners)
+        # A method does not know its class, only the module and the name that the class has.
+        for cls in type(instance).__mro__:
+            if (cls.__module__, cls.__qualname__) == (self.inner.__module__, self.owner_name):
+                self.owner = cls
+                return True
+        return False
+
+
+def picklable(function: Callable[..., Any]) -> Any:
+    """What to pickle for a function. Once it is decorated, its name leads to its tool."""
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    named = _look_up(getattr(module, "__dict__", {}), getattr(function, "__qualname__", ""))
+    is_its_tool = (
+        isinstance(named, AIFunctionDeclaration) and getattr(named, "__wrapped__", None) is function
+    )
+    return named if is_its_tool else function
+
+
+def _look_up(names: dict[str, Any], qualified_name: str) -> Any:
+    first, *rest = qualified_name.split(".")
+    found = names.get(first)
+    for name in rest:
+        found = getattr(found, name, None)
+    return found
+
+
+def _own_code(layer: Any) -> CodeType | None:
+    """The code that runs when this layer is called, before that of the layers inside it."""
+    if isinstance(layer, AIFunctionDeclaration | MethodType):
+        return None  # its `__code__` is the next layer's
+    code = getattr(layer, "__code__", None) or getattr(type(layer).__call__, "__code__", None)
+    return code if isinstance(code, CodeType) else None
 
 
 def _has_own_doc(layer: object) -> bool:
     has_doc = hasattr(layer, "__name__") or "__doc__" in getattr(layer, "__dict__", ())
-    return has_doc and not _is_mere_wrapper(layer)
+    return has_doc and not _wraps_a_partial(layer)
 
 
-def _is_mere_wrapper(layer: object) -> bool:
+def _wraps_a_partial(layer: object) -> bool:
     """Whether `wraps` found no name to copy, and copied the docstring of `partial` itself."""
     return hasattr(layer, "__wrapped__") and layer.__doc__ == partial.__doc__
 
 
-def _preset(layer: partial[Any]) -> list[str]:
+def _preset_names(layer: partial[Any]) -> list[str]:
+    names = list(layer.keywords)
     # Given a `__wrapped__`, inspect overlooks what a partial has bound by position.
-    is_overlooked = layer.args and hasattr(layer, "__wrapped__")
-    names = list(signature_of(layer.func).parameters) if is_overlooked else []
-    return [*names[: len(layer.args)], *layer.keywords]
+    if layer.args and hasattr(layer, "__wrapped__"):
+        names += list(signature_of(layer.func).parameters)[: len(layer.args)]
+    return names

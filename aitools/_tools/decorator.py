@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from .._core.options import ToolOptions
+from .._core.tool_options import ToolKeywords, checked_keywords
+from .default_registry import default_registry
 from .function import AIFunction
-from .registry import ToolRegistry, default_registry
+from .registry import ToolRegistry
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,31 +24,38 @@ def ai_function(
     /,
     *,
     registry: ToolRegistry | None = ...,
-    **options: Unpack[ToolOptions],
+    **options: Unpack[ToolKeywords],
 ) -> AIFunction[P, R]: ...
 @overload
 def ai_function(
-    *, registry: ToolRegistry | None = ..., **options: Unpack[ToolOptions]
+    *, registry: ToolRegistry | None = ..., **options: Unpack[ToolKeywords]
 ) -> _Decorator: ...
 def ai_function(
     function: Any = None,
     /,
     *,
     registry: ToolRegistry | None = default_registry,
-    **options: Unpack[ToolOptions],
+    **options: Unpack[ToolKeywords],
 ) -> Any:
     """Make a function a tool, and register it. It stays callable as before.
 
-    `registry=None` registers it nowhere, as does decorating a method: see
-    `ToolRegistry.add_object`. The options are those of `AIFunction`.
+    Write `@ai_function`, or `@ai_function(timeout=5)` with options. The model is told the
+    function's name, its docstring and the schema of its parameters.
+
+    Args:
+        function: Any callable, sync or async. A method is not registered, since it has no
+            instance yet: see `ToolRegistry.add_object`.
+        registry: Where to register it: `default_registry` unless given, and nowhere for None.
+        **options: See `ToolOptions`.
+
+    Raises:
+        DefinitionError: If the signature or an option cannot work, or if the name is taken.
     """
     if function is None:
         return lambda function: ai_function(function, registry=registry, **options)
     if isinstance(function, classmethod):
         return classmethod(ai_function(function.__func__, registry=registry, **options))
-    tool = (
-        AIFunction(function, **options) if registry is None else registry._wrap(function, options)
-    )
-    if registry is None or tool._shared.plan.is_in_class_body:
-        return tool
-    return registry.add(tool)
+    if registry is None:
+        return AIFunction(function, **options)
+    tool = registry._make_tool(function, checked_keywords(options, ToolKeywords))
+    return tool if tool._plan.is_in_class_body else registry.add(tool)

@@ -1,114 +1,164 @@
-"""A callable as a tool."""
+"""A tool that can run: a declaration, and the function that runs it."""
 
 from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from collections.abc import Callable
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
-from .._core.arguments import Arguments
-from .._core.declaration import AIFunctionDeclaration, copy_json
-from .._core.errors import DefinitionError
+from .._core.arguments import Arguments, with_call_options
+from .._core.call_options import CallOptions, check_call_options
+from .._core.conversion_options import Schema
+from .._core.declaration import AIFunctionDeclaration, copy_json, descriptive_options
+from .._core.errors import DefinitionError, ToolError
 from .._core.lazy import cached_property
-from .._core.options import CallOptions, Schema, ToolOptions, check_options
-from .._plan.plan import Plan
-from .._run.entries import LONE, Entries, Entry
-from .._signature.callables import Target, inherited_options
+from .._core.results import ToolResult
+from .._core.tool_options import OptionSources, ToolKeywords, checked_keywords
+from .._plan.plan import Declared, Plan
+from .._run.chain import Chain, runs_on_loop
+from .._run.driving import directly
+from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
+from .._run.failures import log_result
+from .._signature.callables import Target, layers, picklable
+from .unbridged import SignatureGuard
+from .unknown import only_where_visible, unknown_tool
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R", covariant=True)
 S = TypeVar("S")
 
-# What makes a tool look like its function to inspect, doctest and frameworks.
-_COPIED = (
-    *("__module__", "__name__", "__qualname__", "__doc__"),
-    *("__code__", "__defaults__", "__kwdefaults__"),
+# What makes a tool look like its function to inspect, doctest and type checkers.
+_COPIED_ATTRIBUTES = (
+    "__module__",
+    "__name__",
+    "__qualname__",
+    "__doc__",
+    "__code__",
+    "__defaults__",
+    "__kwdefaults__",
     "__annotate__" if sys.version_info >= (3, 14) else "__annotations__",
 )
-INVOKE, AINVOKE, CALL, ACALL = range(4)
-
-
-class _Shared:
-    """What a method's bound copies have in common."""
-
-    def __init__(self, plan: Plan, is_static: bool) -> None:
-        self.plan = plan
-        self.is_method = plan.target.takes_self or (plan.is_in_class_body and not is_static)
-
-    @cached_property
-    def entries(self) -> Entries:
-        return Entries(self.plan)
 
 
 class AIFunction(AIFunctionDeclaration, Generic[P, R]):
-    """A callable that a model can call. It registers nowhere, and is still callable as before.
+    """A callable as a tool. Unlike `@ai_function`, this registers it nowhere.
 
-    Options:
-        name, description: Instead of the function's name and docstring.
-        additional_properties: Your own data about the tool.
-        serializer_options, schema_options: See `SerializerOptions` and `SchemaOptions`.
-        configure_parameter_binding: Asked once for each parameter; see `ParameterBinding`.
-        marshal_result: `marshal_result(value, declared_type, cancellation)` makes the result.
-        exclude_result_schema: Have no `return_json_schema`.
-        create_instance: For an unbound method: builds `self` from each call's arguments.
-        requires_approval: True, or a predicate of the converted `AIFunctionArguments`.
-        timeout: In seconds.
-        sequential: In a batch, run alone, after the calls before it.
-        inline: On the async path, run this sync function on the loop, not in a thread.
-        executor: Run the function on this `concurrent.futures.Executor`.
-        middleware: Generator functions round each call.
-        read_only, destructive, idempotent: Hints for clients.
+    The name, the description and the schemas come from the callable's signature and docstring. It
+    can still be called as before. `AIFunction(tool, timeout=5)` is a copy of a tool with an option
+    changed, and a `partial` or a `functools.wraps` wrapper of a tool keeps that tool's options.
+
+    Args:
+        function: Any callable, sync or async.
+        **options: See `ToolOptions`.
+
+    Raises:
+        DefinitionError: If the signature or an option cannot work.
     """
 
     __name__: str
     __qualname__: str
-    _is_unbound: bool
+    __signature__ = SignatureGuard()
 
-    def __init__(self, function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> None:
-        check_options(options, ToolOptions)
-        given: Any = function.__func__ if isinstance(function, staticmethod) else function
-        target = Target(given)
-        merged: dict[str, Any] = {**inherited_options(given), **options}
-        was_unbound = False
-        if isinstance(given, AIFunction):
-            was_unbound, given = given._is_unbound, given._function
-            target = Target(given)
-        if merged.get("additional_properties"):
-            merged["additional_properties"] = dict(merged["additional_properties"])
-        if merged.get("create_instance") and not target.takes_self:
+    def __init__(self, function: Callable[P, R], /, **options: Unpack[ToolKeywords]) -> None:
+        self._define(function, checked_keywords(options, ToolKeywords))
+
+    @staticmethod
+    def from_declaration(
+        declaration: AIFunctionDeclaration,
+        runner: Callable[..., Any],
+        *,
+        convert: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+        **options: Unpack[ToolKeywords],
+    ) -> AIFunction[..., Any]:
+        """A tool that is described by a declaration, and not by a Python signature.
+
+        It has approval, timeouts, middleware and all other options, like any tool.
+
+        Args:
+            declaration: The name, the description, the schemas and any hints.
+            runner: Runs a call, sync or async. Its first parameter gets the arguments as a dict,
+                and any others are injected as usual. It may return the `ToolResult` of a call
+                that it has made itself, which then is this call's.
+            convert: Checks the arguments before approval is asked. It gives the dict for the
+                runner, or raises `ArgumentError`. Without it, any JSON object gets through.
+            **options: See `ToolOptions`.
+        """
+        sources = descriptive_options(declaration).with_own({"name": declaration.name})
+        sources = sources.with_own(checked_keywords(options, ToolKeywords))
+        return _rebuild(runner, sources, Declared(declaration.as_declaration(), convert))
+
+    def _define(
+        self,
+        function: Any,
+        keywords: dict[str, Any],
+        registry_keywords: dict[str, Any] | None = None,
+    ) -> None:
+        is_static = isinstance(function, staticmethod)
+        if is_static:
+            function = function.__func__
+        wrapped = next((item for item in layers(function) if isinstance(item, AIFunction)), None)
+        sources = (OptionSources() if wrapped is None else wrapped._sources).with_own(keywords)
+        if registry_keywords:
+            sources = sources.in_registry(registry_keywords)
+        if wrapped is not None and wrapped is function:
+            vars(self).update(vars(wrapped._with_options(sources)))
+            self._is_method &= not is_static
+            return
+        if wrapped is not None and wrapped._plan.declared is not None:
             raise DefinitionError(
-                f"Cannot make a tool of {target.name}: create_instance needs an unbound method "
-                "that takes self, such as MyClass.method."
+                f"{wrapped.name} has no Python signature to wrap; give it middleware instead."
             )
-        self._shared = _Shared(Plan(target, merged), isinstance(function, staticmethod))
-        self._is_unbound = target.takes_self and not merged.get("create_instance")
-        self._become(given, target.name if merged.get("name") is None else merged["name"], merged)
-        if self._is_unbound and not (was_unbound or self._shared.plan.is_in_class_body):
+        self._set_up(function, sources, None, is_static)
+        if self._is_unbound and not self._plan.is_in_class_body:
             raise self._needs_instance()
 
-    def _become(self, function: Any, name: str, options: Mapping[str, Any]) -> None:
-        self._declare(name, options)
-        self._function = self.__wrapped__ = function
-        self._entries: dict[int, Entry] = {}
-        for attribute in _COPIED:
-            if (value := getattr(function, attribute, self)) is not self:
-                setattr(self, attribute, value)
+    def _set_up(
+        self, function: Any, sources: OptionSources, declared: Declared | None, is_static: bool
+    ) -> None:
+        target = Target(function)
+        AIFunctionDeclaration._set_options(self, sources, target.name)
+        self._plan = Plan(target, self._options, declared)
+        self._schema_cache = {}
+        self._is_method = target.takes_self or (self._plan.is_in_class_body and not is_static)
+        self._set_function(function)
+        self._apply_options()
 
-    def _copy(self, function: Any, name: str, options: Mapping[str, Any]) -> Self:
-        copy = object.__new__(type(self))
-        copy._shared = self._shared
-        copy._is_unbound = self._is_unbound and function is self._function
-        copy._become(function, name, options)
-        return copy
+    def _set_function(self, function: Any) -> None:
+        self._function: Callable[..., Any] = function
+        self.__wrapped__ = function
+        for attribute in _COPIED_ATTRIBUTES:
+            if hasattr(function, attribute):
+                setattr(self, attribute, getattr(function, attribute))
 
-    def _with(self, **options: Any) -> Self:
-        return self._copy(
-            self._function, options.get("name", self._name), {**self._options, **options}
-        )
+    def _set_options(self, sources: OptionSources, default_name: str) -> None:
+        """For a copy of a tool. What was built for the other options is dropped."""
+        super()._set_options(sources, default_name)
+        for entry in ("_invoke", "_ainvoke"):
+            vars(self).pop(entry, None)
+        plan = self._plan.for_options(self._options)
+        if plan is not self._plan:
+            self._plan, self._schema_cache = plan, {}
+        self._apply_options()
+
+    def _apply_options(self) -> None:
+        self._runs_on_loop = runs_on_loop(self._plan, self._options)
+        if self._options.create_instance and not self._lacks_self:
+            raise DefinitionError(
+                f"Cannot make a tool of {self._plan.target.name}: create_instance needs an "
+                "unbound method that takes self, such as MyClass.method."
+            )
+
+    @property
+    def _lacks_self(self) -> bool:
+        target = self._plan.target
+        return target.takes_self and self._function is target.layers[0]
+
+    @property
+    def _is_unbound(self) -> bool:
+        return self._lacks_self and not self._options.create_instance
 
     def _needs_instance(self) -> DefinitionError:
         return DefinitionError(
@@ -119,69 +169,110 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     @property
     def description(self) -> str:
         """What the model is told that the tool does; may be empty."""
-        given: str | None = self._options.get("description")
-        return self._shared.plan.description if given is None else given
+        given = self._options.description
+        return self._plan.description if given is None else given
 
     @property
     def json_schema(self) -> Schema:
         """The JSON Schema of the arguments. Each read gives a fresh copy."""
-        schema: Schema = json.loads(self._shared.plan.schema_text)
+        schema: Schema = json.loads(self._plan.schema_text)
         return schema
 
     @property
     def return_json_schema(self) -> Schema | None:
         """The JSON Schema of the result, if one is declared. Each read gives a fresh copy."""
-        return copy_json(self._shared.plan.return_json_schema)
+        if self._options.exclude_result_schema:
+            return None
+        return copy_json(self._plan.return_json_schema)
 
     @property
     def underlying_function(self) -> Callable[P, R]:
         """The callable that this tool runs."""
-        return self._function  # type: ignore[no-any-return]
-
-    def _null_means_default(self) -> bool:
-        return self._shared.plan.null_means_default
-
-    def _surely_returns(self, value: Any) -> bool:
-        return self._shared.plan.surely_returns(value)
-
-    async def _would_ask(self, arguments: Arguments, host: Mapping[str, Any]) -> bool:
-        """Whether these arguments are valid and need approval. Runs nothing."""
-        return await self._shared.entries.pipeline.would_ask(arguments, host)
+        return self._function
 
     @property
-    def _needs_every_step(self) -> bool:
-        return self._shared.entries.pipeline.needs_every_step
+    def null_means_default(self) -> bool:
+        """Whether sending null for any optional key is the same as leaving the key out."""
+        return self._plan.null_means_default
+
+    def surely_fits_return_schema(self, value: Any) -> bool:
+        """A quick test of a JSON value against `return_json_schema`.
+
+        True is certain. False means only that a JSON Schema validator has to decide.
+        """
+        return self._plan.surely_fits_return_schema(value)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function as plain Python: no conversion, injection or approval."""
         return self._function(*args, **kwargs)  # type: ignore[no-any-return]
 
-    def invoke(self, arguments: Arguments = None, **host: Unpack[CallOptions]) -> Any:
-        """Run the tool on a model's arguments, and give its marshaled result. Raises on failure.
+    def invoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
+        """Run the tool on a model's arguments, and give its result as JSON values.
 
-        The keywords are `services`, `context`, `cancellation`, `approve` and `on_progress`.
+        Args:
+            arguments: JSON text or a mapping. They are checked, repaired and converted.
+            **options: See `CallOptions`.
+
+        Raises:
+            ArgumentError: If the arguments are refused.
+            ApprovalRequired: If the tool needs an approval that it did not get.
+            Exception: Whatever else ended the call. `ToolRegistry.call` gives a result instead.
         """
-        return (self._entries.get(INVOKE) or self._entry(INVOKE))(arguments, LONE, host)
+        return self._invoke(arguments, options).value
 
-    async def ainvoke(self, arguments: Arguments = None, **host: Unpack[CallOptions]) -> Any:
-        """The async form of `invoke`."""
-        return await (self._entries.get(AINVOKE) or self._entry(AINVOKE))(arguments, LONE, host)
+    async def ainvoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
+        """The async form of `invoke`. A sync function runs on a worker thread."""
+        return (await self._ainvoke(arguments, options)).value
 
-    @property
-    def _needs_loop(self) -> bool:
-        return self._shared.plan.target.is_async and self._options.get("executor") is None
+    async def needs_approval(
+        self, arguments: Arguments = None, **options: Unpack[CallOptions]
+    ) -> bool:
+        """Whether a call with these arguments would be held. The tool does not run.
 
-    def _entry(self, form: int) -> Entry:
-        if form not in self._entries:
-            if self._is_unbound:
-                raise self._needs_instance()
-            is_async, raises = form in (AINVOKE, ACALL), form in (INVOKE, AINVOKE)
-            self._entries[form] = self._shared.entries.build(self, is_async, raises)
-        return self._entries[form]
+        This is for a framework that asks before it calls. It is False for a call that would fail
+        before it came to approval, as one with invalid arguments does.
+        """
+        from .._run.approval import is_approval_needed
+
+        check_call_options(options)
+        given = with_call_options(arguments, options)
+        try:
+            values = self._plan.read(arguments)
+            return await is_approval_needed(self._plan, self._options, values, given, directly)
+        except Exception:
+            return False
+
+    @cached_property
+    def _invoke(self) -> Entry:
+        return self._raising_entry(is_async=False)
+
+    @cached_property
+    def _ainvoke(self) -> Entry:
+        return self._raising_entry(is_async=True)
+
+    def _raising_entry(self, *, is_async: bool) -> Entry:
+        entry = self._entry(is_async=is_async, raises=True)
+        if self._options.visible is None:
+            return entry
+        unknown = unknown_tool(self._name, lambda context: [], _raise, is_async=is_async)
+        return only_where_visible(entry, self, unknown)
+
+    def _entry(self, *, is_async: bool, raises: bool = False) -> Entry:
+        """A new way into this tool. A call that fails `raises`, or is logged."""
+        if self._is_unbound:
+            raise self._needs_instance()
+        chain = Chain(
+            self._function, self._plan, self._options, is_async=is_async, needs_text=not raises
+        )
+        on_error = _raise if raises else log_result
+        if is_async:
+            return async_entry(chain, self._name, on_error)
+        entry = sync_entry(chain, self._name, on_error)
+        return outside_event_loops(entry) if self._runs_on_loop else entry
 
     def __set_name__(self, owner: type, name: str) -> None:
-        if owner.__qualname__ == self._shared.plan.target.owner_name:
-            self._shared.plan.target.owner = owner
+        if owner.__qualname__ == self._plan.target.owner_name:
+            self._plan.target.owner = owner
 
     @overload
     def __get__(self, instance: None, owner: type | None = None, /) -> Self: ...
@@ -192,27 +283,39 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None, /) -> Any:
-        target = self._shared.plan.target
-        is_method = self._shared.is_method and target.layers[0] is self._function
-        if instance is None or not is_method:
+        target = self._plan.target
+        is_bound_already = self._function is not target.layers[0]
+        if instance is None or not self._is_method or is_bound_already:
             return self
-        bound, options = MethodType(self._function, instance), self._options
-        # The plan cannot be shared if it makes its own instance, or has `self` by another name.
-        if options.get("create_instance") or not target.takes_self:
-            return AIFunction(bound, **{**options, "create_instance": None})  # type: ignore[arg-type]
-        return self._copy(bound, self._name, options)
-
-    def _portable(self) -> Callable[..., Any]:
-        """What to pickle for the function. Its name may lead to a tool, not to the function."""
-        function = self._function
-        path = getattr(function, "__qualname__", "").split(".")
-        module = sys.modules.get(getattr(function, "__module__", ""))
-        named: Any = reduce(lambda at, name: getattr(at, name, None), path, module)
-        if isinstance(named, AIFunction) and named._function is function:
-            return named
-        return function  # type: ignore[no-any-return]
+        method = MethodType(self._function, instance)
+        sources = self._sources.with_own({"create_instance": None})
+        if not target.takes_self:  # it has another name for `self`, which the plan took for a field
+            return _rebuild(method, sources, None)
+        bound = self._with_options(sources)
+        bound._set_function(method)
+        return bound
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        if self._portable() is self:
+        function: object = picklable(self._function)
+        if function is self:
             return self.__qualname__
-        return partial(AIFunction, **self._options), (self._portable(),)
+        is_its_tool = function is not self._function
+        return _unpickle, (function, is_its_tool, self._sources, self._plan.declared)
+
+
+def _rebuild(
+    function: Callable[..., Any], sources: OptionSources, declared: Declared | None
+) -> AIFunction[..., Any]:
+    tool: AIFunction[..., Any] = object.__new__(AIFunction)
+    tool._set_up(function, sources, declared, is_static=False)
+    return tool
+
+
+def _unpickle(
+    function: Any, is_its_tool: bool, sources: OptionSources, declared: Declared | None
+) -> AIFunction[..., Any]:
+    return _rebuild(function.underlying_function if is_its_tool else function, sources, declared)
+
+
+def _raise(result: ToolResult) -> None:
+    raise ToolError(result.text) if result.exception is None else result.exception

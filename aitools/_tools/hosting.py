@@ -1,22 +1,29 @@
-"""What the MCP server and the framework bridges have in common."""
+"""What the MCP server and the framework bridges have in common. It uses only public names."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 from .._core.arguments import ServiceProvider
-from .._core.calls import ToolCall, ToolResult
-from .._core.options import Approve, check_keywords
-from .._run.driving import Request, Wait, directly, drive
-from .function import ACALL
+from .._core.call_options import Approve, CallOptions, check_keywords
+from .._core.calls import ToolCall
+from .._core.results import ToolResult
+from .._run.driving import block_on
 from .registry import ToolRegistry
 
 
-class HostOptions(TypedDict, total=False):
-    """`services` and `context` are values, or functions of the framework's request context."""
+class BridgeOptions(TypedDict, total=False):
+    """The keywords of the MCP server and of the framework bridges.
+
+    Attributes:
+        services: As in `CallOptions`, or a sync or async function that gives it for the
+            framework's own context of a request.
+        context: Likewise.
+        approve: As in `CallOptions`. Without it, the framework's own way to ask is used.
+    """
 
     services: ServiceProvider | Callable[[Any], Any] | None
     context: Mapping[Any, Any] | Callable[[Any], Any] | None
@@ -35,35 +42,43 @@ def requires(package: str) -> Iterator[None]:
         ) from error
 
 
-class Host:
+class Bridge:
     """Runs a registry's calls on behalf of a framework."""
 
-    def __init__(self, tools: Any, options: HostOptions) -> None:
-        check_keywords(options, HostOptions)
+    def __init__(self, tools: Any, options: BridgeOptions) -> None:
+        check_keywords(options, BridgeOptions.__optional_keys__)
         self.registry = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
         self.approve = options.get("approve")
         self._given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
         # A dishka container is callable too, but it has `get`.
         self._per_request = [
             key
-            for key, value in self._given.items()
-            if key != "approve" and not hasattr(value, "get")
+            for key in ("services", "context")
+            if key in self._given and not hasattr(self._given[key], "get")
         ]
 
-    async def keywords(self, request: Any, wait: Wait = directly) -> dict[str, Any]:
-        """The keywords of a call that is made for this request."""
-        host = dict(self._given)
+    async def call_options(self, request: Any) -> CallOptions:
+        """The options of a call that is made for this request."""
+        options: Any = dict(self._given)
         for key in self._per_request:
-            value = host[key](request)
-            host[key] = await wait(value) if inspect.iscoroutine(value) else value
-        return host
+            value = options[key](request)
+            options[key] = await value if inspect.iscoroutine(value) else value
+        return options  # type: ignore[no-any-return]
 
-    async def acall(self, call: ToolCall, request: Any, **more: Any) -> ToolResult:
-        host = more | await self.keywords(request)
-        return await self.registry._entry(call.name, ACALL)(call.arguments, call, host)  # type: ignore[no-any-return]
+    async def acall(self, call: ToolCall, request: Any, **more: Unpack[CallOptions]) -> ToolResult:
+        """Run a call. The bridge's own options win over `more`."""
+        options: CallOptions = {**more, **await self.call_options(request)}
+        [result] = await self.registry.adispatch([call], **options)
+        return result
 
     def call(self, call: ToolCall, request: Any) -> ToolResult:
-        return self.registry.dispatch([call], **drive(self.keywords(request, Request)))[0]
+        """The sync form of `acall`."""
+        options = dict(self._given)
+        for key in self._per_request:
+            value = options[key](request)
+            options[key] = block_on(value) if inspect.iscoroutine(value) else value
+        [result] = self.registry.dispatch([call], **options)
+        return result
 
 
 def approved(call: ToolCall) -> bool:

@@ -3,304 +3,345 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
 
 from .._core.arguments import Arguments
-from .._core.calls import ToolCall, ToolResult
+from .._core.call_options import CallOptions, check_call_options
+from .._core.calls import ToolCall
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.faults import listing
-from .._core.options import CallOptions, SharedOptions, check_options
-from .._run.driving import loop_is_running
-from .._run.entries import LONE, Entry, stand_in
-from .._run.outcomes import running_loop
-from .._signature.callables import inherited_options
-from .function import ACALL, CALL, AIFunction
-
-if TYPE_CHECKING:
-    from .search import Index
+from .._core.lazy import lazy_import
+from .._core.results import ToolResult
+from .._core.tool_options import RegistryKeywords, ToolOptions, checked_keywords
+from .._run.batches import Job, run_in_order
+from .._run.driving import loop_is_running, running_loop
+from .._run.entries import Entry
+from .._run.failures import log_result
+from .clashes import clash, is_redefinition
+from .function import AIFunction
+from .search import Catalogue
+from .unknown import Context, deferred, is_visible, only_where_visible, unknown_tool
 
 P = ParamSpec("P")
 R = TypeVar("R")
 D = TypeVar("D", bound=AIFunctionDeclaration)
 
+_async_batches = lazy_import("aitools._run.async_batches")
+# A call to an unknown tool does nothing, so it need not wait its turn.
+_UNKNOWN_TOOL_OPTIONS = ToolOptions(read_only=True)
+
+
+class _Member(NamedTuple):
+    """A tool in a registry. `as_added` is what it was before it got the registry's options."""
+
+    tool: AIFunctionDeclaration
+    as_added: AIFunctionDeclaration
+    is_listed: bool
+
 
 class ToolRegistry:
     """Tools by name, in the order of registration. Safe to use and change from any thread.
 
-    The options are defaults for the plain callables that it wraps and the functions decorated into
-    it; a tool's own option wins. Its `middleware` goes round every tool, outside the tool's own.
+    Iterate it, or give it to a provider module, to list the tools. Give the model's calls to
+    `dispatch` or `adispatch` to run them.
+
+    Args:
+        tools: Tools, declarations or plain callables.
+        **options: See `ToolOptions`. Each reaches every tool that does not set it itself, and
+            `middleware` goes round each tool's own. The registry then holds a copy of the tool.
     """
 
     def __init__(
         self,
         tools: Iterable[AIFunctionDeclaration | Callable[..., Any]] = (),
-        **options: Unpack[SharedOptions],
+        **options: Unpack[RegistryKeywords],
     ) -> None:
-        check_options(options, SharedOptions)
-        self._middleware = tuple(options.pop("middleware", ()))
-        self._defaults: dict[str, Any] = dict(options)
-        self._tools: dict[str, AIFunctionDeclaration] = {}
+        self._keywords = checked_keywords(options, RegistryKeywords)
+        self._members: dict[str, _Member] = {}
         self._lock = threading.RLock()
         self._sync_entries: dict[str, Entry] = {}
         self._async_entries: dict[str, Entry] = {}
-        self._sequential: set[str] = set()
-        self._async: set[str] = set()
-        self._index: Index | None = None
+        self._catalogue: Catalogue | None = None
+        self._viewer: Context = {}  # the context that `visible_to` was given
         for tool in tools:
             self.add(tool)
 
     def __iter__(self) -> Iterator[AIFunctionDeclaration]:
-        with self._lock:
-            return iter(list(self._tools.values()))
+        return iter([member.tool for member in self._all_members() if member.is_listed])
 
     def __len__(self) -> int:
-        return len(self._tools)
+        with self._lock:
+            return sum(member.is_listed for member in self._members.values())
 
     def __contains__(self, name: object) -> bool:
-        return name in self._tools
+        return name in self._members
 
     def __getitem__(self, name: str) -> AIFunction[..., Any]:
         """The tool of this name. Typed as what it nearly always is; it may be a declaration."""
-        return self._tools[name]  # type: ignore[return-value]
+        return self._members[name].tool  # type: ignore[return-value]
 
     def __repr__(self) -> str:
-        return f"<ToolRegistry [{listing(list(self._tools))}]>"
+        return f"<ToolRegistry [{listing(list(self._members))}]>"
+
+    def _all_members(self) -> list[_Member]:
+        with self._lock:
+            return list(self._members.values())
+
+    # Changing it
 
     @overload
-    def add(self, tool: D, replace: bool = False) -> D: ...
+    def add(self, tool: D, replace: bool = False, *, listed: bool = True) -> D: ...
     @overload
-    def add(self, tool: Callable[P, R], replace: bool = False) -> AIFunction[P, R]: ...
-    def add(self, tool: Any, replace: bool = False) -> Any:
-        """Register a tool, or a callable as one, and return the tool."""
+    def add(
+        self, tool: Callable[P, R], replace: bool = False, *, listed: bool = True
+    ) -> AIFunction[P, R]: ...
+    def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:
+        """Register a tool, or a callable as one. Gives the tool as the registry holds it.
+
+        Args:
+            replace: Take the place of a tool that has this name, where that would be an error.
+            listed: If False, the tool runs when it is called by name, but it is not iterated,
+                counted, suggested or found by `search`.
+        """
         if not isinstance(tool, AIFunctionDeclaration):
-            tool = self._wrap(tool, {})
+            tool = self._make_tool(tool, {})
         if isinstance(tool, AIFunction) and tool._is_unbound:
             raise tool._needs_instance()
-        tool = self._inside_middleware(tool)
+        member = _Member(self._with_own_options(tool), tool, listed)
         with self._lock:
-            held = self._tools.get(tool.name)
-            if held is not None and held is not tool and not (replace or _redefines(tool, held)):
-                self._clash(tool, held)
-            else:
+            old = self._members.get(tool.name)
+            is_free = old is None or replace or tool in (old.tool, old.as_added)
+            if old is None or is_free or is_redefinition(tool, old.tool):
                 self._forget(tool.name)
-                self._tools[tool.name] = tool
-                if tool._options.get("sequential"):
-                    self._sequential.add(tool.name)
-                if isinstance(tool, AIFunction) and tool._needs_loop:
-                    self._async.add(tool.name)
+                self._members[tool.name] = member
+            else:
+                self._on_clash(tool.name, clash(tool, old.tool))
+        return member.tool
+
+    def _make_tool(self, function: Any, keywords: dict[str, Any]) -> AIFunction[..., Any]:
+        # With this registry's options from the start: the signature may need its hooks.
+        tool: AIFunction[..., Any] = object.__new__(AIFunction)
+        tool._define(function, keywords, self._keywords)
         return tool
 
-    def _wrap(self, function: Any, options: Mapping[str, Any]) -> AIFunction[..., Any]:
-        inherited = inherited_options(function) if self._defaults else {}
-        return AIFunction(function, **{**self._defaults, **inherited, **options})
+    def _with_own_options(self, tool: D, *, wins: bool = True) -> D:
+        if not self._keywords:
+            return tool
+        sources = tool._sources.in_registry(self._keywords, wins=wins)
+        return tool if sources == tool._sources else tool._with_options(sources)
 
-    def _inside_middleware(self, tool: D) -> Any:
-        own = tuple(tool._options.get("middleware", ()))
-        missing = tuple(layer for layer in self._middleware if layer not in own)
-        return tool._with(middleware=missing + own) if missing else tool
-
-    def _clash(self, tool: AIFunctionDeclaration, held: AIFunctionDeclaration) -> None:
-        raise DefinitionError(_clash_message(tool, held))
+    def _on_clash(self, name: str, error: DefinitionError) -> None:
+        raise error
 
     def _forget(self, name: str) -> None:
         self._sync_entries.pop(name, None)
         self._async_entries.pop(name, None)
-        self._sequential.discard(name)
-        self._async.discard(name)
-        self._index = None
+        self._catalogue = None
 
     def add_object(self, instance: object, replace: bool = False) -> list[AIFunction[..., Any]]:
-        """Register an object's decorated methods, bound to it, inherited ones too."""
-        cls = type(instance)
-        members = {name: item for base in cls.__mro__[::-1] for name, item in vars(base).items()}
-        tools = []
-        for name, member in members.items():
-            if _is_decorated(member):
-                tool = getattr(instance, name)
-                is_ready = isinstance(tool, AIFunction) and not self._defaults
-                tools.append(tool if is_ready else self._wrap(tool, {}))
+        """Register an object's decorated methods, bound to it, inherited ones too.
+
+        Gives the tools. If one's name is taken, none is registered.
+        """
+        attributes: dict[str, Any] = {}
+        for base in reversed(type(instance).__mro__):
+            attributes |= vars(base)
+        tools = [
+            self._make_tool(getattr(instance, name), {})
+            for name, attribute in attributes.items()
+            if _is_decorated(attribute)
+        ]
         if not tools:
             raise DefinitionError(
-                f"This {cls.__name__} has no @ai_function methods; add_object takes an instance."
+                f"This {type(instance).__name__} has no @ai_function methods; "
+                "add_object takes an instance."
             )
         with self._lock:
-            # All or none.
-            for tool in ToolRegistry(tools):
-                if tool.name in self._tools and not replace:
-                    raise DefinitionError(_clash_message(tool, self._tools[tool.name]))
+            for tool in ToolRegistry(tools):  # which refuses two of one name
+                if tool.name in self._members and not replace:
+                    raise clash(tool, self._members[tool.name].tool)
             return [self.add(tool, replace) for tool in tools]
 
     def remove(self, tool: str | AIFunctionDeclaration) -> None:
         """Take a tool out. Raises `KeyError` if there is none of that name."""
         name = tool if isinstance(tool, str) else tool.name
         with self._lock:
-            del self._tools[name]
+            del self._members[name]
             self._forget(name)
 
-    def _derive(self, tools: Iterable[AIFunctionDeclaration]) -> ToolRegistry:
-        registry = ToolRegistry(tools)
-        registry._defaults, registry._middleware = self._defaults, self._middleware
+    # Making others from it
+
+    def _copy_with(self, members: Iterable[_Member], catalogue: Catalogue | None) -> ToolRegistry:
+        registry = ToolRegistry()
+        registry._keywords, registry._viewer = self._keywords, self._viewer
+        registry._members = {member.tool.name: member for member in members}
+        registry._catalogue = catalogue
         return registry
 
+    def _snapshot(self) -> tuple[list[_Member], Catalogue]:
+        with self._lock:
+            members = self._all_members()
+            if self._catalogue is None:
+                self._catalogue = Catalogue.of([item.tool for item in members if item.is_listed])
+            return members, self._catalogue
+
     def __or__(self, other: ToolRegistry) -> ToolRegistry:
-        """A new registry of the tools of both. A name that two tools have is an error."""
+        """A new registry of the tools of both. A name that two tools have is an error.
+
+        It has this registry's options. The other's tools keep those that they have.
+        """
         if not isinstance(other, ToolRegistry):
             return NotImplemented
-        merged = self._derive(self)
-        for tool in other:
-            if self._tools.get(tool.name) is not tool:
-                if tool.name in merged:
-                    raise DefinitionError(_clash_message(tool, merged[tool.name]))
-                merged.add(tool)
+        members = {member.tool.name: member for member in self._all_members()}
+        for member in other._all_members():
+            old = members.get(member.tool.name)
+            if old is None:
+                tool = self._with_own_options(member.tool, wins=False)
+                members[tool.name] = member._replace(tool=tool)
+            elif member.tool not in (old.tool, old.as_added):
+                raise clash(member.tool, old.tool)
+        merged = self._copy_with(members.values(), None)
+        merged._viewer = self._viewer or other._viewer
         return merged
 
     def filter(self, predicate: Callable[[AIFunctionDeclaration], object]) -> ToolRegistry:
-        """A new registry of the tools that the predicate accepts."""
-        return self._derive(tool for tool in self if predicate(tool))
+        """A new registry of the tools that the predicate accepts, listed or not."""
+        members, catalogue = self._snapshot()
+        return self._copy_with([item for item in members if predicate(item.tool)], catalogue)
 
     def prefixed(self, prefix: str) -> ToolRegistry:
         """A new registry of the same tools, each named `prefix + name`."""
-        return self._derive(tool._with(name=prefix + tool.name) for tool in self)
+        members, catalogue = self._snapshot()
+        renamed = []
+        for member in members:
+            tool = member.tool._renamed(prefix + member.tool.name)
+            renamed.append(_Member(tool, tool, member.is_listed))
+        return self._copy_with(renamed, catalogue.prefixed(prefix))
+
+    def visible_to(self, context: Mapping[Any, Any] | None) -> ToolRegistry:
+        """A new registry of the tools whose `visible` option allows this context. List this one.
+
+        Calls still need `context=` for `FromContext`. One that has it is judged by that.
+        """
+        viewer = context or {}
+        registry = self.filter(lambda tool: is_visible(tool, viewer))
+        registry._viewer = viewer
+        return registry
 
     def search(self, query: str, limit: int = 5) -> list[AIFunctionDeclaration]:
-        """The tools whose names, descriptions and parameters best match some plain text."""
-        with self._lock:
-            if self._index is None:
-                from .search import Index
+        """The tools whose names, descriptions and parameters best match some text, best first.
 
-                self._index = Index(list(self))
-            index = self._index
-        return index.search(query, limit)
+        A tool that has `visible` is found only in the registry that `visible_to` gives.
+        """
+        catalogue = self._catalogue or self._snapshot()[1]
+
+        def find(name: str) -> AIFunctionDeclaration | None:
+            member = self._members.get(name)
+            return member.tool if member and is_visible(member.tool, self._viewer) else None
+
+        return catalogue.search(query, limit, find)
+
+    # Running calls
 
     def call(
-        self, name: str, arguments: Arguments = None, **host: Unpack[CallOptions]
+        self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]
     ) -> ToolResult:
-        """Run one call. A failure is a result.
+        """Run one call. A failure is a result, whose text is fit for the model.
 
-        The keywords are `services`, `context`, `cancellation`, `approve` and `on_progress`.
+        Args:
+            name: The tool's name. For an unknown one, the result suggests the nearest.
+            arguments: JSON text or a mapping. They are checked, repaired and converted.
+            **options: See `CallOptions`.
         """
         try:
             entry = self._sync_entries[name]
         except (KeyError, TypeError):
-            entry = self._entry(name, CALL)
-        return entry(arguments, LONE, host)  # type: ignore[no-any-return]
+            entry = self._entry(name, is_async=False)
+        return entry(arguments, options)  # type: ignore[no-any-return]
 
     async def acall(
-        self, name: str, arguments: Arguments = None, **host: Unpack[CallOptions]
+        self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]
     ) -> ToolResult:
-        """The async form of `call`."""
+        """The async form of `call`. A sync function runs on a worker thread."""
         try:
             entry = self._async_entries[name]
         except (KeyError, TypeError):
-            entry = self._entry(name, ACALL)
-        return await entry(arguments, LONE, host)  # type: ignore[no-any-return]
+            entry = self._entry(name, is_async=True)
+        return await entry(arguments, options)  # type: ignore[no-any-return]
 
-    def dispatch(self, calls: Iterable[ToolCall], **host: Unpack[CallOptions]) -> list[ToolResult]:
-        """Run calls one after another, and give one result for each."""
+    def dispatch(
+        self, calls: Iterable[ToolCall], **options: Unpack[CallOptions]
+    ) -> list[ToolResult]:
+        """Run a turn's calls one after another. Gives exactly one result for each, in order.
+
+        Args:
+            calls: From a provider module's `calls()`, or held calls to resume.
+            **options: See `CallOptions`.
+        """
         # Whatever can raise does so before anything runs, or the results so far would be lost.
-        known = self._sync_entries
-        jobs = [(known.get(call.name) or self._entry(call.name, CALL), call) for call in calls]
-        if self._async and running_loop() and any(call.name in self._async for _, call in jobs):
+        check_call_options(options)
+        jobs = self._jobs(calls, is_async=False)
+        if any(job.needs_loop for job in jobs) and running_loop() is not None:
             raise loop_is_running()
-        return [entry(call.arguments, call, host) for entry, call in jobs]
+        return run_in_order(jobs, options)
 
     async def adispatch(
-        self, calls: Iterable[ToolCall], *, max_concurrency: int = 16, **host: Unpack[CallOptions]
+        self,
+        calls: Iterable[ToolCall],
+        *,
+        max_concurrency: int = 16,
+        **options: Unpack[CallOptions],
     ) -> list[ToolResult]:
-        """Run calls concurrently, and give one result for each, in the order of the calls."""
+        """The async form of `dispatch`.
+
+        Calls to tools that have `read_only=True` or `sequential=False` overlap, up to
+        `max_concurrency` at a time. Any other call runs alone, after the calls before it.
+        """
         if max_concurrency < 1:
             raise ValueError("max_concurrency must be at least 1.")
-        known = self._async_entries
-        jobs = [(known.get(call.name) or self._entry(call.name, ACALL), call) for call in calls]
-        return await _batch_runner()(jobs, self._sequential, host, max_concurrency)
+        check_call_options(options)
+        jobs = self._jobs(calls, is_async=True)
+        results: list[ToolResult] = await _async_batches().run_batch(jobs, options, max_concurrency)
+        return results
 
-    def _entry(self, name: str, form: int) -> Entry:
-        """The way into a tool, remembered; or one that answers for a tool that cannot run."""
+    def _jobs(self, calls: Iterable[ToolCall], *, is_async: bool) -> list[Job]:
+        entries = self._async_entries if is_async else self._sync_entries
+        jobs = []
+        for call in calls:
+            entry = entries.get(call.name) or self._entry(call.name, is_async=is_async)
+            member = self._members.get(call.name)
+            if member is None:
+                jobs.append(Job(call, entry, _UNKNOWN_TOOL_OPTIONS, False))
+            else:
+                jobs.append(Job(call, entry, member.tool._options, member.tool._runs_on_loop))
+        return jobs
+
+    def _entry(self, name: str, *, is_async: bool) -> Entry:
+        """The way into a tool, remembered for the next call."""
+        unknown = unknown_tool(name, self._visible_names, log_result, is_async=is_async)
         with self._lock:
-            try:
-                tool = self[name] if isinstance(name, str) else None
-            except KeyError:
-                tool = None
+            if not isinstance(name, str) or name not in self._members:
+                return unknown
+            tool: AIFunctionDeclaration = self[name]
             if isinstance(tool, AIFunction):
-                entries = self._sync_entries if form == CALL else self._async_entries
-                entries[name] = entry = tool._entry(form)
-                return entry
-            return stand_in(name, list(self._tools), tool is not None, form == ACALL)
+                entry = tool._entry(is_async=is_async)
+            else:
+                entry = deferred(name, is_async=is_async)
+            if tool.options.visible is not None:
+                entry = only_where_visible(entry, tool, unknown, self._viewer)
+            entries = self._async_entries if is_async else self._sync_entries
+            entries[name] = entry
+            return entry
 
-
-class _DefaultRegistry(ToolRegistry):
-    """Holds a clash back until it matters: most programs that fill this registry never read it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._clashes: dict[str, str] = {}
-
-    def _clash(self, tool: AIFunctionDeclaration, held: AIFunctionDeclaration) -> None:
-        self._forget(tool.name)
-        self._clashes[tool.name] = _clash_message(tool, held)
-
-    def add(self, tool: Any, replace: bool = False) -> Any:
+    def _visible_names(self, context: Context) -> list[str]:
         with self._lock:
-            tool = super().add(tool, replace)
-            if replace:
-                self._clashes.pop(tool.name, None)
-            return tool
-
-    def remove(self, tool: str | AIFunctionDeclaration) -> None:
-        with self._lock:
-            super().remove(tool)
-            self._clashes.pop(tool if isinstance(tool, str) else tool.name, None)
-
-    def __iter__(self) -> Iterator[AIFunctionDeclaration]:
-        with self._lock:
-            if self._clashes:
-                raise DefinitionError(next(iter(self._clashes.values())))
-            return super().__iter__()
-
-    def __getitem__(self, name: str) -> AIFunction[..., Any]:
-        if message := self._clashes.get(name):
-            raise DefinitionError(message)
-        return super().__getitem__(name)
+            tools = [member.tool for member in self._members.values() if member.is_listed]
+        return [tool.name for tool in tools if is_visible(tool, context or self._viewer)]
 
 
-default_registry: ToolRegistry = _DefaultRegistry()
-"""Where `@ai_function` registers a tool unless it is told otherwise."""
-
-
-@cache
-def _batch_runner() -> Callable[..., Awaitable[list[ToolResult]]]:
-    from .._run.batches import run_batch  # which imports asyncio
-
-    return run_batch
-
-
-def _is_decorated(member: object) -> bool:
-    inner = member.__func__ if isinstance(member, staticmethod | classmethod) else member
-    return isinstance(inner, AIFunction)
-
-
-def _origin(tool: AIFunctionDeclaration) -> str:
-    return f"{tool.__module__}.{tool.__qualname__}" if hasattr(tool, "__qualname__") else repr(tool)
-
-
-def _redefines(tool: AIFunctionDeclaration, held: AIFunctionDeclaration) -> bool:
-    """Whether this is the same tool, or a module-level `def` run again by a notebook or reload."""
-    if not (isinstance(tool, AIFunction) and isinstance(held, AIFunction)):
-        return False
-    new, old = tool._shared.plan.target, held._shared.plan.target
-    if tool._shared is held._shared:  # the same tool, put inside the middleware again
-        return tool._function is held._function
-    is_module_level = getattr(
-        getattr(new.inner, "__code__", None), "co_qualname", ""
-    ).isidentifier()
-    return is_module_level and new.inner is not old.inner and _origin(tool) == _origin(held)
-
-
-def _clash_message(tool: AIFunctionDeclaration, held: AIFunctionDeclaration) -> str:
-    return (
-        f"Two tools are named {tool.name!r}: {_origin(held)} and {_origin(tool)}. Give one another "
-        "name=, use separate registries or prefixed(), or add it with replace=True."
-    )
+def _is_decorated(attribute: object) -> bool:
+    if isinstance(attribute, staticmethod | classmethod):
+        attribute = attribute.__func__
+    return isinstance(attribute, AIFunction)

@@ -3,67 +3,126 @@
 from __future__ import annotations
 
 import re
-import sqlite3
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-from .._core.declaration import AIFunctionDeclaration
+from .._core.declaration import AIFunctionDeclaration, cached_for_schema
 from .._schema.walk import nodes
 
+if TYPE_CHECKING:
+    import sqlite3
+
+_MAX_QUERY_CHARS = 10_000
 _MAX_QUERY_WORDS = 64
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# Chinese and Japanese have no spaces, so each character stands as a word.
-_UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
-_BREAKS = re.compile(r"[\x00-/:-@\[-`{-\x7f\s\ud800-\udfff]+")
+# Patterns, not compiled ones, so that importing aitools does not pay for them.
+_CAMEL_CASE_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+_CHINESE_OR_JAPANESE = "([\u3040-\u30ff\u3400-\u9fff])"
+_SPACE_OR_PUNCTUATION = r"[\x00-/:-@\[-`{-\x7f\s\ud800-\udfff]+"
 
 
-def _words(text: str) -> list[str]:
-    """The words of a text. `GitHub` gives itself, `Git` and `Hub`."""
-    words = []
-    for word in _BREAKS.split(text if text.isascii() else _UNSPACED.sub(r" \1 ", text)):
-        parts = [] if word[1:].islower() else _CAMEL.split(word)
-        words += [word, *parts] if len(parts) > 1 else [word]
-    return [word for word in words if word]
+class Catalogue(NamedTuple):
+    """A registry's tools at one moment. Registries that are made from it share its index.
+
+    Attributes:
+        prefix: What has been put before the tools' names since.
+    """
+
+    shared_index: _Index
+    prefix: str = ""
+
+    @staticmethod
+    def of(tools: Sequence[AIFunctionDeclaration]) -> Catalogue:
+        return Catalogue(_Index(tools))
+
+    def prefixed(self, prefix: str) -> Catalogue:
+        return Catalogue(self.shared_index, prefix + self.prefix)
+
+    def search(
+        self, query: str, limit: int, find: Callable[[str], AIFunctionDeclaration | None]
+    ) -> list[AIFunctionDeclaration]:
+        """The best matches. `find(name)` gives a tool, or None for one that is not to be found."""
+        words = list(dict.fromkeys(word.lower() for word in _words(query[:_MAX_QUERY_CHARS])))
+        del words[_MAX_QUERY_WORDS:]
+        if not words or limit < 1:
+            return []
+        names = self.shared_index.ranked_names(words)
+        if any(word.lower() in words for word in _words(self.prefix)):  # which every tool matches
+            names = list(dict.fromkeys(names + self.shared_index.names))
+        found = (find(self.prefix + name) for name in names)
+        return list(islice((tool for tool in found if tool is not None), limit))
 
 
-def _document(tool: AIFunctionDeclaration) -> list[str]:
-    parameters: list[str] = []
-    for node in nodes(tool.json_schema):
-        parameters += [*node.get("properties", ()), node.get("description", "")]
-        parameters += node.get("enum", ())
-    texts = (tool.name, tool.description, " ".join(map(str, parameters)))
-    return [" ".join(_words(text)) for text in texts]
-
-
-class Index:
-    """An index of a fixed list of tools."""
+class _Index:
+    """The index of a fixed list of tools, built at the first search."""
 
     def __init__(self, tools: Sequence[AIFunctionDeclaration]) -> None:
         self._tools = tools
         self._lock = threading.Lock()
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        weakref.finalize(self, self._db.close)
-        self._db.execute(
+        self._database: sqlite3.Connection | None = None
+        self.names: list[str] = []
+
+    def ranked_names(self, words: list[str]) -> list[str]:
+        """The names of all the tools that have any of the words, best first."""
+        # Quoted, a word is never query syntax; no word can hold a quote.
+        match = " OR ".join(f'"{word}"' for word in words)
+        with self._lock:
+            if self._database is None:
+                self._database = self._build()
+            rows = self._database.execute(
+                "SELECT rowid FROM tools WHERE tools MATCH ? ORDER BY bm25(tools, 3, 2, 1), rowid",
+                (match,),
+            )
+            return [self.names[at] for (at,) in rows]
+
+    def _build(self) -> sqlite3.Connection:
+        import sqlite3
+
+        self.names = [tool.name for tool in self._tools]
+        rows = [
+            (
+                at,
+                _spaced(tool.name),
+                _spaced(tool.description),
+                cached_for_schema(tool, _parameter_words, _parameter_words),
+            )
+            for at, tool in enumerate(self._tools)
+        ]
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.execute(
             "CREATE VIRTUAL TABLE tools USING fts5"
             "(name, description, parameters, content='', tokenize='porter unicode61')"
         )
-        self._db.executemany(
-            "INSERT INTO tools(rowid, name, description, parameters) VALUES (?, ?, ?, ?)",
-            ((at, *tool._derive(_document, _document)) for at, tool in enumerate(tools)),
+        database.executemany(
+            "INSERT INTO tools(rowid, name, description, parameters) VALUES (?, ?, ?, ?)", rows
         )
-        self._db.commit()
+        database.commit()
+        return database
 
-    def search(self, query: str, limit: int) -> list[AIFunctionDeclaration]:
-        words = list(dict.fromkeys(word.lower() for word in _words(query[:10_000])))
-        if not words or limit < 1:
-            return []
-        # Quoted, a word is never query syntax; no word can hold a quote.
-        match = " OR ".join(f'"{word}"' for word in words[:_MAX_QUERY_WORDS])
-        with self._lock:
-            rows = self._db.execute(
-                "SELECT rowid FROM tools WHERE tools MATCH ? "
-                "ORDER BY bm25(tools, 3, 2, 1), rowid LIMIT ?",
-                (match, min(limit, len(self._tools))),
-            )
-            return [self._tools[at] for (at,) in rows]
+
+def _parameter_words(tool: AIFunctionDeclaration) -> str:
+    texts: list[object] = []
+    for node in nodes(tool.json_schema):
+        texts += [*node.get("properties", ()), node.get("description", ""), *node.get("enum", ())]
+    return _spaced(" ".join(map(str, texts)))
+
+
+def _spaced(text: str) -> str:
+    return " ".join(_words(text))
+
+
+def _words(text: str) -> list[str]:
+    """The words of a text. `GitHub` gives itself, `Git` and `Hub`."""
+    if not text.isascii():  # these languages have no spaces, so each character stands as a word
+        text = re.sub(_CHINESE_OR_JAPANESE, r" \1 ", text)
+    words = []
+    for word in filter(None, re.split(_SPACE_OR_PUNCTUATION, text)):
+        words.append(word)
+        if not word[1:].islower():
+            parts = re.split(_CAMEL_CASE_BREAK, word)
+            if len(parts) > 1:
+                words += parts
+    return words

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import Fault, found, listing
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .._schema.transforms import typed_enum
 from .._signature.docstrings import parse_docstring

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Protocol, get_args, get_origin
 import msgspec
 import typing_extensions as te
 
+from .._core.bindings import ParameterBinding
+from .._core.conversion_options import SerializerOptions
 from .._core.errors import DefinitionError
-from .._core.options import SerializerOptions
 from .._results.simplify import field_names
 from .._signature.annotations import (
     NotYetDefined,
@@ -21,7 +22,6 @@ from .._signature.annotations import (
     substitute,
     type_variables,
 )
-from .._signature.bindings import ParameterBinding
 from .._signature.docstrings import Docstring, parse_docstring
 from .choices import Choice
 from .metadata import alias_in, is_field_info

@@ -14,8 +14,8 @@ import typing_extensions as te
 
 from .._core.arguments import AIFunctionArguments, ServiceProvider
 from .._core.cancellation import CancellationToken
+from .._core.conversion_options import Schema, SerializerOptions
 from .._core.errors import DefinitionError
-from .._core.options import Schema, SerializerOptions
 from .._core.progress import Progress
 from .._schema.walk import nodes
 from .._signature.annotations import (

@@ -12,9 +12,9 @@ from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import Fault, found, quote
-from .._core.options import Schema
 from .._core.source import Source
 from .._schema.transforms import add_note
 from .containers import Array, Map, Tuple

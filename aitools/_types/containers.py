@@ -9,9 +9,9 @@ from itertools import repeat
 from operator import is_
 from typing import Any
 
+from .._core.conversion_options import Schema
 from .._core.faults import Fault, clip
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
 from .scalars import INTEGER, STRING, Formatted

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from .._core.bindings import Alias, ParameterBinding, misplaced
+from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
-from .._core.options import Schema
 from .._signature.annotations import Unresolved, not_defined
-from .._signature.bindings import Alias, ParameterBinding, misplaced
 from .constraints import RULE_NAMES, Rule
 from .pydantic.delegated import pydantic_pattern
 

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.errors import ArgumentError
 from .._core.faults import Fault, clip, found
 from .._core.json import SCALARS, Number, parse
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .._results.simplify import simplify
 
@@ -136,6 +136,8 @@ class Node:
     """Whether the fast path is right only when it decodes this node straight from JSON text."""
     has_foreign_objects = False
     """Whether its schema has objects that something else reads, without repair."""
+    runs_user_code = False
+    """Whether a constructor, a validator or a hook has a say in the value."""
     recursive_name: str | None = None
 
     @property

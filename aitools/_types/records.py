@@ -12,11 +12,11 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import MAX_FAULTS, Fault, clip, listing
 from .._core.json import SCALARS
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .._schema.transforms import add_note
 from .._signature.docstrings import Docstring
@@ -83,6 +83,7 @@ class Record(Node):
         self.fields = fields
         self.docs = docs
         self.cls = cls
+        self.runs_user_code = cls is not None
         self.make = make
         self.extra = extra
         self.hidden = hidden

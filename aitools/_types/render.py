@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from .._core.options import Schema
+from .._core.conversion_options import Schema
 from .._results.encode import ResultEncoder
 from .._schema.transforms import DEFS, inline_references
 from .._schema.walk import transform

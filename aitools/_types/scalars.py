@@ -12,8 +12,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.json import SCALARS, Number
-from .._core.options import Schema
 from .._core.source import Source
 from .node import MISFIT, Node, Renderer, Tier, Walk, decline
 

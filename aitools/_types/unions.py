@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.faults import Fault, clip, found
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .._schema.transforms import any_of
 from .choices import Choice

@@ -8,10 +8,10 @@ from typing import Any, NewType, Optional
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.faults import Fault, found
 from .._core.json import SCALARS, Number
 from .._core.lazy import cached_property
-from .._core.options import Schema
 from .._core.source import Source
 from .._schema.transforms import add_note, or_null
 from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
@@ -185,6 +185,8 @@ def describe(node: Node, text: str) -> str:
 
 class Converted(Wrapper):
     """What a function makes of the inner value. A live instance of `cls` skips the function."""
+
+    runs_user_code = True
 
     def __init__(
         self,

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
+from .._core.results import ToolResult
 from .._results import media as _media
-from .._tools.hosting import Host, HostOptions, requires
+from .._tools.hosting import Bridge, BridgeOptions, requires
 
 with requires("langchain-core"):
     from langchain_core.runnables import RunnableConfig
@@ -20,38 +21,38 @@ __all__ = ["tools"]
 
 def tools(
     registry: Iterable[AIFunctionDeclaration],
-    **options: Unpack[HostOptions],
+    **options: Unpack[BridgeOptions],
 ) -> list[BaseTool]:
     """The value for `bind_tools(...)` or `create_agent(tools=...)`.
 
     `services` and `context` may be functions of the `RunnableConfig`. Without `approve`, a call
     that needs approval does not run.
     """
-    host = Host(registry, options)
+    bridge = Bridge(registry, options)
     return [
-        _Bridge(
+        _BridgedTool(
             name=tool.name,
             description=tool.description,
             args_schema=tool.json_schema,
             handle_tool_error=True,
-            host=host,
+            bridge=bridge,
         )
-        for tool in host.registry
+        for tool in bridge.registry
     ]
 
 
-class _Bridge(BaseTool):
-    host: Any
+class _BridgedTool(BaseTool):
+    bridge: Any
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
         # Whole, so that a parameter called `config` or `self` cannot meet the framework's own.
         return (ToolCall(tool_call_id or "", self.name, tool_input),), {}
 
     def _run(self, call: ToolCall, config: RunnableConfig) -> Any:
-        return _content(self.host.call(call, config))
+        return _content(self.bridge.call(call, config))
 
     async def _arun(self, call: ToolCall, config: RunnableConfig) -> Any:
-        return _content(await self.host.acall(call, config))
+        return _content(await self.bridge.acall(call, config))
 
 
 def _content(result: ToolResult) -> Any:

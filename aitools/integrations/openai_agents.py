@@ -10,7 +10,7 @@ from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
 from .._results import media as _media
 from .._tools.function import AIFunction
-from .._tools.hosting import Host, HostOptions, approved, requires
+from .._tools.hosting import Bridge, BridgeOptions, approved, requires
 from ..providers import openai_responses
 
 with requires("openai-agents"):
@@ -20,29 +20,29 @@ __all__ = ["tools"]
 
 
 def tools(
-    registry: Iterable[AIFunctionDeclaration], **options: Unpack[HostOptions]
+    registry: Iterable[AIFunctionDeclaration], **options: Unpack[BridgeOptions]
 ) -> list[agents.Tool]:
     """The value for `Agent(tools=...)`.
 
     `services` and `context` may be functions of the `RunContextWrapper`. Without `approve`, a call
     that needs approval pauses the run as one of its `interruptions`.
     """
-    host = Host(registry, options)
-    return [_bridge(tool, host) for tool in host.registry]
+    bridge = Bridge(registry, options)
+    return [_bridged(tool, bridge) for tool in bridge.registry]
 
 
-def _bridge(tool: AIFunctionDeclaration, host: Host) -> agents.FunctionTool:
-    pauses = bool(tool._options.get("requires_approval")) and host.approve is None
+def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> agents.FunctionTool:
+    pauses = bool(tool.options.requires_approval) and bridge.approve is None
 
     async def needs_approval(ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
-        return isinstance(tool, AIFunction) and await tool._would_ask(
-            arguments, await host.keywords(ctx)
+        return isinstance(tool, AIFunction) and await tool.needs_approval(
+            arguments, **await bridge.call_options(ctx)
         )
 
     async def run(ctx: Any, arguments: str) -> Any:
         is_approved = pauses and ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True
         call = ToolCall(ctx.tool_call_id, tool.name, arguments)
-        result = await host.acall(call, ctx, **({"approve": approved} if is_approved else {}))
+        result = await bridge.acall(call, ctx, approve=approved if is_approved else None)
         return _media.blocks(result, _text, _data, _link) or _media.visible(result.text)
 
     [definition] = openai_responses.tools([tool])

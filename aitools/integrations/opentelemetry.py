@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from .._core.calls import ToolCall, ToolResult
-from .._core.options import Middleware
-from .._results.encode import well_formed
+from .._core.calls import ToolCall
+from .._core.content import well_formed
+from .._core.results import ToolResult
+from .._core.tool_options import Middleware
 from .._tools.hosting import requires
 
 with requires("opentelemetry-api"):

@@ -10,7 +10,7 @@ from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
 from .._results import media as _media
-from .._tools.hosting import Host, HostOptions, approved, requires
+from .._tools.hosting import Bridge, BridgeOptions, approved, requires
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai
@@ -28,25 +28,25 @@ _AS_KEYWORDS = SchemaValidator(
 
 
 def tools(
-    registry: Iterable[AIFunctionDeclaration], **options: Unpack[HostOptions]
+    registry: Iterable[AIFunctionDeclaration], **options: Unpack[BridgeOptions]
 ) -> list[pydantic_ai.Tool[Any]]:
     """The value for `Agent(tools=...)`.
 
     `services` and `context` may be functions of the `RunContext`. Without `approve`, a call that
     needs approval pauses the run as one of its `DeferredToolRequests`.
     """
-    host = Host(registry, options)
-    return [_bridge(tool, host) for tool in host.registry]
+    bridge = Bridge(registry, options)
+    return [_bridged(tool, bridge) for tool in bridge.registry]
 
 
-def _bridge(tool: AIFunctionDeclaration, host: Host) -> pydantic_ai.Tool[Any]:
+def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> pydantic_ai.Tool[Any]:
     async def run(ctx: pydantic_ai.RunContext[Any], /, **arguments: Any) -> Any:
         call = ToolCall(ctx.tool_call_id or "", tool.name, _as_sent(ctx, arguments))
-        more = {"approve": approved} if ctx.tool_call_approved else {}
+        more: dict[str, Any] = {"approve": approved} if ctx.tool_call_approved else {}
         held = ctx.tool_call_metadata
         if more and isinstance(held, dict) and held.get("sent") == arguments:
             call = ToolCall.from_json(held["call"])
-        result = await host.acall(call, ctx, **more)
+        result = await bridge.acall(call, ctx, **more)
         if shown := result.held_call:
             metadata = {"arguments": shown.arguments, "call": shown.to_json(), "sent": arguments}
             raise pydantic_ai.ApprovalRequired(metadata)
@@ -64,7 +64,7 @@ def _bridge(tool: AIFunctionDeclaration, host: Host) -> pydantic_ai.Tool[Any]:
         tool.description or None,
         tool.json_schema,
         takes_ctx=True,
-        sequential=bool(tool._options.get("sequential")),
+        sequential=bool(tool.options.sequential),
     )
     bridged.function_schema.validator = _AS_KEYWORDS
     return bridged

@@ -13,9 +13,11 @@ import msgspec
 from mcp import Client, MCPError, types
 
 from .._core.content import AIContent, DataContent, TextContent, UriContent
+from .._core.conversion_options import Schema
+from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError, ToolError
-from .._core.options import Schema, SharedOptions
 from .._core.progress import Progress
+from .._core.tool_options import RegistryKeywords
 from .._tools.function import AIFunction
 from .._tools.registry import ToolRegistry
 
@@ -24,7 +26,7 @@ _PORTABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"
 _PORTABLE_KEY = "[A-Za-z0-9_.-]{1,64}"
 
 
-async def remote_tools(client: Client, **options: Unpack[SharedOptions]) -> ToolRegistry:
+async def remote_tools(client: Client, **options: Unpack[RegistryKeywords]) -> ToolRegistry:
     """The tools of a connected server, usable while the client stays open.
 
     Tool and parameter names that some provider would reject are mapped to ones that all accept;
@@ -41,7 +43,7 @@ async def remote_tools(client: Client, **options: Unpack[SharedOptions]) -> Tool
         raise DefinitionError(f"The server lists more than {_MAX_PAGES} pages of tools.")
     registry = ToolRegistry(**options)
     for remote_name, name in _portable(listed, _PORTABLE_NAME).items():
-        registry.add(_local_tool(client, listed[remote_name], name, registry))
+        registry.add(_local_tool(client, listed[remote_name], name, options))
     return registry
 
 
@@ -60,7 +62,7 @@ def _portable(names: Iterable[str], pattern: str) -> dict[str, str]:
     return mapped
 
 
-def _local_tool(client: Client, remote: types.Tool, name: str, registry: ToolRegistry) -> Any:
+def _local_tool(client: Client, remote: types.Tool, name: str, options: RegistryKeywords) -> Any:
     schema = dict(remote.input_schema)
     keys = _portable(schema.get("properties", ()), _PORTABLE_KEY)
     remote_keys = {local: key for key, local in keys.items()}
@@ -72,9 +74,9 @@ def _local_tool(client: Client, remote: types.Tool, name: str, registry: ToolReg
     is_wrapped = output is not None and list(output.get("properties", ())) == ["result"]
     home = asyncio.get_running_loop()
 
-    async def call(_aitools_progress: Progress, /, **arguments: Any) -> Any:
+    async def call(arguments: dict[str, Any], on_progress: Progress) -> Any:
         async def report(progress: float, total: float | None, message: str | None) -> None:
-            _aitools_progress(progress, total, message)
+            on_progress(progress, total, message)
 
         sent = {remote_keys.get(key, key): value for key, value in arguments.items()}
         pending: Any = client.call_tool(remote.name, sent, progress_callback=report)
@@ -88,17 +90,18 @@ def _local_tool(client: Client, remote: types.Tool, name: str, registry: ToolReg
             raise
 
     hints = remote.annotations or types.ToolAnnotations()
-    described = {
-        "name": name,
-        "description": remote.description or "",
+    given_hints: dict[str, Any] = {
         "read_only": hints.read_only_hint,
         "destructive": hints.destructive_hint,
         "idempotent": hints.idempotent_hint,
     }
-    tool = registry._wrap(call, {k: v for k, v in described.items() if v is not None})
-    return AIFunction(
-        tool._with(schemas=(schema, _unwrapped(output) if output and is_wrapped else output)),
-        additional_properties={**tool.additional_properties, "mcp_name": remote.name},
+    result_schema = _unwrapped(output) if output and is_wrapped else output
+    properties = {**(options.get("additional_properties") or {}), "mcp_name": remote.name}
+    return AIFunction.from_declaration(
+        AIFunctionDeclaration(name, remote.description, schema, result_schema),
+        call,
+        additional_properties=properties,
+        **{hint: value for hint, value in given_hints.items() if value is not None},
     )
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from mcp import types
 
-from .._core.calls import ToolResult
 from .._core.content import DataContent, UriContent
-from .._core.declaration import AIFunctionDeclaration
+from .._core.conversion_options import Schema
 from .._core.lazy import cached_property
-from .._core.options import Schema
+from .._core.logs import log_error
+from .._core.results import ToolResult
 from .._results import media as _media
-from .._run.outcomes import log
+from .._tools.function import AIFunction
 
 
 class Published:
@@ -23,16 +23,16 @@ class Published:
     empty object too, which is what a result gets that fits only as text.
     """
 
-    def __init__(self, tool: AIFunctionDeclaration) -> None:
-        self._tool = tool
-        self._schema = None if tool._options.get("marshal_result") else tool.return_json_schema
+    def __init__(self, tool: AIFunction[..., Any]) -> None:
+        self.tool = tool
+        self._schema = None if tool.options.marshal_result else tool.return_json_schema
         self._is_wrapped = self._schema is not None and (
             self._schema.get("type") != "object" or not self._schema.keys() <= _PLAIN_OBJECT
         )
 
     @cached_property
     def definition(self) -> types.Tool:
-        tool = self._tool
+        tool = self.tool
         hints: dict[str, Any] = {
             f"{name}_hint": value
             for name in ("read_only", "destructive", "idempotent")
@@ -72,11 +72,11 @@ class Published:
         if result.content:
             return types.CallToolResult(content=content, structured_content={})
         value = result.value if result.is_json else result.text
-        if self._tool._surely_returns(value) or self._validator.is_valid(value):
+        if self.tool.surely_fits_return_schema(value) or self._validator.is_valid(value):
             structured = {"result": value} if self._is_wrapped else value
         else:
             structured = {}
-            log(f"The result of {result.name!r} does not fit its annotation; sent as text", None)
+            log_error(f"The result of {result.name!r} does not fit its annotation; sent as text")
         return types.CallToolResult(content=content, structured_content=structured)
 
 

@@ -14,10 +14,11 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.declaration import AIFunctionDeclaration
+from .._core.results import ToolResult
 from .._tools.function import AIFunction
-from .._tools.hosting import Host, HostOptions
+from .._tools.hosting import Bridge, BridgeOptions
 from ._results import Published
 
 _NO_FIELDS: Any = {"type": "object", "properties": {}}
@@ -29,14 +30,14 @@ def create_server(
     *,
     version: str = "",
     instructions: str | None = None,
-    **options: Unpack[HostOptions],
+    **options: Unpack[BridgeOptions],
 ) -> Server[Any]:
     """The SDK's low-level `Server` for a registry. Later changes to the registry show.
 
     `services` and `context` may be functions of the SDK's `ServerRequestContext`. A tool that
     needs approval asks `approve`, else the client's user by elicitation, else does not run.
     """
-    handlers = _Handlers(Host(registry, options))
+    handlers = _Handlers(Bridge(registry, options))
     return Server(
         name,
         version=version,
@@ -47,14 +48,17 @@ def create_server(
     )
 
 
-def _published(tool: AIFunctionDeclaration) -> Published:
-    return tool._derive(Published, Published)
-
-
 class _Handlers:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._registry = host.registry
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._registry = bridge.registry
+        self._published: dict[str, Published] = {}
+
+    def _publish(self, tool: AIFunction[..., Any]) -> Published:
+        published = self._published.get(tool.name)
+        if published is None or published.tool is not tool:
+            published = self._published[tool.name] = Published(tool)
+        return published
 
     def _find(self, name: str) -> AIFunction[..., Any] | None:
         try:
@@ -65,11 +69,11 @@ class _Handlers:
 
     def input_schema(self, name: str) -> Any:
         tool = self._find(name)
-        return tool and _published(tool).definition.input_schema
+        return tool and self._publish(tool).definition.input_schema
 
     async def list_tools(self, ctx: Any, params: Any) -> types.ListToolsResult:
         tools = [tool for tool in self._registry if isinstance(tool, AIFunction)]
-        return types.ListToolsResult(tools=[_published(tool).definition for tool in tools])
+        return types.ListToolsResult(tools=[self._publish(tool).definition for tool in tools])
 
     async def call_tool(
         self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -77,10 +81,8 @@ class _Handlers:
         call = ToolCall(str(ctx.request_id), params.name, params.arguments or {})
         if (tool := self._find(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, self._registry.call(params.name).text)
-        more: dict[str, Any] = {}
-        if tool._needs_every_step:
-            more["on_progress"] = _increasing(ctx)
-        may_ask = bool(tool._options.get("requires_approval")) and _has_forms(ctx)
+        more: dict[str, Any] = {"on_progress": _increasing(ctx)}
+        may_ask = bool(tool.options.requires_approval) and _has_forms(ctx)
         if may_ask and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             more["approve"] = partial(_elicit, ctx)
         elif may_ask and (answer := _answer(params)):
@@ -88,8 +90,8 @@ class _Handlers:
             shown = ToolCall.from_json(params.request_state or "")
             call = ToolCall(call.id, call.name, shown.arguments, None, shown.original)
             more["approve"] = lambda call: getattr(answer, "action", None) == "accept"
-        running = self._host.acall(call, ctx, **more)
-        result = await (_cancelled_once(running) if tool._needs_every_step else running)
+        running = self._bridge.acall(call, ctx, **more)
+        result = await _cancelled_once(running)
         if may_ask and (held := result.held_call):
             state = held.to_json()
             form = types.ElicitRequestFormParams(
@@ -97,7 +99,7 @@ class _Handlers:
             )
             questions: Any = {_question_key(params, state): types.ElicitRequest(params=form)}
             return types.InputRequiredResult(input_requests=questions, request_state=state)
-        return _published(tool).answer(result)
+        return self._publish(tool).answer(result)
 
 
 async def _cancelled_once(running: Coroutine[Any, Any, ToolResult]) -> ToolResult:

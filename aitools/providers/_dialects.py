@@ -8,7 +8,7 @@ from functools import partial
 
 import msgspec
 
-from .._core.options import Schema
+from .._core.conversion_options import Schema
 from .._schema import transforms as t
 from .._schema.walk import children, nodes, transform
 

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._core.declaration import AIFunctionDeclaration, copy_json
+from .._core.conversion_options import Schema
+from .._core.declaration import AIFunctionDeclaration, cached_for_schema, cached_for_tool, copy_json
 from .._core.errors import DefinitionError
-from .._core.options import Schema
 from . import _dialects
 from ._dialects import Inexpressible, Subset
 
@@ -46,7 +46,7 @@ class Lister:
         self.check_list(tools)
         if strict:
             return copy_json([definition for definition, _ in self.strictly(tools)])
-        return copy_json([tool._derived.get(self) or self.normally(tool) for tool in tools])
+        return copy_json([self.normally(tool) for tool in tools])
 
     def check_list(self, tools: list[AIFunctionDeclaration]) -> None:
         if self._max_tools is not None and len(tools) > self._max_tools:
@@ -55,7 +55,7 @@ class Lister:
                 "Send fewer, with registry.filter() or registry.search()."
             )
         try:
-            names = {tool._name for tool in tools}
+            names = {tool.name for tool in tools}
         except AttributeError:
             raise TypeError("tools() takes tools; put plain functions in a ToolRegistry.") from None
         if len(names) < len(tools):
@@ -63,13 +63,13 @@ class Lister:
             raise DefinitionError(f"Two tools are named {name!r}. Rename one, or use prefixed().")
 
     def normally(self, tool: AIFunctionDeclaration) -> dict[str, Any]:
-        return tool._derive(self, self._normal)
+        return cached_for_tool(tool, self, self._normal)
 
     def strictly(self, tools: list[AIFunctionDeclaration]) -> Iterator[tuple[dict[str, Any], str]]:
         """Each tool's definition, and why it is not strict, if it is not."""
         left = dict(self._subset.budget)
         for tool in tools:
-            definition, cost, reason = tool._derive((self, "strict"), self._strict)
+            definition, cost, reason = cached_for_tool(tool, (self, "strict"), self._strict)
             for name, amount in cost:
                 if amount > left[name]:
                     definition = self.normally(tool)
@@ -86,7 +86,7 @@ class Lister:
                 f"{self._label} rejects the tool name {tool.name!r}. "
                 f"Give it a name= that matches {self._names}."
             )
-        schema = _dialects.portable(tool.json_schema)
+        schema = cached_for_schema(tool, _portable_schema, _portable_schema)
         for key in schema["properties"]:
             if self._keys and not re.fullmatch(self._keys, key):
                 raise DefinitionError(
@@ -100,12 +100,16 @@ class Lister:
     ) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
         normal = self.normally(tool)
         try:
-            schema = _dialects.strict(tool.json_schema, self._subset, tool._null_means_default())
+            schema = _dialects.strict(tool.json_schema, self._subset, tool.null_means_default)
         except Inexpressible as reason:
             return normal, [], str(reason)
         measures = _dialects.measure(schema).items()
         cost = [(name, amount) for name, amount in measures if name in self._subset.budget]
         return self._shape(_head(tool), schema, True), cost, ""
+
+
+def _portable_schema(tool: AIFunctionDeclaration) -> Schema:
+    return _dialects.portable(tool.json_schema)
 
 
 def _head(tool: AIFunctionDeclaration) -> dict[str, str]:

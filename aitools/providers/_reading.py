@@ -32,11 +32,8 @@ def new_id() -> str:
 
 
 def cut_off(call: ToolCall) -> ToolCall:
-    """The call with its arguments as unfinished JSON, which no entry point runs, stored or not."""
-    arguments = call.arguments
-    text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-    text = text.strip() if text.lstrip().startswith("{") else "{"
-    return msgspec.structs.replace(call, arguments=text.rstrip("} \t\r\n"))
+    """The call, marked as unfinished. No entry point runs it, stored or not."""
+    return msgspec.structs.replace(call, is_cut_off=True)
 
 
 class Draft(msgspec.Struct):

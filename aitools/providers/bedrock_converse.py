@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
+from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import ANTHROPIC
 from ._listing import Lister

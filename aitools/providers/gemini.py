@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.content import DataContent
 from .._core.declaration import AIFunctionDeclaration
+from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import GEMINI
 from ._listing import Lister

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
+from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import OPENAI
 from ._listing import Lister

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._core.calls import ToolCall, ToolResult
+from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.declaration import AIFunctionDeclaration
+from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import OPENAI
 from ._listing import Lister

@@ -40,7 +40,7 @@ async def test_every_call_gets_one_result_in_order():
     assert await registry.adispatch([]) == registry.dispatch([]) == []
 
 
-async def test_concurrency_is_bounded_and_a_sequential_tool_runs_alone():
+async def test_concurrency_is_bounded_and_only_declared_tools_overlap():
     running, seen = set(), {}
 
     async def work(n: int):
@@ -51,7 +51,7 @@ async def test_concurrency_is_bounded_and_a_sequential_tool_runs_alone():
         await asyncio.sleep(0)
         running.remove(n)
 
-    registry = ToolRegistry([work, AIFunction(work, name="alone", sequential=True)])
+    registry = ToolRegistry([AIFunction(work, read_only=True), AIFunction(work, name="alone")])
     await registry.adispatch(
         calls(*["work"] * 5, "alone", "alone", "work", "work"), max_concurrency=3
     )
@@ -61,7 +61,8 @@ async def test_concurrency_is_bounded_and_a_sequential_tool_runs_alone():
 
 async def test_sync_tools_really_run_together():
     barrier = threading.Barrier(12, timeout=20)
-    results = await ToolRegistry([lambda n: barrier.wait()]).adispatch(calls(*["lambda"] * 12))
+    registry = ToolRegistry([lambda n: barrier.wait()], sequential=False)
+    results = await registry.adispatch(calls(*["lambda"] * 12))
     assert sorted(result.value for result in results) == list(range(12))
 
 
@@ -95,7 +96,7 @@ async def test_the_callers_cancellation_propagates_and_leaves_no_task(swallow):
 
     tasks = asyncio.all_tasks()
     task = asyncio.create_task(
-        ToolRegistry([hang]).adispatch(calls(*["hang"] * 5), max_concurrency=3)
+        ToolRegistry([hang], read_only=True).adispatch(calls(*["hang"] * 5), max_concurrency=3)
     )
     while len(started) < 3:
         await asyncio.sleep(0)

@@ -152,7 +152,7 @@ def test_methods_bind_and_register_only_through_add_object():
         def greet(self, ship: str) -> str:
             return "ahoy " + ship
 
-    assert not {"greet", "depth", "kind"} & set(aitools.default_registry._tools)
+    assert not any(name in aitools.default_registry for name in ("greet", "depth", "kind"))
     assert Harbour("A").greet("Tern") == Harbour("A").greet.invoke({"ship": "Tern"})
     assert list(inspect.signature(Harbour().greet).parameters) == ["ship"]
     registry = ToolRegistry()
@@ -274,7 +274,7 @@ def test_every_public_name_is_exported_and_documented():
     assert public - {"providers", "mcp", "integrations"} == set(aitools.__all__)
     for name in aitools.__all__:
         item = getattr(aitools, name)
-        assert item is aitools.Middleware or item.__doc__, name
+        assert item.__doc__ or not inspect.isclass(item), name
         for attribute, member in vars(item).items() if isinstance(item, type) else ():
             if attribute[0] != "_" and (inspect.isroutine(member) or isinstance(member, property)):
                 assert inspect.isdatadescriptor(member) or inspect.getdoc(getattr(item, attribute))

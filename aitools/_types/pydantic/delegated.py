@@ -7,14 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, get_args
 
+from ..._core.bindings import Alias, ParameterBinding, misplaced
+from ..._core.conversion_options import Schema, SerializerOptions
 from ..._core.errors import DefinitionError
 from ..._core.json import Number
 from ..._core.lazy import cached_property
-from ..._core.options import Schema, SerializerOptions
 from ..._core.source import Source
 from ..._schema.transforms import close_object, drop_title, typed_enum
 from ..._schema.walk import nodes, transform
-from ..._signature.bindings import Alias, ParameterBinding, misplaced
 from ..node import Invalid, Node, Renderer, Walk, construct, decline
 from ..scalars import SCALAR_NODES
 from ..wrappers import Anything
@@ -161,6 +161,8 @@ class Delegated(Anything):
         mode: pydantic's name for the direction.
         options: None inside a model, which will validate this field itself.
     """
+
+    runs_user_code = True
 
     def __init__(self, annotation: Any, mode: str, options: SerializerOptions | None) -> None:
         _refuse_bindings(annotation, set())

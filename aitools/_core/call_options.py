@@ -1,0 +1,50 @@
+"""What the caller passes with a call."""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any, TypeAlias, TypedDict
+
+from .arguments import ServiceProvider
+from .calls import ToolCall
+from .cancellation import CancellationToken
+from .progress import OnProgress
+
+Approve: TypeAlias = Callable[[ToolCall], bool | str | Awaitable[bool | str]]
+
+
+class CallOptions(TypedDict, total=False):
+    """The keywords that every entry point takes. The model can set none of them.
+
+    A tool's parameter of this type gets the current call's, so that the tool can pass them on to
+    a call of its own: `registry.call(name, arguments, **options)`.
+
+    Attributes:
+        services: Where `FromServices` looks.
+        context: Where `FromContext` looks, and what `visible` is asked about.
+        cancellation: A token that stops the call.
+        approve: `approve(call)`, sync or async, is asked before a tool that needs approval runs.
+            True runs it. A string denies it, and the model reads that as the reason.
+        on_progress: `on_progress(done, total, message)`, sync or async, gets the tool's reports.
+    """
+
+    services: ServiceProvider | None
+    context: Mapping[Any, Any] | None
+    cancellation: CancellationToken | None
+    approve: Approve | None
+    on_progress: OnProgress | None
+
+
+_CALL_KEYWORDS = CallOptions.__optional_keys__
+
+
+def check_call_options(options: CallOptions) -> None:
+    """Raise `TypeError` for a keyword that is no call option."""
+    if not _CALL_KEYWORDS.issuperset(options):
+        check_keywords(options, _CALL_KEYWORDS, " A tool's own arguments go in one dict.")
+
+
+def check_keywords(given: Collection[str], valid: Collection[str], hint: str = "") -> None:
+    """Raise `TypeError` for a misspelt keyword, which `**options` would otherwise swallow."""
+    for key in given:
+        if key not in valid:
+            names = ", ".join(sorted(valid))
+            raise TypeError(f"Unexpected keyword argument {key!r}. The options are: {names}.{hint}")

@@ -1,0 +1,213 @@
+"""The answer to a call, and its stored form."""
+
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+import msgspec
+
+from .calls import ToolCall
+from .content import AIContent, DataContent, TextContent, UriContent, well_formed
+
+T = TypeVar("T", covariant=True)
+
+Status: TypeAlias = Literal[
+    "ok",
+    "invalid_arguments",
+    "unknown_tool",
+    "failed",
+    "needs_approval",
+    "denied",
+    "timed_out",
+    "cancelled",
+    "deferred",
+]
+
+
+class WithArtifact(msgspec.Struct, Generic[T], frozen=True):
+    """Return this from a tool to give the application something that the model does not see.
+
+    Annotate the tool `-> WithArtifact[Summary]`, or simply `-> Summary`.
+
+    Attributes:
+        value: The tool's result, for the model.
+        artifact: Any object. It becomes `ToolResult.artifact`, and is never sent or stored.
+    """
+
+    value: T
+    artifact: Any
+
+
+class Attachments(msgspec.Struct, frozen=True):
+    """What a few results hold beside their text. One record keeps the usual result small."""
+
+    value: Any = msgspec.UNSET
+    """The result's value, where that cannot be worked out from the text."""
+    artifact: Any = None
+    held_call: ToolCall | None = None
+
+
+class ToolResult(msgspec.Struct, eq=False):
+    """The answer to one call. A provider module's `messages()` takes a list of them.
+
+    To make one yourself: `ToolResult(call.id, call.name, "ok", text)`. Two results are equal if
+    their stored forms are, so `exception` and `artifact` are not compared.
+
+    Attributes:
+        call_id: The id of the `ToolCall`; empty for `registry.call`.
+        name: The tool's name.
+        status: `"ok"`, or the reason why not.
+        text: What the model reads. Assigning other text drops the value and the content, so
+            that nothing is left of what you redact.
+        exception: What ended the call, if it failed. Its message may be unfit for the model.
+        provider_data: That of the `ToolCall`.
+        is_json: Whether `text` is the JSON of `value`.
+    """
+
+    call_id: str
+    name: str
+    status: Status
+    text: str
+    exception: BaseException | None = None
+    provider_data: dict[str, Any] | None = None
+    is_json: bool = False
+    _attachments: Attachments = Attachments()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "text" and value != self.text:
+            self.is_json = False
+            self._attachments = msgspec.structs.replace(self._attachments, value=msgspec.UNSET)
+        super().__setattr__(name, value)
+
+    @property
+    def is_error(self) -> bool:
+        """Whether `status` is anything but `"ok"`."""
+        return self.status != "ok"
+
+    @property
+    def value(self) -> Any:
+        """What `invoke` would have returned; None for an error."""
+        if self.status != "ok":
+            return None
+        if self._attachments.value is not msgspec.UNSET:
+            return self._attachments.value
+        return _decode(self.text) if self.is_json else self.text
+
+    @property
+    def content(self) -> list[AIContent]:
+        """The text and media blocks that the tool returned; empty for any other result."""
+        value = self._attachments.value
+        if value is msgspec.UNSET or self.status != "ok":
+            return []
+        items = list(value) if isinstance(value, list | tuple) else [value]
+        return items if all(isinstance(item, AIContent) for item in items) else []
+
+    @property
+    def artifact(self) -> Any:
+        """What the tool passed to `WithArtifact` for the application; else None."""
+        return self._attachments.artifact
+
+    @property
+    def held_call(self) -> ToolCall | None:
+        """For `"needs_approval"`, the call to show to a person and to store; else None."""
+        return self._attachments.held_call if self.status == "needs_approval" else None
+
+    def to_json(self) -> str:
+        """The stored form: all that `messages()` needs, media included, and any held call.
+
+        It never has the exception or the artifact. Every later release reads it.
+        """
+        return msgspec.json.encode(self._stored()).decode()
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read what `to_json` wrote. Raises `ValueError` for anything else."""
+        stored = msgspec.json.decode(text, type=_StoredResult)
+        content = [_restored_content(block) for block in stored.content]
+        return cls(
+            stored.call_id,
+            stored.name,
+            stored.status,
+            stored.text,
+            provider_data=stored.provider_data,
+            is_json=stored.is_json,
+            _attachments=Attachments(content or msgspec.UNSET, held_call=stored.held_call),
+        )
+
+    def _stored(self) -> "_StoredResult":
+        return _StoredResult(
+            self.call_id,
+            self.name,
+            self.status,
+            self.text,
+            self.is_json,
+            [_stored_content(item) for item in self.content],
+            self.provider_data,
+            self.held_call,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ToolResult):
+            return NotImplemented
+        return self._stored() == other._stored()
+
+    def __repr__(self) -> str:
+        return f"ToolResult({self.call_id!r}, {self.name!r}, {self.status!r}, {self.text!r})"
+
+
+_decode = msgspec.json.Decoder().decode
+
+
+def with_attachments(result: ToolResult, **attachments: Any) -> ToolResult:
+    """A copy of a result, with these fields of its `Attachments` changed."""
+    changed = msgspec.structs.replace(result._attachments, **attachments)
+    return msgspec.structs.replace(result, _attachments=changed)
+
+
+def as_answer_to(call: ToolCall, result: ToolResult) -> ToolResult:
+    """A copy of a result, which may have been made for another call, that answers this one."""
+    return msgspec.structs.replace(
+        result, call_id=call.id, name=call.name, provider_data=call.provider_data
+    )
+
+
+class _StoredText(msgspec.Struct, tag="text"):
+    text: str
+
+
+class _StoredData(msgspec.Struct, tag="data"):
+    data: bytes
+    media_type: str
+
+
+class _StoredUri(msgspec.Struct, tag="uri"):
+    uri: str
+    media_type: str
+
+
+_StoredContent: TypeAlias = _StoredText | _StoredData | _StoredUri
+
+
+class _StoredResult(msgspec.Struct, omit_defaults=True):
+    call_id: str
+    name: str
+    status: Status
+    text: str
+    is_json: bool = False
+    content: list[_StoredContent] = []
+    provider_data: dict[str, Any] | None = None
+    held_call: ToolCall | None = None
+
+
+def _stored_content(item: AIContent) -> _StoredContent:
+    if isinstance(item, DataContent):
+        return _StoredData(item.data, item.media_type)
+    if isinstance(item, UriContent):
+        return _StoredUri(well_formed(item.uri), item.media_type)
+    return _StoredText(well_formed(item.describe()))
+
+
+def _restored_content(block: _StoredContent) -> AIContent:
+    if isinstance(block, _StoredData):
+        return DataContent(block.data, block.media_type)
+    if isinstance(block, _StoredUri):
+        return UriContent(block.uri, block.media_type)
+    return TextContent(block.text)

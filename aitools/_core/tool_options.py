@@ -1,0 +1,226 @@
+"""A tool's options: the keywords that set them, and the record that holds them."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+import msgspec
+
+from .arguments import AIFunctionArguments
+from .bindings import ParameterBinding
+from .call_options import check_keywords
+from .calls import ToolCall
+from .cancellation import CancellationToken
+from .conversion_options import MergeableOptions, SchemaOptions, SerializerOptions
+from .errors import DefinitionError
+from .results import ToolResult
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+else:
+    Executor = Any  # importing it would import logging, which is slow
+
+_Layer: TypeAlias = Generator[Any, Any, ToolResult | None]
+Middleware: TypeAlias = (
+    Callable[[ToolCall], _Layer] | Callable[[ToolCall, AIFunctionArguments], _Layer]
+)
+_BindingHook: TypeAlias = Callable[[inspect.Parameter], ParameterBinding | None]
+_MarshalHook: TypeAlias = Callable[[Any, Any, CancellationToken], Any]
+_ApprovalRule: TypeAlias = Callable[[AIFunctionArguments], bool | Awaitable[bool]]
+_VisibilityRule: TypeAlias = Callable[[Mapping[Any, Any]], object]
+
+
+class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """The options that are in force for a tool, as `tool.options` gives them.
+
+    Each is set by the keyword of that name, on the tool or else on its registry.
+
+    Attributes:
+        name: In place of the function's name.
+        description: In place of the function's docstring.
+        additional_properties: Your own data about the tool. It is never sent to a model.
+        serializer_options: How arguments and results are converted.
+        schema_options: How the schemas are written.
+        configure_parameter_binding: Asked once for each parameter; see `ParameterBinding`.
+        marshal_result: `marshal_result(value, declared_type, cancellation)` makes the result.
+        exclude_result_schema: Have no `return_json_schema`.
+        create_instance: For an unbound method: builds `self` from each call's arguments.
+        requires_approval: True, or a predicate of the converted `AIFunctionArguments`.
+        visible: A predicate of the call's context. Where it is not true, the tool is unknown.
+        expose_errors: Exception classes whose messages the model may read.
+        timeout: In seconds.
+        sequential: In a batch, False lets calls overlap. True makes the tool wait for the calls
+            before it, and not run while one of those is held for approval.
+        inline: On the async path, run this sync function on the event loop, not in a thread.
+        executor: Run the function on this `concurrent.futures.Executor`.
+        middleware: Generator functions round each call, the first outermost.
+        read_only: The tool changes nothing, so its calls may overlap. Sent to MCP clients.
+        destructive: A hint for MCP clients that the tool may destroy something.
+        idempotent: A hint for MCP clients that repeating a call changes nothing more.
+    """
+
+    name: str | None = None
+    description: str | None = None
+    additional_properties: Mapping[str, Any] = MappingProxyType({})
+    serializer_options: SerializerOptions = SerializerOptions()
+    schema_options: SchemaOptions = SchemaOptions()
+    configure_parameter_binding: _BindingHook | None = None
+    marshal_result: _MarshalHook | None = None
+    exclude_result_schema: bool = False
+    create_instance: Callable[[AIFunctionArguments], Any] | None = None
+    requires_approval: bool | _ApprovalRule = False
+    visible: _VisibilityRule | None = None
+    expose_errors: tuple[type[BaseException], ...] = ()
+    timeout: float | None = None
+    sequential: bool | None = None
+    inline: bool = False
+    executor: Executor | None = None
+    middleware: tuple[Middleware, ...] = ()
+    read_only: bool | None = None
+    destructive: bool | None = None
+    idempotent: bool | None = None
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether the tool's calls may run at the same time as others in their batch."""
+        if self.sequential is None:
+            return bool(self.read_only)
+        return not self.sequential
+
+
+class RegistryKeywords(TypedDict, total=False):
+    """The keywords of `ToolRegistry`, for typing `**options`. `ToolOptions` explains each."""
+
+    additional_properties: Mapping[str, Any] | None
+    serializer_options: SerializerOptions | None
+    schema_options: SchemaOptions | None
+    configure_parameter_binding: _BindingHook | None
+    marshal_result: _MarshalHook | None
+    exclude_result_schema: bool
+    requires_approval: bool | _ApprovalRule
+    visible: _VisibilityRule | None
+    expose_errors: Sequence[type[BaseException]]
+    timeout: float | None
+    sequential: bool | None
+    inline: bool
+    executor: Executor | None
+    middleware: Sequence[Middleware]
+    read_only: bool | None
+    destructive: bool | None
+    idempotent: bool | None
+
+
+class ToolKeywords(RegistryKeywords, total=False):
+    """The keywords of `@ai_function`, for typing `**options`. `ToolOptions` explains each."""
+
+    name: str | None
+    description: str | None
+    create_instance: Callable[[AIFunctionArguments], Any] | None
+
+
+class OptionSources(msgspec.Struct, frozen=True):
+    """The keywords behind a `ToolOptions`: the tool's own, and those of registries that held it.
+
+    They are kept apart because a tool's own option wins in every registry that it joins.
+    """
+
+    own: dict[str, Any] = {}
+    inherited: dict[str, Any] = {}
+
+    def with_own(self, keywords: Mapping[str, Any]) -> "OptionSources":
+        """The sources of a copy of the tool that has these options changed."""
+        return OptionSources({**self.own, **keywords}, self.inherited)
+
+    def in_registry(self, keywords: Mapping[str, Any], *, wins: bool = True) -> "OptionSources":
+        """The sources once a registry holds the tool. It `wins` or loses against earlier ones."""
+        inherited = _merge(keywords, self.inherited) if wins else _merge(self.inherited, keywords)
+        if "middleware" in inherited:
+            inherited["middleware"] = _nest(keywords, self.inherited)
+        return OptionSources(self.own, inherited)
+
+    def resolve(self) -> ToolOptions:
+        """The options that are in force."""
+        keywords = _merge(self.own, self.inherited)
+        if "middleware" in keywords:
+            keywords["middleware"] = _nest(self.inherited, self.own)
+        if "additional_properties" in keywords:
+            keywords["additional_properties"] = MappingProxyType(keywords["additional_properties"])
+        return ToolOptions(**keywords)
+
+
+def _merge(keywords: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**defaults, **keywords}
+    for name, default in defaults.items():
+        if isinstance(default, MergeableOptions) and name in keywords:
+            merged[name] = keywords[name]._over(default)
+    return merged
+
+
+def _nest(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> tuple[Middleware, ...]:
+    """The middleware of both, outermost first. What is in both runs once."""
+    inside: tuple[Middleware, ...] = inner.get("middleware", ())
+    return (*[layer for layer in outer.get("middleware", ()) if layer not in inside], *inside)
+
+
+def checked_keywords(given: Mapping[str, Any], declared: Any) -> dict[str, Any]:
+    """A copy of the keywords that later changes by the caller cannot reach.
+
+    Refuses those that could only fail, or be ignored, at call time. `declared` is the TypedDict
+    of the valid ones.
+    """
+    check_keywords(given, declared.__optional_keys__)
+    keywords = dict(given)
+    for name, value in given.items():
+        if name in ("additional_properties", "serializer_options", "schema_options"):
+            if value is None:
+                del keywords[name]
+            elif name == "additional_properties":
+                keywords[name] = dict(value)
+        elif name in _CHECKS:
+            keywords[name] = _CHECKS[name](value)
+    return keywords
+
+
+def _checked_timeout(timeout: object) -> object:
+    if timeout is None or (isinstance(timeout, int | float) and 0 < timeout < 1e9):
+        return timeout
+    raise DefinitionError("timeout must be a positive number of seconds, or None.")
+
+
+def _checked_middleware(layers: object) -> object:
+    if isinstance(layers, list | tuple) and all(map(_is_sync_callable, layers)):
+        return tuple(layers)
+    raise DefinitionError(
+        "middleware must be a list of generator functions: "
+        "`def layer(call): result = yield` serves sync and async calls alike."
+    )
+
+
+def _checked_errors(classes: object) -> object:
+    if isinstance(classes, type):
+        classes = (classes,)
+    if isinstance(classes, list | tuple) and all(
+        isinstance(cls, type) and issubclass(cls, BaseException) for cls in classes
+    ):
+        return tuple(classes)
+    raise DefinitionError("expose_errors must be a tuple of exception classes.")
+
+
+def _checked_visibility(rule: object) -> object:
+    if rule is None or _is_sync_callable(rule):
+        return rule
+    raise DefinitionError("visible must be a sync function of the call's context, or None.")
+
+
+def _is_sync_callable(function: object) -> bool:
+    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+    return callable(function) and not is_async
+
+
+_CHECKS: dict[str, Callable[[object], object]] = {
+    "timeout": _checked_timeout,
+    "middleware": _checked_middleware,
+    "expose_errors": _checked_errors,
+    "visible": _checked_visibility,
+}

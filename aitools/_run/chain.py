@@ -1,0 +1,159 @@
+"""Putting the steps of a tool together, once, when it is first called.
+
+Each feature wraps the step inside it, and a tool gets only those that it uses. From the outside:
+
+    middleware          any number
+    checks              refuses a call that is cut off or already cancelled
+    approval            also resumes a held call
+    progress
+    place               on the loop or on a thread, under the timeout and the token
+    calling             read, inject, open resources, call the function
+    marshaling          inside `calling`, so that the resources are still open
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._core.call_options import CallOptions
+from .._core.calls import ToolCall
+from .._core.cancellation import CancellationToken
+from .._core.lazy import cached_property
+from .._core.progress import Progress
+from .._core.results import ToolResult
+from .._core.tool_options import ToolOptions
+from .._plan.codegen import Read
+from .._plan.plan import Plan
+from . import pool
+from .calling import calling
+from .driving import Request, Wait, directly
+from .failures import Failures
+from .marshaling import marshaling
+from .middleware import with_middleware
+from .progress import with_progress
+from .steps import Pending, Step, check_not_cancelled, cut_off
+
+
+class Chain:
+    """The steps of one tool, for one kind of caller.
+
+    Args:
+        is_async: Whether the caller awaits the call.
+        needs_text: False for `invoke`, which gives only the value.
+
+    Attributes:
+        whole: The outermost step.
+        for_bare_calls: Does the same for a call that has no options and was neither cut off nor
+            held. It leaves out the steps that have nothing to do then.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        plan: Plan,
+        options: ToolOptions,
+        *,
+        is_async: bool,
+        needs_text: bool,
+    ) -> None:
+        self._function = function
+        self._plan = plan
+        self._options = options
+        self._is_async = is_async
+        self._needs_text = needs_text
+        self._wait: Wait = directly if is_async else Request
+        self._injected = {item.injected_type for item in plan.parameters.supplied}
+        self.failures = Failures(options.expose_errors, in_task=is_async)
+
+        self.whole = self._checked(self._approved if options.requires_approval else self._running)
+        for middleware in reversed(options.middleware):
+            self.whole = with_middleware(self.whole, middleware, self.failures, self._wait)
+        if options.middleware or options.requires_approval:
+            self.for_bare_calls = self.whole
+        else:
+            self.for_bare_calls = self._running
+
+    def _checked(self, inner: Step) -> Step:
+        def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
+            check_not_cancelled(options)
+            if call.is_cut_off:
+                raise cut_off()
+            if call.original is not None:  # held by this tool, whatever its options are now
+                return self._approved(arguments, call, options)
+            return inner(arguments, call, options)
+
+        return step
+
+    @cached_property
+    def _approved(self) -> Step:
+        from .approval import values_read, with_approval  # which most programs never need
+
+        return with_approval(self._run_with(values_read), self._plan, self._options, self._wait)
+
+    @cached_property
+    def _running(self) -> Step:
+        return self._run_with(None)
+
+    def _run_with(self, read: Read | None) -> Step:
+        step = self._placed(read)
+        if not self._injected.isdisjoint([Progress, CallOptions]):
+            step = with_progress(step, self._options.timeout, self._wait)
+        return step
+
+    def _calling(self, read: Read | None, wait: Wait) -> Step:
+        finish = marshaling(self._plan, self._options, wait, self._needs_text)
+        return calling(self._function, self._plan, self._options, finish, wait, read)
+
+    def _placed(self, read: Read | None) -> Step:
+        """`calling`, on the right thread and under its limits."""
+        options = self._options
+        is_async_tool = runs_on_loop(self._plan, options)
+        is_unlimited = options.timeout is None and options.executor is None
+        if not self._is_async and not is_async_tool and is_unlimited:
+            return self._calling(read, Request)
+
+        from . import stopping  # which imports asyncio
+
+        takes_token = options.marshal_result is not None or not self._injected.isdisjoint(
+            [CancellationToken, CallOptions]
+        )
+        if is_async_tool or (options.inline and is_unlimited):
+            limits = stopping.Limits(options.timeout, takes_token)
+            step = stopping.on_loop(self._calling(read, directly), limits)
+            return step if self._is_async else _on_own_loop(step)
+
+        # A thread cannot be cancelled, so between its steps it looks at a token.
+        has_steps = bool(self._injected or options.create_instance or options.executor)
+        limits = stopping.Limits(options.timeout, takes_token or has_steps)
+        step = self._calling(read, Request)
+        if self._is_async:
+            return stopping.on_thread_for_async_caller(step, limits, self._submit())
+        return stopping.on_thread_for_sync_caller(step, limits, self._submit())
+
+    def _submit(self) -> Callable[..., Any]:
+        from .executors import sends_only_the_function
+
+        executor = self._options.executor
+        if executor is None or sends_only_the_function(executor, self._plan.target.is_async):
+            return pool.submit
+        return executor.submit
+
+
+def runs_on_loop(plan: Plan, options: ToolOptions) -> bool:
+    """Whether a tool needs an event loop in this process."""
+    return plan.target.is_async and options.executor is None
+
+
+def _on_own_loop(inner: Step) -> Step:
+    """For a sync caller: all of `inner` as one request to the loop that is started for it."""
+
+    async def on_loop(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        result = inner(arguments, call, options)
+        return result if isinstance(result, ToolResult) else await result
+
+    async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        result: ToolResult = await Request(on_loop(arguments, call, options))
+        return result
+
+    return step

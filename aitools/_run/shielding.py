@@ -1,0 +1,112 @@
+"""Letting the release of a resource finish, though its task is cancelled.
+
+`asyncio.shield` would move the release to another task. A context manager that holds a cancel scope
+or a task group must exit in the task that entered it, so the release is stepped by hand instead.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import types
+from collections.abc import Generator
+from contextvars import ContextVar
+from typing import Any
+
+GRACE_SECONDS = 10.0
+"""How long a call's releases may go on after the first attempt to cancel them."""
+
+STOP = "aitools is stopping the call"
+"""The message of a cancellation that aitools makes itself, for a timeout or a token."""
+
+# Timers and callbacks inherit this, so it tells a release's own timeout from a cancellation.
+_current_shield: ContextVar[Shield | None] = ContextVar("aitools_shield", default=None)
+
+
+class Shield:
+    """Puts off the cancellations that arrive while one call's resources are released.
+
+    Attributes:
+        postponed: The cancellation to raise afterwards. One of aitools' own is not kept, since
+            the tool had ended by the time that it came.
+    """
+
+    def __init__(self) -> None:
+        self.postponed: asyncio.CancelledError | None = None
+        self._deadline: float | None = None
+
+    async def exit(self, manager: Any, details: tuple[Any, Any, Any]) -> None:
+        """Leave an async context manager: to the end, or until the grace period is over."""
+        reset = _current_shield.set(self)
+        try:
+            await self._step_through(_exit(manager, details).__await__())
+        finally:
+            _current_shield.reset(reset)
+        task = asyncio.current_task()
+        if self.postponed is not None and task is not None and not task.cancelling():
+            self.postponed = None  # whoever cancelled has taken it back
+
+    @types.coroutine
+    def _step_through(self, release: Generator[Any, Any, Any]) -> Generator[Any, Any, None]:
+        error: BaseException | None = None
+        while True:
+            try:
+                awaited = release.send(None) if error is None else release.throw(error)
+            except StopIteration:
+                return
+            error = yield from self._wait_for(awaited)
+
+    def _wait_for(self, future: Any) -> Generator[Any, Any, BaseException | None]:
+        """Wait as a task would. Gives the exception to throw into the release, if any."""
+        if future is None:  # as from sleep(0)
+            try:
+                yield
+            except asyncio.CancelledError as error:
+                self._postpone(error)
+            return asyncio.CancelledError() if self._is_overdue() else None
+        future._asyncio_future_blocking = False  # as asyncio requires of whoever waits on it
+        while not future.done():
+            wakeup = _Wakeup()
+            future.add_done_callback(wakeup.wake)
+            timer = None
+            if self._deadline is not None:
+                timer = wakeup.get_loop().call_at(self._deadline, future.cancel)
+            try:
+                yield from wakeup
+            except asyncio.CancelledError as error:
+                if wakeup.cancelled_by is not self:
+                    self._postpone(error)
+                elif not future.cancel(*error.args):
+                    return error
+            finally:
+                future.remove_done_callback(wakeup.wake)
+                if timer is not None:
+                    timer.cancel()
+        return None
+
+    def _postpone(self, error: asyncio.CancelledError) -> None:
+        if error.args != (STOP,):
+            self.postponed = error
+        if self._deadline is None:
+            self._deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
+
+    def _is_overdue(self) -> bool:
+        return self._deadline is not None and asyncio.get_running_loop().time() > self._deadline
+
+
+async def _exit(manager: Any, details: tuple[Any, Any, Any]) -> None:
+    await manager.__aexit__(*details)  # which may give any kind of awaitable
+
+
+class _Wakeup(asyncio.Future[None]):
+    """What the task really waits on, so that cancelling the task leaves the release alone."""
+
+    cancelled_by: Shield | None = None
+
+    def cancel(self, msg: Any = None) -> bool:
+        if not self.done():
+            self.cancelled_by = _current_shield.get()
+        return super().cancel(msg)
+
+    def wake(self, _: object) -> None:
+        if not self.done():
+            self.set_result(None)

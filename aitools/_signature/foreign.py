@@ -1,0 +1,71 @@
+"""Parameters that another framework would inject. None of them may become the model's to choose."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from inspect import Parameter
+from typing import Any, get_args, get_origin
+
+from .._core.errors import DefinitionError
+from .annotations import UNIONS, peel
+
+_FOR_A_DEPENDENCY = "FromFactory(...), FromServices() or FromContext()"
+_FOR_A_CONTEXT = "FromContext(), and pass context= with the call or to the bridge"
+
+# A module, a class in it, and the aitools binding that does the same job. No module is imported
+# for this: a signature can use only the classes of modules that are loaded already.
+_INJECTED = (
+    ("fastapi.params", "Depends", _FOR_A_DEPENDENCY),
+    ("fastapi.params", "Header", _FOR_A_CONTEXT),
+    ("fastapi.params", "Cookie", _FOR_A_CONTEXT),
+    ("starlette.requests", "HTTPConnection", _FOR_A_CONTEXT),
+    ("uncalled_for", "Dependency", _FOR_A_DEPENDENCY),  # FastMCP's Depends and Current...
+    ("docket.dependencies", "Dependency", _FOR_A_DEPENDENCY),  # the same, in older versions
+    ("fastmcp.server.context", "Context", _FOR_A_CONTEXT),
+    ("mcp.server.mcpserver", "Context", _FOR_A_CONTEXT),
+    ("mcp.server.mcpserver", "Resolve", _FOR_A_DEPENDENCY),
+    ("mcp.server.fastmcp.server", "Context", _FOR_A_CONTEXT),
+    ("mcp.server.context", "ServerRequestContext", _FOR_A_CONTEXT),
+    ("langchain_core.tools.base", "InjectedToolCallId", "the type aitools.ToolCall"),
+    ("langchain_core.tools.base", "InjectedToolArg", _FOR_A_CONTEXT),
+    ("langchain_core.runnables.config", "RunnableConfig", _FOR_A_CONTEXT),
+    ("langgraph.prebuilt.tool_node", "ToolRuntime", _FOR_A_CONTEXT),
+    ("langgraph.runtime", "Runtime", _FOR_A_CONTEXT),
+    ("agents.run_context", "RunContextWrapper", _FOR_A_CONTEXT),
+    ("pydantic_ai", "RunContext", _FOR_A_CONTEXT),
+    ("google.adk.tools.tool_context", "ToolContext", _FOR_A_CONTEXT),
+    ("strands.types.tools", "ToolContext", _FOR_A_CONTEXT),
+    ("dishka.entities.key", "_FromComponent", "FromServices()"),  # what FromDishka[...] holds
+    ("dependency_injector.wiring", "Provide", "FromServices()"),
+)
+_ORDINARY = frozenset([str, int, float, bool, list, dict, type, type(None), Parameter.empty])
+
+
+def refuse_foreign_injection(parameter: Parameter) -> None:
+    """Raise `DefinitionError` if the annotation or the default is another framework's marker."""
+    used = {type(parameter.default), *_classes_in(parameter.annotation)} - _ORDINARY
+    if not used:
+        return
+    # Not issubclass, which a TypedDict such as RunnableConfig refuses.
+    bases = {base for cls in used for base in cls.__mro__}
+    for module, name, remedy in _INJECTED:
+        if module in sys.modules and vars(sys.modules[module]).get(name) in bases:
+            package = module.partition(".")[0]
+            raise DefinitionError(
+                f"aitools does not run the injection of {package} ({name}), so the model would "
+                f"choose its value; annotate it with {remedy}"
+            )
+
+
+def _classes_in(annotation: Any) -> Iterator[type]:
+    """The annotation's class, those of a union's members, and those of their metadata."""
+    base, metadata, _ = peel(annotation)
+    for item in metadata:
+        yield item if isinstance(item, type) else type(item)
+    origin = get_origin(base)
+    if origin in UNIONS:
+        for member in get_args(base):
+            yield from _classes_in(member)
+    elif isinstance(origin or base, type):
+        yield origin or base

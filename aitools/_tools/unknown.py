@@ -1,0 +1,114 @@
+"""Answering for a tool that cannot run here: one that is unknown, invisible or only declared."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from .._core.arguments import with_call_options
+from .._core.call_options import CallOptions, check_call_options
+from .._core.calls import ToolCall
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import ArgumentError
+from .._core.faults import listing, nearest, quote
+from .._core.logs import log_error
+from .._core.results import ToolResult
+from .._run.entries import Entry
+from .._run.failures import log_result
+from .._run.steps import cut_off
+
+Context: TypeAlias = Mapping[Any, Any]
+
+_NO_CALL = ToolCall("", "", None)
+
+
+def is_visible(tool: AIFunctionDeclaration, context: Context) -> bool:
+    """What the tool's `visible` says. If that fails, the tool stays hidden."""
+    rule = tool.options.visible
+    if rule is None:
+        return True
+    try:
+        answer = rule(context)
+        if inspect.iscoroutine(answer):
+            answer.close()
+            raise TypeError("visible must be a sync function.")
+        return bool(answer)
+    except KeyError:  # the context lacks what would allow the tool
+        return False
+    except Exception as error:
+        log_error(f"The visible option of the tool {tool.name!r} failed", error)
+        return False
+
+
+def only_where_visible(
+    inner: Entry, tool: AIFunctionDeclaration, unknown: Entry, default: Context | None = None
+) -> Entry:
+    """Enter `inner` if the tool is visible to the call's context, or to `default` without one."""
+
+    def entry(arguments: Any, options: CallOptions, *call: ToolCall) -> Any:
+        context = with_call_options(arguments, options).context or default or {}
+        return (inner if is_visible(tool, context) else unknown)(arguments, options, *call)
+
+    return entry
+
+
+def unknown_tool(
+    name: object,
+    visible_names: Callable[[Context], list[str]],
+    on_error: Callable[[ToolResult], None],
+    *,
+    is_async: bool,
+) -> Entry:
+    """The entry for a name that no tool has. It suggests those that the caller may see."""
+    if isinstance(name, ToolCall):
+        raise TypeError("call() takes a name and arguments; give a ToolCall to dispatch().")
+
+    def entry(arguments: Any, options: CallOptions, call: ToolCall = _NO_CALL, /) -> ToolResult:
+        check_call_options(options)
+        names = visible_names(with_call_options(arguments, options).context)
+        text = f"There is no tool named {quote(str(name))}. {_suggestion(str(name), names)}"
+        error = ArgumentError(text)
+        error.tool = str(name)
+        result = ToolResult(call.id, str(name), "unknown_tool", text, error, call.provider_data)
+        on_error(result)
+        return result
+
+    return _as_async(entry) if is_async else entry
+
+
+def _suggestion(name: str, names: list[str]) -> str:
+    # Some models put a namespace before the name, or a token of their chat template after it.
+    bare = name[:1000].partition("<|")[0].strip()
+    for separator in (".", ":", "/"):
+        if bare not in names:
+            bare = bare.rpartition(separator)[2]
+    close = [bare] if bare in names else nearest(name, names, 3)
+    if close:
+        return f"Did you mean {listing(close)}?"
+    return f"The tools are: {listing(names) or 'none'}."
+
+
+def deferred(name: str, *, is_async: bool) -> Entry:
+    """The entry for a tool that is only declared."""
+
+    def entry(arguments: Any, options: CallOptions, call: ToolCall = _NO_CALL, /) -> ToolResult:
+        check_call_options(options)
+        if call.is_cut_off:
+            error = cut_off()
+            result = ToolResult(
+                call.id, name, "invalid_arguments", str(error), error, call.provider_data
+            )
+            log_result(result)
+            return result
+        text = "This tool runs elsewhere, and has not run yet."
+        return ToolResult(call.id, name, "deferred", text, None, call.provider_data)
+
+    return _as_async(entry) if is_async else entry
+
+
+def _as_async(inner: Entry) -> Entry:
+    async def entry(*given: Any) -> Any:
+        return inner(*given)
+
+    return entry

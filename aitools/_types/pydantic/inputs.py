@@ -1,0 +1,46 @@
+"""The fields of a live pydantic object, as it holds them and not as it would serialise them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class HeldField(NamedTuple):
+    """One field of an object that a tool is about to get.
+
+    Attributes:
+        name: The attribute's name.
+        key: The name that the model sends it under.
+        is_input: Whether the constructor takes it.
+        was_given: False if the object knows that this is a default.
+    """
+
+    name: str
+    key: str
+    value: Any
+    is_input: bool = True
+    was_given: bool = True
+
+
+def without_root_model(value: Any) -> Any:
+    """What a `RootModel` holds; any other value as it is."""
+    while getattr(type(value), "__pydantic_root_model__", False):
+        value = value.root
+    return value
+
+
+def pydantic_fields(value: Any) -> list[HeldField] | None:
+    """The fields of a model or a pydantic dataclass; None for anything else."""
+    declared = getattr(type(value), "__pydantic_fields__", None)
+    if declared is None:
+        return None
+    given = getattr(value, "model_fields_set", declared)
+    fields = []
+    for name, info in declared.items():
+        if hasattr(value, name):  # an InitVar is declared, but not kept
+            alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
+            key = alias if isinstance(alias, str) else name
+            is_input = info.init is not False
+            fields.append(HeldField(name, key, getattr(value, name), is_input, name in given))
+    extra = getattr(value, "model_extra", None) or {}
+    return fields + [HeldField(key, key, item) for key, item in extra.items()]
