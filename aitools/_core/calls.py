@@ -63,7 +63,9 @@ def with_arguments(call: ToolCall, arguments: Any) -> ToolCall:
     """The same call with these arguments."""
     if call.arguments is arguments:
         return call
-    return msgspec.structs.replace(call, arguments=arguments)
+    return ToolCall(
+        call.id, call.name, arguments, call.provider_data, call.original, call.is_cut_off
+    )
 
 
 class ApprovalRequired(AIToolsError):

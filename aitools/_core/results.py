@@ -1,6 +1,6 @@
 """The answer to a call, and its stored form."""
 
-from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, final
 
 import msgspec
 
@@ -45,6 +45,7 @@ class Attachments(msgspec.Struct, frozen=True):
     held_call: ToolCall | None = None
 
 
+@final
 class ToolResult(msgspec.Struct, eq=False):
     """The answer to one call. A provider module's `messages()` takes a list of them.
 
@@ -164,8 +165,15 @@ def with_attachments(result: ToolResult, **attachments: Any) -> ToolResult:
 
 def as_answer_to(call: ToolCall, result: ToolResult) -> ToolResult:
     """A copy of a result, which may have been made for another call, that answers this one."""
-    return msgspec.structs.replace(
-        result, call_id=call.id, name=call.name, provider_data=call.provider_data
+    return ToolResult(
+        call.id,
+        call.name,
+        result.status,
+        result.text,
+        result.exception,
+        call.provider_data,
+        result.is_json,
+        result._attachments,
     )
 
 

@@ -14,8 +14,8 @@ from .._plan.held_calls import HeldCalls
 from .._plan.plan import Plan
 from .._plan.reader import Values
 from .._types.records import OMITTED
-from .driving import Wait
-from .steps import NOT_RUN, Step, check_not_cancelled
+from .steps import Step, check_not_cancelled
+from .waiting import Wait
 
 
 class ReadArguments(AIFunctionArguments):
@@ -49,7 +49,7 @@ def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait
         read = ReadArguments(sent, services=given.services, context=given.context)
         read.values_read = values
         result = inner(read, call, options)
-        return result if isinstance(result, ToolResult) else await result
+        return result if type(result) is ToolResult else await result
 
     return step
 
@@ -82,12 +82,11 @@ async def _ask(shown: ToolCall, options: CallOptions, wait: Wait) -> None:
         raise ApprovalRequired("This call needs a person's approval. It has not run.", shown)
     answer = approve(shown)
     if inspect.isawaitable(answer):
-        from .stopping import interruptibly  # which imports asyncio
+        from .stopping import unless_cancelled  # which imports asyncio
 
         asking = answer
-        token = options.get("cancellation")
         try:
-            answer = await wait(interruptibly(lambda: asking, lambda: NOT_RUN, token))
+            answer = await wait(unless_cancelled(asking, options))
         finally:
             if inspect.iscoroutine(asking):  # in case there was no loop to await it on
                 asking.close()

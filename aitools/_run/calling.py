@@ -17,9 +17,9 @@ from .._plan.codegen import Read
 from .._plan.plan import Plan
 from .._plan.reader import Values
 from .._results.writer import Finish
-from .driving import Wait
 from .resources import Resources
-from .steps import Pending, Step, check_not_cancelled
+from .steps import HadFinished, Pending, Step, check_not_cancelled
+from .waiting import Wait
 
 _Execute: TypeAlias = Callable[
     [Callable[..., Any], Values, list[Any], Any, ToolCall, CallOptions], ToolResult | Pending
@@ -69,7 +69,8 @@ def _applying(plan: Plan, finish: Finish) -> _Execute:
         call: ToolCall,
         options: CallOptions,
     ) -> ToolResult | Pending:
-        check_not_cancelled(options)  # supplying the values may have taken long
+        if "cancellation" in options:  # supplying the values may have taken long
+            check_not_cancelled(options)
         result: ToolResult | Pending = finish(apply(function, values, supplied), call, options)
         return result
 
@@ -86,27 +87,23 @@ def _with_injection(
         values = read(arguments)
         if shares_mapping:  # so that the text is parsed once for all the hooks
             arguments = with_call_options(arguments, options)
-        return supply_from(0, values, [], arguments, call, options)
-
-    def supply_from(
-        start: int,
-        values: Values,
-        supplied: list[Any],
-        arguments: Any,
-        call: ToolCall,
-        options: CallOptions,
-    ) -> ToolResult | Pending:
-        for supplier in suppliers[start:]:
+        supplied: list[Any] = []
+        for supplier in suppliers:
             value = supplier(arguments, call, options)
             if type(value) is CoroutineType:
-                return supply_after(value, values, supplied, arguments, call, options)
+                return await_and_go_on(value, values, supplied, arguments, call, options)
             supplied.append(value)
         return execute(function, values, supplied, arguments, call, options)
 
-    async def supply_after(pending: Any, values: Values, supplied: list[Any], *rest: Any) -> Any:
+    async def await_and_go_on(
+        pending: Any, values: Values, supplied: list[Any], *given: Any
+    ) -> ToolResult:
         supplied.append(await wait(pending))
-        result = supply_from(len(supplied), values, supplied, *rest)
-        return result if isinstance(result, ToolResult) else await result
+        for supplier in suppliers[len(supplied) :]:
+            value = supplier(*given)
+            supplied.append(await wait(value) if type(value) is CoroutineType else value)
+        result = execute(function, values, supplied, *given)
+        return result if type(result) is ToolResult else await result
 
     return step
 
@@ -141,16 +138,26 @@ def _with_resources(inner: _Execute, plan: Plan, tool_options: ToolOptions, wait
                 function = MethodType(function, instance)
             for at, name in factories:
                 check_not_cancelled(options)
-                supplied[at] = await resources.enter(supplied[at](), name)
+                manager = supplied[at]()
+                if hasattr(manager, "__aenter__"):
+                    supplied[at] = await wait(resources.enter_async(manager))
+                else:
+                    supplied[at] = resources.enter(manager, name)
             # This includes writing the result, since a generator may still be reading from one.
             result = inner(function, values, supplied, arguments, call, options)
-            if not isinstance(result, ToolResult):
+            if type(result) is not ToolResult:
                 result = await result
         except BaseException as error:
-            await resources.release(None if _tool_did_finish(error) else error)
-            raise
-        await resources.release(None)
-        return result
+            failure = await resources.release(None if _tool_did_finish(error) else error)
+            if failure is None or failure is error:
+                raise
+            raise failure  # noqa: B904 (it has its own cause)
+        failure = await resources.release(None)
+        if failure is None:
+            return result
+        if resources.did_only_cancel:
+            failure.__cause__ = HadFinished(result, options)
+        raise failure
 
     return execute
 

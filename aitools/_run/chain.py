@@ -27,12 +27,12 @@ from .._plan.codegen import Read
 from .._plan.plan import Plan
 from . import pool
 from .calling import calling
-from .driving import Request, Wait, directly
 from .failures import Failures
 from .marshaling import marshaling
 from .middleware import with_middleware
 from .progress import with_progress
 from .steps import Pending, Step, check_not_cancelled, cut_off
+from .waiting import Request, Wait, directly
 
 
 class Chain:
@@ -76,7 +76,8 @@ class Chain:
 
     def _checked(self, inner: Step) -> Step:
         def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
-            check_not_cancelled(options)
+            if "cancellation" in options:
+                check_not_cancelled(options)
             if call.is_cut_off:
                 raise cut_off()
             if call.original is not None:  # held by this tool, whatever its options are now
@@ -119,13 +120,13 @@ class Chain:
             [CancellationToken, CallOptions]
         )
         if is_async_tool or (options.inline and is_unlimited):
-            limits = stopping.Limits(options.timeout, takes_token)
+            limits = stopping.Limits(options.timeout, needs_token=takes_token)
             step = stopping.on_loop(self._calling(read, directly), limits)
             return step if self._is_async else _on_own_loop(step)
 
         # A thread cannot be cancelled, so between its steps it looks at a token.
         has_steps = bool(self._injected or options.create_instance or options.executor)
-        limits = stopping.Limits(options.timeout, takes_token or has_steps)
+        limits = stopping.Limits(options.timeout, needs_token=takes_token or has_steps)
         step = self._calling(read, Request)
         if self._is_async:
             return stopping.on_thread_for_async_caller(step, limits, self._submit())
@@ -150,7 +151,7 @@ def _on_own_loop(inner: Step) -> Step:
 
     async def on_loop(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         result = inner(arguments, call, options)
-        return result if isinstance(result, ToolResult) else await result
+        return result if type(result) is ToolResult else await result
 
     async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         result: ToolResult = await Request(on_loop(arguments, call, options))

@@ -15,7 +15,8 @@ from .._core.calls import ToolCall
 from .._core.errors import EventLoopError
 from .._core.results import ToolResult
 from .chain import Chain
-from .driving import drive_here, loop_is_running, running_loop, within
+from .driving import drive
+from .waiting import loop_is_running, running_loop, within
 
 
 class Entry(Protocol):
@@ -37,7 +38,7 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
         try:
             result: Any = context.run(step, arguments, call, options)
             if type(result) is not ToolResult:
-                result = drive_here(result, context)
+                result = drive(result, context)
         except BaseException as error:
             result = chain.failures.as_result(error, call)
         if result.status != "ok":

@@ -17,8 +17,8 @@ from .._core.results import ToolResult, WithArtifact, as_answer_to, with_attachm
 from .._core.tool_options import ToolOptions
 from .._plan.plan import Plan
 from .._results.writer import Finish, ResultWriter
-from .driving import Wait
 from .steps import Pending
+from .waiting import Wait
 
 
 def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
@@ -81,7 +81,7 @@ async def _by_hook(
     if needs_text or tool_options.middleware:
         try:
             written = _write(plan.writer_without_type, value, call, wait)
-            result = written if isinstance(written, ToolResult) else await written
+            result = written if type(written) is ToolResult else await written
         except ResultError:
             if needs_text:
                 raise

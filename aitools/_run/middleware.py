@@ -14,9 +14,9 @@ from .._core.call_options import CallOptions
 from .._core.calls import ToolCall, with_arguments
 from .._core.results import ToolResult, as_answer_to
 from .._core.tool_options import Middleware
-from .driving import Wait
 from .failures import Failures
 from .steps import Step
+from .waiting import Wait
 
 
 def with_middleware(inner: Step, middleware: Middleware, failures: Failures, wait: Wait) -> Step:
@@ -43,25 +43,22 @@ def with_middleware(inner: Step, middleware: Middleware, failures: Failures, wai
                     return _as_result(done.value, call, replaces=result)
                 break
             try:
-                if asked is None:
-                    reply = result = await attempt(call, options)
-                elif inspect.isawaitable(asked):
+                if asked is not None and inspect.isawaitable(asked):
                     reply = await wait(asked)
                 else:
-                    reply = result = await attempt(_changed_call(call, asked, options), options)
+                    attempt = call if asked is None else _changed_call(call, asked, options)
+                    try:
+                        outcome = inner(attempt.arguments, attempt, options)
+                        result = outcome if type(outcome) is ToolResult else await outcome
+                    except BaseException as error:
+                        result = failures.as_result(error, call)
+                    reply = result
                 resume = layer.send
             except BaseException as error:
                 resume, reply = layer.throw, error
         if result is None:
             raise TypeError("Middleware must return a ToolResult, or yield and return None.")
         return result  # type: ignore[no-any-return]
-
-    async def attempt(call: ToolCall, options: CallOptions) -> ToolResult:
-        try:
-            result = inner(call.arguments, call, options)
-            return result if isinstance(result, ToolResult) else await result
-        except BaseException as error:
-            return failures.as_result(error, call)
 
     return step
 

@@ -12,8 +12,9 @@ from .._core.errors import ToolCancelled, ToolTimeout
 from .._core.logs import log_error
 from .._core.progress import OnProgress
 from .._core.results import ToolResult
-from .driving import Wait, block_on, directly, running_loop
+from .driving import block_on
 from .steps import Pending, Step
+from .waiting import Wait, directly, running_loop
 
 if TYPE_CHECKING:
     import asyncio
@@ -35,7 +36,7 @@ def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
         try:
             try:
                 result = inner(arguments, call, {**options, "on_progress": reporter})
-                if not isinstance(result, ToolResult):
+                if type(result) is not ToolResult:
                     result = await result
             except Exception as error:
                 if not isinstance(error, ToolTimeout | ToolCancelled):

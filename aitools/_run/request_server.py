@@ -7,8 +7,7 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import Any, TypeAlias
 
-from .driving import Outcome, Request, within
-from .shielding import STOP
+from .waiting import Outcome, Request, within
 
 Reply: TypeAlias = Callable[[Outcome], object]
 
@@ -54,7 +53,7 @@ class RequestServer:
 
     def _interrupt(self, request: Request | None) -> None:
         if request is not None and request is self._current:
-            self._task.cancel(STOP)
+            self._task.cancel()
 
     async def _serve(self) -> None:
         while True:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.errors import BindingError
 from .._core.lazy import lazy_import
 from .._core.logs import log_error
-from .driving import Wait
+from .waiting import Wait
 
 if TYPE_CHECKING:
     from . import shielding
@@ -26,17 +26,16 @@ class Resources:
     lets no cancellation cut a release short.
     """
 
-    __slots__ = ("_open", "_shield", "_wait")
+    did_only_cancel = False
+    """Whether all went well, but for a cancellation that came during the release."""
+    _shield: shielding.Shield | None = None
 
     def __init__(self, wait: Wait) -> None:
         self._wait = wait
         self._open: list[Any] = []
-        self._shield: shielding.Shield | None = None
 
-    async def enter(self, manager: Any, parameter_name: str) -> Any:
-        """Enter a sync or an async context manager, and give its value."""
-        if hasattr(manager, "__aenter__"):
-            return await self._wait(self._enter_async(manager))
+    def enter(self, manager: Any, parameter_name: str) -> Any:
+        """Enter a sync context manager, and give its value."""
         if not hasattr(manager, "__enter__"):
             raise BindingError(
                 f"The factory of {parameter_name!r} gave a {type(manager).__name__}, not a context "
@@ -46,7 +45,8 @@ class Resources:
         self._open.append(manager)
         return value
 
-    async def _enter_async(self, manager: Any) -> Any:
+    async def enter_async(self, manager: Any) -> Any:
+        """The same for an async one."""
         # Recorded within the same wait, so that no interruption can come between the two.
         value = await manager.__aenter__()
         self._open.append(manager)
@@ -59,8 +59,10 @@ class Resources:
             instance = await self._wait(self._adopt_when_made(instance))
         else:
             self._adopt(instance)
-        if _is_context_manager(instance):
-            await self.enter(instance, "self")
+        if hasattr(instance, "__aenter__"):
+            await self._wait(self.enter_async(instance))
+        elif hasattr(instance, "__enter__"):
+            self.enter(instance, "self")
         return instance
 
     async def _adopt_when_made(self, making: Awaitable[Any]) -> Any:
@@ -70,7 +72,7 @@ class Resources:
 
     def _adopt(self, instance: Any) -> None:
         """Record an instance that is open as soon as it exists."""
-        if _is_context_manager(instance):
+        if hasattr(instance, "__aenter__") or hasattr(instance, "__enter__"):
             return
         close = getattr(instance, "close", None)
         if hasattr(instance, "aclose"):
@@ -82,32 +84,31 @@ class Resources:
         elif callable(close):
             self._open.append(contextlib.closing(instance))
 
-    async def release(self, error: BaseException | None) -> None:
-        """Leave every manager, each seeing the failure so far. Raises if leaving one fails."""
-        original = error
+    async def release(self, error: BaseException | None) -> BaseException | None:
+        """Leave every manager, each seeing the failure so far.
+
+        Gives what to raise: that failure, a failure to leave, or a cancellation that was put off.
+        """
         while self._open:
             manager = self._open.pop()
-            details = (None, None, None)
+            details: tuple[Any, Any, Any] = (None, None, None)
             if error is not None:
-                details = (type(error), error, error.__traceback__)  # type: ignore[assignment]
+                details = (type(error), error, error.__traceback__)
             try:
                 if hasattr(manager, "__aenter__"):
                     self._shield = self._shield or _shielding().Shield()
-                    await self._wait(self._shield.exit(manager, details))
+                    await self._wait(self._shield.finish(manager.__aexit__(*details)))
                 else:
                     manager.__exit__(*details)
             except BaseException as new:
                 # A failed rollback must not take the place of a cancellation or of Ctrl-C.
                 if error is None or isinstance(error, Exception):
                     error = new
-        cancellation = None if self._shield is None else self._shield.postponed
-        if cancellation is not None and (error is None or isinstance(error, Exception)):
-            if error is not original:
-                log_error("A resource could not be released after a cancellation", error)
-            raise cancellation
-        if error is not None and error is not original:
-            raise error
-
-
-def _is_context_manager(value: object) -> bool:
-    return hasattr(value, "__aenter__") or hasattr(value, "__enter__")
+        if self._shield is None or self._shield.postponed is None:
+            return error
+        if isinstance(error, Exception):
+            log_error("A tool failed, and its call was then cancelled", error)
+        elif error is not None:
+            return error
+        self.did_only_cancel = error is None
+        return self._shield.postponed

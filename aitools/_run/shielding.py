@@ -8,15 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import types
-from collections.abc import Generator
+from collections.abc import Awaitable, Generator
 from contextvars import ContextVar
 from typing import Any
 
 GRACE_SECONDS = 10.0
 """How long a call's releases may go on after the first attempt to cancel them."""
-
-STOP = "aitools is stopping the call"
-"""The message of a cancellation that aitools makes itself, for a timeout or a token."""
 
 # Timers and callbacks inherit this, so it tells a release's own timeout from a cancellation.
 _current_shield: ContextVar[Shield | None] = ContextVar("aitools_shield", default=None)
@@ -26,34 +23,30 @@ class Shield:
     """Puts off the cancellations that arrive while one call's resources are released.
 
     Attributes:
-        postponed: The cancellation to raise afterwards. One of aitools' own is not kept, since
-            the tool had ended by the time that it came.
+        postponed: The cancellation to raise afterwards.
     """
 
-    def __init__(self) -> None:
-        self.postponed: asyncio.CancelledError | None = None
-        self._deadline: float | None = None
-
-    async def exit(self, manager: Any, details: tuple[Any, Any, Any]) -> None:
-        """Leave an async context manager: to the end, or until the grace period is over."""
-        reset = _current_shield.set(self)
-        try:
-            await self._step_through(_exit(manager, details).__await__())
-        finally:
-            _current_shield.reset(reset)
-        task = asyncio.current_task()
-        if self.postponed is not None and task is not None and not task.cancelling():
-            self.postponed = None  # whoever cancelled has taken it back
+    postponed: asyncio.CancelledError | None = None
+    _deadline: float | None = None
 
     @types.coroutine
-    def _step_through(self, release: Generator[Any, Any, Any]) -> Generator[Any, Any, None]:
-        error: BaseException | None = None
-        while True:
-            try:
-                awaited = release.send(None) if error is None else release.throw(error)
-            except StopIteration:
-                return
-            error = yield from self._wait_for(awaited)
+    def finish(self, release: Awaitable[Any]) -> Generator[Any, Any, None]:
+        """Await a release: to its end, or until the grace period is over."""
+        reset = _current_shield.set(self)
+        try:
+            # A coroutine that is built on a generator has no `__await__`.
+            steps: Any = release.__await__() if hasattr(release, "__await__") else release
+            for awaited in steps:
+                while (error := (yield from self._wait_for(awaited))) is not None:
+                    awaited = steps.throw(error)
+        except StopIteration:  # it ended on being thrown into
+            pass
+        finally:
+            _current_shield.reset(reset)
+        if self.postponed is not None:
+            task = asyncio.current_task()
+            if task is not None and not task.cancelling():
+                self.postponed = None  # whoever cancelled has taken it back
 
     def _wait_for(self, future: Any) -> Generator[Any, Any, BaseException | None]:
         """Wait as a task would. Gives the exception to throw into the release, if any."""
@@ -84,17 +77,12 @@ class Shield:
         return None
 
     def _postpone(self, error: asyncio.CancelledError) -> None:
-        if error.args != (STOP,):
-            self.postponed = error
+        self.postponed = error
         if self._deadline is None:
             self._deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
 
     def _is_overdue(self) -> bool:
         return self._deadline is not None and asyncio.get_running_loop().time() > self._deadline
-
-
-async def _exit(manager: Any, details: tuple[Any, Any, Any]) -> None:
-    await manager.__aexit__(*details)  # which may give any kind of awaitable
 
 
 class _Wakeup(asyncio.Future[None]):

@@ -24,6 +24,17 @@ separately, because `registry.call` and `invoke` have no `ToolCall`, and making 
 NOT_RUN = "It did not run."
 
 
+class HadFinished(Exception):
+    """The cause of a cancellation that came only while a finished call's resources were released.
+
+    If that call's own timeout or token made the cancellation, the call keeps its result.
+    """
+
+    def __init__(self, result: ToolResult, options: CallOptions) -> None:
+        self.result = result
+        self.options = options  # one object for each call, so it tells a call from a nested one
+
+
 def cut_off() -> ArgumentError:
     return refusal("a whole call", "but it was cut off; send the whole call again")
 

@@ -6,17 +6,18 @@ The result tells the truth about what was stopped: a task can be, and a thread c
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 from .._core.call_options import CallOptions
 from .._core.calls import ToolCall
 from .._core.cancellation import CancellationToken
 from .._core.errors import AIToolsError, ToolCancelled, ToolTimeout
 from .._core.results import ToolResult
-from .shielding import STOP
-from .steps import Pending, Step
+from .deadlines import Deadlines
+from .steps import NOT_RUN, HadFinished, Pending, Step
 from .threads import Submit, WorkForAsyncCaller, WorkForSyncCaller
 
 T = TypeVar("T")
@@ -24,16 +25,25 @@ T = TypeVar("T")
 _WAS_STOPPED = "It was stopped, and may have partly run."
 
 
-class Limits(NamedTuple):
-    """What can stop a tool, besides the caller's token.
+class Limits:
+    """What can stop one tool, besides the caller's token.
 
-    Attributes:
+    Args:
         timeout: In seconds.
         needs_token: Whether the inner steps must have a token that fires when the call stops.
     """
 
-    timeout: float | None
-    needs_token: bool
+    def __init__(self, timeout: float | None = None, *, needs_token: bool = False) -> None:
+        self.timeout = timeout
+        self.needs_token = needs_token
+        self._per_thread = threading.local()
+
+    def deadlines(self, loop: asyncio.AbstractEventLoop, timeout: float) -> Deadlines:
+        """Where to set the timeout. Those of each thread's latest loop are kept."""
+        deadlines: Deadlines | None = getattr(self._per_thread, "deadlines", None)
+        if deadlines is None or deadlines.loop is not loop:
+            deadlines = self._per_thread.deadlines = Deadlines(loop, timeout)
+        return deadlines
 
     def own_token(self, options: CallOptions) -> CancellationToken | None:
         """A token that aitools may fire. The caller's is never fired: other calls may share it."""
@@ -47,12 +57,23 @@ def on_loop(inner: Step, limits: Limits) -> Step:
     has_limits = limits.timeout is not None or limits.needs_token
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
-        given = options.get("cancellation")
-        if given is None and not has_limits:
-            return inner(arguments, call, options)
-        own = limits.own_token(options)
-        work = partial(inner, arguments, call, _with_token(options, own))
-        return interruptibly(work, lambda: _WAS_STOPPED, given, own, limits.timeout)
+        if has_limits or options.get("cancellation") is not None:
+            return watched(arguments, call, options)
+        return inner(arguments, call, options)
+
+    async def watched(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        watch = Watch(limits, options)
+        try:
+            result = inner(arguments, call, watch.options)
+            return result if type(result) is ToolResult else await result
+        except BaseException as error:
+            cause = error.__cause__
+            if isinstance(cause, HadFinished) and watch.is_too_late_for(cause):
+                return cause.result
+            watch.raise_if_interrupted(error, _WAS_STOPPED)
+            raise
+        finally:
+            watch.end()
 
     return step
 
@@ -60,12 +81,16 @@ def on_loop(inner: Step, limits: Limits) -> Step:
 def on_thread_for_async_caller(inner: Step, limits: Limits, submit: Submit) -> Step:
     """Run `inner` on a worker thread, while the caller's task waits."""
 
-    def step(arguments: Any, call: ToolCall, options: CallOptions) -> Pending:
-        given, own = options.get("cancellation"), limits.own_token(options)
-        work = WorkForAsyncCaller(partial(inner, arguments, call, _with_token(options, own)))
-        if given is None and own is None and limits.timeout is None:
-            return work.result(submit)
-        return interruptibly(partial(work.result, submit), work.fate, given, own, limits.timeout)
+    async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        watch = Watch(limits, options)
+        work = WorkForAsyncCaller(partial(inner, arguments, call, watch.options))
+        try:
+            return await work.result(submit)
+        except BaseException as error:
+            watch.raise_if_interrupted(error, work.fate())
+            raise
+        finally:
+            watch.end()
 
     return step
 
@@ -94,55 +119,81 @@ def on_thread_for_sync_caller(inner: Step, limits: Limits, submit: Submit) -> St
     return step
 
 
-async def interruptibly(
-    work: Callable[[], Awaitable[T] | ToolResult],
-    fate: Callable[[], str],
-    given: CancellationToken | None,
-    own: CancellationToken | None = None,
-    timeout: float | None = None,
-) -> Any:
-    """Await work in the current task, which the timeout or the `given` token interrupts.
-
-    Args:
-        fate: Says what became of work that was interrupted.
-        own: Fired when the work is interrupted, or when the task is cancelled from outside.
-    """
-    loop = asyncio.get_running_loop()
-    task = asyncio.current_task(loop)
-    assert task is not None
-    cancellations_before = task.cancelling()
-    is_watching, is_interrupted, has_timed_out = True, False, False
-
-    def interrupt(is_timeout: bool) -> None:
-        nonlocal is_interrupted, has_timed_out
-        if is_watching and not is_interrupted:
-            is_interrupted, has_timed_out = True, is_timeout
-            if own is not None:
-                own.cancel()
-            task.cancel(STOP)
-
-    timer = None if timeout is None else loop.call_later(timeout, interrupt, True)
-    stop_watching = None
-    if given is not None:
-        stop_watching = given.on_cancel(lambda: loop.call_soon_threadsafe(interrupt, False))
+async def unless_cancelled(waiting: Awaitable[T], options: CallOptions) -> T:
+    """Await something that comes before the tool, such as a person, until the token fires."""
+    watch = Watch(Limits(), options)
     try:
-        result = work()
-        return result if isinstance(result, ToolResult) else await result
-    except (Exception, asyncio.CancelledError) as error:
-        is_from_outside = task.cancelling() > cancellations_before + is_interrupted
-        if is_from_outside and own is not None:
-            own.cancel()
-        if is_from_outside or not is_interrupted:
-            raise
-        raise _stopped(timeout if has_timed_out else None, fate()) from error
+        return await waiting
+    except BaseException as error:
+        watch.raise_if_interrupted(error, NOT_RUN)
+        raise
     finally:
-        is_watching = False
-        if stop_watching is not None:
-            stop_watching()
-        if timer is not None:
-            timer.cancel()
-        if is_interrupted:
-            task.uncancel()
+        watch.end()
+
+
+class Watch:
+    """Cancels the current task when the timeout passes or the caller's token fires, until `end`.
+
+    Attributes:
+        options: The call's options for the inner steps, with the token that they are to have.
+    """
+
+    _reason: Literal["timeout", "token"] | None = None
+    _has_ended = False
+    _own_token: CancellationToken | None = None
+    _deadlines: Deadlines | None = None
+    _stop_watching_token: Callable[[], object] | None = None
+
+    def __init__(self, limits: Limits, options: CallOptions) -> None:
+        loop = asyncio.get_running_loop()
+        task = asyncio.current_task(loop)
+        assert task is not None
+        self._task = task
+        self._cancellations_before = task.cancelling()
+        self._timeout = limits.timeout
+        self.options = options
+        if limits.needs_token:
+            self._own_token = limits.own_token(options)
+            self.options = _with_token(options, self._own_token)
+        if limits.timeout is not None:
+            self._deadlines = limits.deadlines(loop, limits.timeout)
+            self._deadlines.add(self._interrupt)
+        token = options.get("cancellation")
+        if token is not None:
+            on_cancel = partial(loop.call_soon_threadsafe, self._interrupt, "token")
+            self._stop_watching_token = token.on_cancel(on_cancel)
+
+    def _interrupt(self, reason: Literal["timeout", "token"] = "timeout") -> None:
+        if self._reason is None and not self._has_ended:
+            self._reason = reason
+            if self._own_token is not None:
+                self._own_token.cancel()
+            self._task.cancel()
+
+    def _has_interrupted(self) -> bool:
+        """Whether this watch has cancelled the task, and nobody else has."""
+        cancellations = self._task.cancelling() - self._cancellations_before
+        return self._reason is not None and cancellations <= 1
+
+    def is_too_late_for(self, finished: HadFinished) -> bool:
+        """Whether this watch interrupted its own call only after the tool had finished."""
+        return finished.options is self.options and self._has_interrupted()
+
+    def raise_if_interrupted(self, error: BaseException, fate: str) -> None:
+        """Raise the timeout or the cancellation, if `error` came of this watch's interruption."""
+        if self._has_interrupted() and isinstance(error, Exception | asyncio.CancelledError):
+            raise _stopped(self._timeout if self._reason == "timeout" else None, fate) from error
+        if self._own_token is not None and self._task.cancelling() > self._cancellations_before:
+            self._own_token.cancel()  # the caller's task is cancelled
+
+    def end(self) -> None:
+        self._has_ended = True
+        if self._deadlines is not None:
+            self._deadlines.remove(self._interrupt)
+        if self._stop_watching_token is not None:
+            self._stop_watching_token()
+        if self._reason is not None:
+            self._task.uncancel()
 
 
 def _with_token(options: CallOptions, token: CancellationToken | None) -> CallOptions:

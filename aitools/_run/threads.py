@@ -31,10 +31,11 @@ from typing import Any, TypeAlias
 from .._core.errors import ToolCancelled, ToolError
 from .._core.logs import log_error
 from .._core.results import ToolResult
-from .driving import Outcome, OwnLoop, Request, drive
+from .driving import drive
 from .pool import Job
 from .request_server import RequestServer
 from .steps import NOT_RUN, Pending
+from .waiting import Outcome, Request
 
 Submit: TypeAlias = Callable[[Job], Future[Any] | None]
 
@@ -45,14 +46,14 @@ _LOOP_CHECK_SECONDS = 0.2
 class _ThreadWork:
     """The worker's side, which is the same for sync and async callers."""
 
+    _is_abandoned = False
+    _never_started = False
+
     def __init__(self, work: Callable[[], ToolResult | Pending]) -> None:
         self._work = work
         self._context = copy_context()
-        self._own_loop = OwnLoop(self._context)
         # Taken by the worker to start, or by the caller to keep it from starting.
         self._start = threading.Lock()
-        self._is_abandoned = False
-        self._never_started = False
 
     def fate(self) -> str:
         """What to tell the model of work that was given up on."""
@@ -81,12 +82,9 @@ class _ThreadWork:
         if not self._start.acquire(blocking=False):
             return
         try:
-            try:
-                result = self._context.run(self._work)
-                if type(result) is not ToolResult:
-                    result = drive(result, self._context, self._answer)  # type: ignore[arg-type]
-            finally:
-                self._own_loop.close()
+            result = self._context.run(self._work)
+            if type(result) is not ToolResult:
+                result = drive(result, self._context, self._ask_caller)
             outcome = Outcome(result)
         except BaseException as error:
             outcome = Outcome(error=error)
@@ -95,8 +93,8 @@ class _ThreadWork:
         if isinstance(failure, Exception) and not isinstance(failure, ToolCancelled):
             log_error("A tool failed after its call had timed out or been cancelled", failure)
 
-    def _answer(self, request: Request) -> Outcome:
-        return self._own_loop.answer(request)
+    def _ask_caller(self, request: Request) -> Outcome | None:
+        return None
 
     def _deliver(self, outcome: Outcome) -> None:
         raise NotImplementedError
@@ -154,7 +152,7 @@ class WorkForAsyncCaller(_ThreadWork):
 
     # On the worker:
 
-    def _answer(self, request: Request) -> Outcome:
+    def _ask_caller(self, request: Request) -> Outcome | None:
         replies: SimpleQueue[Outcome] = SimpleQueue()
         self._post(self._serve, request, replies)
         while not self._is_loop_gone:
@@ -164,7 +162,7 @@ class WorkForAsyncCaller(_ThreadWork):
                 # A loop that is left as it stands will never answer, nor let the process exit.
                 is_exiting = not (self._loop.is_running() or threading.main_thread().is_alive())
                 self._is_loop_gone = is_exiting or self._loop.is_closed()
-        return super()._answer(request) if replies.empty() else replies.get()
+        return None if replies.empty() else replies.get()
 
     def _deliver(self, outcome: Outcome) -> None:
         self._post(self._finish, outcome)

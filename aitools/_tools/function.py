@@ -18,9 +18,9 @@ from .._core.results import ToolResult
 from .._core.tool_options import OptionSources, ToolKeywords, checked_keywords
 from .._plan.plan import Declared, Plan
 from .._run.chain import Chain, runs_on_loop
-from .._run.driving import directly
 from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
 from .._run.failures import log_result
+from .._run.waiting import directly
 from .._signature.callables import Target, layers, picklable
 from .unbridged import SignatureGuard
 from .unknown import only_where_visible, unknown_tool

@@ -16,9 +16,9 @@ from .._core.lazy import lazy_import
 from .._core.results import ToolResult
 from .._core.tool_options import RegistryKeywords, ToolOptions, checked_keywords
 from .._run.batches import Job, run_in_order
-from .._run.driving import loop_is_running, running_loop
 from .._run.entries import Entry
 from .._run.failures import log_result
+from .._run.waiting import loop_is_running, running_loop
 from .clashes import clash, is_redefinition
 from .function import AIFunction
 from .search import Catalogue
@@ -283,8 +283,9 @@ class ToolRegistry:
         # Whatever can raise does so before anything runs, or the results so far would be lost.
         check_call_options(options)
         jobs = self._jobs(calls, is_async=False)
-        if any(job.needs_loop for job in jobs) and running_loop() is not None:
-            raise loop_is_running()
+        for job in jobs:
+            if job.needs_loop and running_loop() is not None:
+                raise loop_is_running()
         return run_in_order(jobs, options)
 
     async def adispatch(

@@ -1,0 +1,98 @@
+"""How a call's coroutine waits, with an event loop on its thread or without one.
+
+The steps of a call are written once, for sync and async callers. Wherever one has to await
+something of the user's, it writes `await wait(awaitable)`. On an event loop, `wait` is `directly`.
+Anywhere else it is `Request`, which suspends the coroutine and leaves the awaiting to `drive`.
+"""
+
+from __future__ import annotations
+
+import sys
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextvars import Context
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import msgspec
+
+from .._core.errors import EventLoopError
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+Wait: TypeAlias = Callable[[Awaitable[Any]], Awaitable[Any]]
+
+
+def directly(awaitable: Awaitable[T]) -> Awaitable[T]:
+    return awaitable
+
+
+class Outcome(msgspec.Struct):
+    """A value, or the exception that came in its place."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+class Request:
+    """Asks the driver to await something on an event loop."""
+
+    __slots__ = ("awaitable",)
+
+    def __init__(self, awaitable: Awaitable[Any]) -> None:
+        self.awaitable = awaitable
+
+    def __await__(self) -> Generator[Request, Any, Any]:
+        return (yield self)
+
+    async def outcome(self) -> Outcome:
+        try:
+            return Outcome(await self.awaitable)
+        except BaseException as error:
+            return Outcome(error=error)
+
+    def refuse(self, error: BaseException) -> Outcome:
+        if isinstance(self.awaitable, Coroutine):
+            self.awaitable.close()
+        return Outcome(error=error)
+
+
+@types.coroutine
+def within(context: Context, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+    """Await a coroutine with these context variables, without the cost of a task."""
+    resume: Callable[[Any], Any] = coroutine.send
+    value: Any = None
+    while True:
+        try:
+            awaited = context.run(resume, value)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        try:
+            value = yield awaited
+            resume = coroutine.send
+        except BaseException as error:
+            resume, value = coroutine.throw, error
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """This thread's running event loop, if it has one."""
+    # asyncio is slow to import, and no loop runs until it has been.
+    get_running_loop = getattr(sys.modules.get("asyncio"), "get_running_loop", None)
+    try:
+        return None if get_running_loop is None else get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def loop_is_running() -> EventLoopError:
+    return EventLoopError(
+        "This call has async work, and an event loop is already running in this thread. "
+        "Await the async form instead: ainvoke, acall or adispatch."
+    )
