@@ -4,23 +4,46 @@ import shutil
 import subprocess
 import sys
 import venv
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
 import pytest
 
 from tests.support import ROOT, python
 
 
+def imports_by_module():
+    """What each module of the package imports from it, at any place in its source."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "aitools").rglob("*.py")
+    }
+    imports = {}
+    for module, file in files.items():
+        package = module if file.stem == "__init__" else module.rpartition(".")[0]
+        imports[module] = set()
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                names = [f"{base}.{alias.name}" for alias in node.names]
+                imports[module] |= {name if name in files else base for name in names}
+        imports[module] &= files.keys()
+    return imports
+
+
 def test_imports_flow_as_the_architecture_page_says():
-    rows = re.findall(
-        r"^\| (\d+) \| (.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE
-    )
+    page = (ROOT / "docs/architecture.md").read_text()
+    rows = re.findall(r"^\| (\d+) \| (.*?) \|", page, re.MULTILINE)
     layers = {name: int(layer) for layer, names in rows for name in re.findall(r"\w+", names)}
-    for file in (ROOT / "aitools").rglob("*.py"):
-        parts = file.relative_to(ROOT / "aitools").with_suffix("").parts
-        for node in ast.parse(file.read_text()).body if not parts[0].startswith("__") else ():
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                imported = (node.module or node.names[0].name).partition(".")[0]
-                assert layers[imported] <= layers[parts[0]], f"{file} imports {imported}"
+    layers |= {"": layers["_tools"], "__main__": layers["_cli"]}
+    for module, imported in imports_by_module().items():
+        folders = [[*name.split("."), ""][1] for name in (module, *imported)]
+        assert max(map(layers.__getitem__, folders)) == layers[folders[0]], module
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = imports_by_module()
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 
 def run(*command, cwd):

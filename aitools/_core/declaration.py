@@ -139,6 +139,13 @@ class AIFunctionDeclaration:
         declaration._set_options(descriptive_options(self), self.name)
         return declaration
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_options": None, "_cache": {}, "_schema_cache": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._options = self._sources.resolve()
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 

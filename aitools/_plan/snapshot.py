@@ -78,7 +78,7 @@ class Snapshots:
         if fields is not None:
             if isinstance(value, msgspec.Struct) and value.__struct_config__.array_like:
                 return self._show_items([field.value for field in fields], sent)
-            return self._show_object(value, fields, as_structure(sent))
+            return self._show_object(value, fields, self._as_mapping(as_structure(sent)))
         if isinstance(value, dict):
             sent = as_structure(sent)
             sent_items = sent if isinstance(sent, Mapping) else {}
@@ -105,7 +105,7 @@ class Snapshots:
                 sent_key = field.key if near is None or near in exact_keys else near
             sent_value = unmatched.pop(sent_key, ABSENT)
             item = self._show(field.value, sent_value)
-            is_default = sent_value is ABSENT or sent_value is None
+            is_default = sent_value is ABSENT or (sent_value is None and item is not None)
             if item is ABSENT or (is_default and looks_like_credential(field.name, field.value)):
                 shown.withheld[field.key] = _or_null(item)
             else:
@@ -138,9 +138,7 @@ class Snapshots:
             sent = parse(sent, True)
         if for_resuming and hasattr(sent, "get_secret_value"):
             sent = sent.get_secret_value()
-        fields = self._fields_of(sent)
-        if fields is not None:
-            sent = {item.key: item.value for item in fields if item.is_input and item.was_given}
+        sent = self._as_mapping(sent)
         if isinstance(sent, Mapping):
             return {
                 key_text(key): self.as_sent(item, for_resuming=for_resuming)
@@ -154,6 +152,13 @@ class Snapshots:
         if shown is ABSENT:
             return None if for_resuming else f"<{type(sent).__name__}>"
         return shown
+
+    def _as_mapping(self, sent: Any) -> Any:
+        """For a live instance, its constructor's arguments. Anything else is left as it is."""
+        fields = self._fields_of(sent)
+        if fields is None:
+            return sent
+        return {field.key: field.value for field in fields if field.is_input and field.was_given}
 
     def _fields_of(self, value: Any) -> list[HeldField] | None:
         """The fields of an instance under the model's names for them; None for other values."""

@@ -129,3 +129,59 @@ async def test_a_tool_that_cancels_its_own_task_or_exits_loses_no_other_result()
         assert [result.status for result in results] == ["failed", "cancelled", "failed", "ok"]
     with pytest.raises(TypeError, match="contxt"):
         await registry.adispatch(calls("lambda", "lambda"), contxt={})
+
+
+async def test_two_edits_of_one_thing_do_not_overlap_by_default():
+    lines = []
+
+    async def append(n: int):
+        before = list(lines)
+        await asyncio.sleep(0.001)
+        lines[:] = [*before, n]
+
+    await ToolRegistry([append]).adispatch(calls("append", "append", "append"))
+    assert lines == [0, 1, 2]
+
+
+def test_a_sequential_call_does_not_run_while_an_earlier_one_is_held():
+    registry = ToolRegistry(
+        [
+            AIFunction(lambda n: n, name="refund", requires_approval=True),
+            AIFunction(lambda n: n, name="email", sequential=True),
+            AIFunction(lambda n: n, name="other"),
+        ]
+    )
+    batch = calls("email", "refund", "other", "email")
+    for results in (registry.dispatch(batch), asyncio.run(registry.adispatch(batch))):
+        assert [result.status for result in results] == ["ok", "needs_approval", "ok", "cancelled"]
+        assert "refund" in results[3].text and "approval" in results[3].text
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+async def test_each_call_has_a_task_of_its_own(read_only):
+    tasks = {asyncio.current_task()}
+
+    async def quits(n: int):
+        tasks.add(asyncio.current_task())
+        asyncio.current_task().cancel()
+
+    async def pay(n: int):
+        tasks.add(asyncio.current_task())
+        await asyncio.sleep(0.001)
+
+    results = await ToolRegistry([quits, pay], read_only=read_only).adispatch(calls("quits", "pay"))
+    assert ([result.status for result in results], len(tasks)) == (["ok", "ok"], 3)
+
+
+async def test_a_thread_that_the_system_refuses_costs_only_its_own_call(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    async def on_loop(n: int):
+        return n
+
+    await asyncio.sleep(0.3)  # by which time no worker is idle
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    results = await ToolRegistry([on_loop, lambda n: n]).adispatch(calls("lambda", "on_loop"))
+    assert [result.status for result in results] == ["failed", "ok"]
+    assert "did not run" in results[0].text

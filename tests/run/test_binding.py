@@ -21,6 +21,7 @@ from aitools import (
     FromServices,
     ParameterBinding,
     ServiceProvider,
+    ToolCall,
     ToolRegistry,
     ai_function,
 )
@@ -307,3 +308,26 @@ def test_a_hook_can_build_a_class_that_a_model_could_not_send():
         {"db": {"description": "Its name."}},
         "aa",
     )
+
+
+@pytest.mark.parametrize(
+    "factory", [lambda: {}["url"], lambda svcs_container: svcs_container.get(str)]
+)
+def test_a_failure_inside_a_services_factory_is_not_a_missing_service(factory):
+    registry = svcs.Registry()
+    registry.register_factory(int, factory)
+    tool, runs = tool_of({"n": (Annotated[int | None, FromServices()], None)})
+    result = ToolRegistry([tool]).call("function", services=svcs.Container(registry))
+    assert (result.status, runs) == ("failed", [])
+    assert not isinstance(result.exception, BindingError)
+
+
+def test_a_parameter_of_type_tool_call_gets_the_call():
+    def function(n: int, call: ToolCall):
+        return [call.id, call.name, call.arguments]
+
+    registry = ToolRegistry([function])
+    assert keys(registry["function"]) == ["n"]
+    [result] = registry.dispatch([ToolCall("7", "function", {"n": 1})])
+    assert result.value == ["7", "function", {"n": 1}]
+    assert registry["function"].invoke('{"n": 1}') == ["", "function", '{"n": 1}']

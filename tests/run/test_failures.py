@@ -19,8 +19,8 @@ from aitools import (
 )
 
 VARIABLE = contextvars.ContextVar("variable", default="unset")
-# With a timeout a call takes the whole pipeline; without, the generated lane. They must agree.
-both_ways = pytest.mark.parametrize("options", [{}, {"timeout": 60}], ids=["lane", "pipeline"])
+# A timeout puts more steps round a call, and a sync tool on another thread. Nothing else may differ.
+both_ways = pytest.mark.parametrize("options", [{}, {"timeout": 60}], ids=["plain", "timeout"])
 
 
 def raising(error, **options):
@@ -146,3 +146,49 @@ async def test_a_failed_clean_up_does_not_swallow_the_callers_cancellation(optio
 async def test_async_work_found_late_in_a_sync_call_still_names_the_async_form():
     with pytest.raises(EventLoopError):
         ToolRegistry([lambda: asyncio.sleep(0)]).call("lambda")
+
+
+async def test_the_model_reads_a_tool_error_from_a_task_group_and_no_other_error(caplog):
+    async def fail(error):
+        raise error
+
+    async def fan_out(with_bug: bool):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail(ToolError("No such order.")))
+            if with_bug:
+                group.create_task(fail(KeyError("s3cret")))
+
+    registry = ToolRegistry([fan_out])
+    assert (await registry.acall("fan_out", {"with_bug": False})).text == "No such order."
+    assert not caplog.records
+    mixed = await registry.acall("fan_out", {"with_bug": True})
+    assert "No such order." in mixed.text and "s3cret" not in mixed.text
+    assert "s3cret" in caplog.text
+
+
+def test_one_error_object_can_refuse_many_calls():
+    tool = raising(ArgumentError("Send a later date."))
+    for _ in range(2):
+        result = ToolRegistry([tool]).call("function")
+        assert (result.status, result.text) == ("invalid_arguments", "Send a later date.")
+        with pytest.raises(ArgumentError, match="later date"):
+            tool.invoke()
+
+
+async def test_a_call_in_the_clean_up_of_a_cancelled_task_gives_its_result():
+    async def broken():
+        raise ValueError
+
+    registry, results = ToolRegistry([broken, raising(ValueError())]), []
+
+    async def work():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            results.extend([registry.call("function"), await registry.acall("broken")])
+
+    task = asyncio.create_task(work())
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled() and [result.status for result in results] == ["failed", "failed"]

@@ -1,5 +1,7 @@
 import asyncio
+import pickle
 
+import msgspec
 import pytest
 
 from aitools import AIFunction, DefinitionError, TextContent, ToolCall, ToolRegistry, ToolResult
@@ -88,3 +90,22 @@ def test_changed_text_is_all_that_a_result_holds(value):
     )
     assert (result.value, result.content, result.is_json) == ("hidden from ann", [], False)
     assert "1234" not in str(gemini.messages([result]) + anthropic_messages.messages([result]))
+
+
+def redact_pin(call):
+    result = yield
+    result.text = result.text.replace("1234", "****")
+
+
+def redact_pin_in_a_copy(call):
+    result = yield
+    return msgspec.structs.replace(result, text=result.text.replace("1234", "****"))
+
+
+@pytest.mark.parametrize("redact", [redact_pin, redact_pin_in_a_copy])
+@pytest.mark.parametrize("options", [{}, {"marshal_result": lambda value, *rest: value}])
+@pytest.mark.parametrize("value", ["1234", {"pin": 1234}, [TextContent("1234")]], ids=range(3))
+def test_nothing_is_left_of_redacted_text(redact, options, value):
+    registry = ToolRegistry([lambda: value], middleware=[redact], **options)
+    assert "****" in registry["lambda"].invoke()
+    assert b"1234" not in pickle.dumps(registry.call("lambda"))

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from typing import Annotated
 
+import anyio
 import pytest
 
 from aitools import AIFunction, BindingError, DefinitionError, FromFactory, ToolRegistry
@@ -189,3 +190,75 @@ def test_a_generator_that_is_stopped_part_way_rolls_back():
 
     assert "partial or undone" in ToolRegistry([function]).call("function").text
     assert log == ["open", "rollback ResultError"]
+
+
+def with_release(release, **options):
+    """A registry whose tool `f` has a resource that awaits `release()` as it is left."""
+
+    @asynccontextmanager
+    async def factory():
+        try:
+            yield
+        finally:
+            await release()
+
+    async def f(db: Annotated[None, FromFactory(factory)]):
+        return "done"
+
+    return ToolRegistry([f], **options)
+
+
+async def test_cancelling_again_and_again_neither_cuts_a_release_nor_is_lost():
+    began, released = asyncio.Event(), []
+
+    async def release():
+        began.set()
+        await asyncio.sleep(0.05)
+        released.append(True)
+
+    task = asyncio.create_task(with_release(release).acall("f"))
+    await began.wait()
+    while task.cancel():
+        await asyncio.sleep(0.001)
+    assert task.cancelled() and released
+
+
+async def test_an_anyio_cancel_scope_does_not_cut_a_release():
+    released = []
+
+    async def release():
+        await anyio.sleep(0.05)
+        released.append(True)
+
+    with anyio.move_on_after(0.01) as scope:
+        await with_release(release).acall("f")
+    assert scope.cancelled_caught and released
+
+
+async def test_a_release_that_hangs_is_cancelled_after_the_grace_period(monkeypatch):
+    monkeypatch.setattr("aitools._run.shielding.GRACE_SECONDS", 0.05)
+    result = await with_release(asyncio.Event().wait, timeout=0.05).acall("f")
+    assert result.status == "timed_out"
+
+
+async def test_a_releases_own_timeouts_still_work():
+    async def release():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.001):
+                await asyncio.Event().wait()
+        with anyio.move_on_after(0.001):
+            await asyncio.Event().wait()
+
+    async with asyncio.timeout(5):
+        assert (await with_release(release).acall("f")).text == "done"
+
+
+async def test_an_outer_tools_timeout_is_not_lost_in_an_inner_calls_release():
+    inner, steps = with_release(lambda: asyncio.sleep(0.2), timeout=50), []
+
+    async def outer():
+        await inner.acall("f")
+        steps.append("went on")
+
+    result = await ToolRegistry([outer], timeout=0.05).acall("outer")
+    assert (result.status, steps) == ("timed_out", [])

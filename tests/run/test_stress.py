@@ -2,10 +2,13 @@ import asyncio
 import logging
 import random
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated
+
+import pytest
 
 from aitools import AIFunction, CancellationToken, FromFactory, ToolCall, ToolRegistry
 from tests.support import eventually
@@ -48,7 +51,7 @@ def test_ten_thousand_mixed_calls_each_get_one_result_and_leak_nothing(caplog):
         await asyncio.sleep(60 if kind in ("slow", "stopped") else 0)
         return n // (kind == "good")
 
-    registry = ToolRegistry([blocking, waiting])
+    registry = ToolRegistry([blocking, waiting], sequential=False)
     for function in (blocking, waiting):
         registry.add(AIFunction(function, name=f"{function.__name__}_slow", timeout=0.002))
 
@@ -106,3 +109,99 @@ def test_ten_thousand_mixed_calls_each_get_one_result_and_leak_nothing(caplog):
     eventually(lambda: set(threading.enumerate()) <= before)
     assert len(opened) > 10_000
     assert Counter(closed) == Counter(opened)
+
+
+def tools_with_every_kind_of_resource(events):
+    """An async and a sync method for each kind of instance, each with both kinds of factory."""
+
+    async def pause():
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+
+    @contextmanager
+    def plain():
+        events["opened"] += 1
+        try:
+            yield
+        finally:
+            events["released"] += 1
+
+    @asynccontextmanager
+    async def awaited():
+        await pause()
+        with plain():
+            try:
+                yield
+            finally:
+                await pause()
+
+    Plain, Awaited = Annotated[None, FromFactory(plain)], Annotated[None, FromFactory(awaited)]
+
+    class Service:
+        async def on_loop(self, a: Awaited, b: Plain, c: Awaited):
+            await pause()
+
+        def on_thread(self, a: Awaited, b: Plain, c: Awaited): ...
+
+        def open(self):
+            events["opened"] += 1
+            return self
+
+        def release(self, *details):
+            events["released"] += 1
+
+        async def open_later(self):
+            await pause()
+            return self.open()
+
+        async def release_later(self, *details):
+            await pause()
+            self.release()
+
+    def kind(**methods):
+        return type("Kind", (Service,), methods)
+
+    makers = [
+        lambda given: kind(close=Service.release)().open(),
+        lambda given: kind(close=Service.release_later)().open(),
+        lambda given: kind(aclose=Service.release_later)().open_later(),
+        lambda given: kind(__enter__=Service.open, __exit__=Service.release)(),
+        lambda given: kind(__aenter__=Service.open_later, __aexit__=Service.release_later)(),
+    ]
+    return [
+        AIFunction(method, name="f", create_instance=make)
+        for method in (Service.on_loop, Service.on_thread)
+        for make in makers
+    ]
+
+
+@pytest.mark.parametrize("how", ["task", "task again and again", "token", "timeout"])
+async def test_every_kind_of_resource_is_released_wherever_the_call_is_stopped(how, monkeypatch):
+    events, outcomes = Counter(), Counter()
+    loop, tasks = asyncio.get_running_loop(), asyncio.all_tasks()
+    clock, skipped = loop.time, [0]
+    monkeypatch.setattr(loop, "time", lambda: clock() + skipped[0])
+    monkeypatch.setattr("aitools._run.shielding.GRACE_SECONDS", 1e6)
+    for tool in tools_with_every_kind_of_resource(events):
+        registry = ToolRegistry([tool], timeout=0.02 if how == "timeout" else None)
+        for turns in range(60):
+            token = CancellationToken()
+            task = asyncio.create_task(registry.acall("f", cancellation=token))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+                time.sleep(0)  # which lets a worker thread take its step
+            if how == "token":
+                token.cancel()
+            elif how == "timeout":
+                skipped[0] += 0.02
+            else:
+                while task.cancel() and how == "task again and again":
+                    await asyncio.sleep(0)
+            await asyncio.wait([task])
+            outcomes["cancelled" if task.cancelled() else task.result().status] += 1
+    while asyncio.all_tasks() != tasks or any(
+        t.name == "aitools-worker" for t in threading.enumerate()
+    ):
+        await asyncio.sleep(0.01)
+    assert outcomes.keys() == {"ok", "timed_out" if how == "timeout" else "cancelled"}
+    assert events["opened"] == events["released"] > 1000

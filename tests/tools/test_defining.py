@@ -3,7 +3,7 @@ import functools
 import inspect
 import pickle
 import sqlite3
-from typing import Annotated, NotRequired, TypedDict, Unpack
+from typing import Annotated, NotRequired, TypedDict, Unpack, get_args, get_type_hints
 
 import pytest
 
@@ -278,6 +278,24 @@ def test_every_public_name_is_exported_and_documented():
         for attribute, member in vars(item).items() if isinstance(item, type) else ():
             if attribute[0] != "_" and (inspect.isroutine(member) or isinstance(member, property)):
                 assert inspect.isdatadescriptor(member) or inspect.getdoc(getattr(item, attribute))
+
+
+def test_exported_classes_name_aitools_and_their_signatures_use_only_exported_types():
+    def classes_in(annotation):
+        parts = annotation if isinstance(annotation, list) else get_args(annotation)
+        return [annotation] * isinstance(annotation, type) + [
+            cls for part in parts for cls in classes_in(part)
+        ]
+
+    for name in aitools.__all__:
+        item = getattr(aitools, name)
+        if inspect.isclass(item) or inspect.isfunction(item):
+            assert item.__module__ == "aitools"
+            members = [getattr(m, "fget", m) for k, m in vars(item).items() if k[0] != "_"]
+            functions = [item, *filter(inspect.isfunction, [item.__init__, *members])]
+            hints = [pair for function in functions for pair in get_type_hints(function).items()]
+            used = [cls for key, hint in hints if key[0] != "_" for cls in classes_in(hint)]
+            assert not [cls for cls in used if cls.__module__.startswith("aitools.")], name
 
 
 def test_nothing_optional_or_slow_is_imported_for_a_sync_call():

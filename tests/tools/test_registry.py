@@ -1,8 +1,10 @@
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from aitools import AIFunction, AIFunctionDeclaration, DefinitionError, ToolRegistry, ai_function
+from aitools.providers import openai_chat
 from tests.support import output_of
 
 
@@ -157,3 +159,31 @@ def test_declarations_can_be_renamed_and_a_tool_added_twice():
     registry.add(tool)
     registry.add(tool)
     assert [registry.prefixed("x").call(name).status for name in ("xa", "xb")] == ["deferred", "ok"]
+
+
+@pytest.mark.parametrize("name", ["functions.forecast", "forecast<|channel|>commentary"])
+def test_a_decorated_name_is_not_run_but_its_tool_is_suggested(name):
+    result = ToolRegistry([named("forecast"), named("functions")]).call(name)
+    assert result.status == "unknown_tool" and result.text.endswith('Did you mean "forecast"?')
+
+
+def test_two_partials_of_functions_with_one_name_clash():
+    registry = ToolRegistry()
+    scopes = [{"__name__": "billing"}, {"__name__": "mail"}]
+    for scope in scopes:
+        exec("def send(key, text): ...", scope)
+    registry.add(functools.partial(scopes[0]["send"], "k"))
+    with pytest.raises(DefinitionError, match=r"billing\.send and mail\.send"):
+        registry.add(functools.partial(scopes[1]["send"], "k"))
+
+
+def test_filtered_and_prefixed_registries_share_the_index_and_the_schemas(catalogue, monkeypatch):
+    catalogue.search("weather")
+    openai_chat.tools(catalogue)
+    monkeypatch.setattr("sqlite3.connect", pytest.fail)
+    for cls in (AIFunction, AIFunctionDeclaration):
+        monkeypatch.setattr(cls, "json_schema", property(pytest.fail))
+    view = catalogue.prefixed("crm_").filter(lambda tool: "Weather" not in tool.name)
+    assert names(view.search("weather or email")) == ["crm_send_email"]
+    assert names(view.search("crm books")) == ["crm_lookup", "crm_send_email"]
+    assert len(openai_chat.tools(view)) == 2
