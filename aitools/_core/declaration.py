@@ -68,15 +68,24 @@ class AIFunctionDeclaration:
             raise DefinitionError(f"A tool's name must be a non-empty string, not {self._name!r}.")
         self._cache: dict[Hashable, Any] = {}
 
-    def _with_options(self, sources: OptionSources) -> Self:
-        """A copy with other options, which shares what has been worked out from the schemas."""
+    def _copy(self) -> Self:
+        """A copy that shares what has been worked out from the schemas, and nothing else."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
+        copy.__dict__ = vars(self).copy()
+        copy._cache = {}
+        return copy
+
+    def _with_options(self, sources: OptionSources) -> Self:
+        copy = self._copy()
         copy._set_options(sources, self._name)
         return copy
 
     def _renamed(self, name: str) -> Self:
-        return self._with_options(self._sources.with_own({"name": name}))
+        copy = self._copy()
+        copy._name = name
+        copy._sources = self._sources.with_own({"name": name})
+        copy._options = msgspec.structs.replace(self._options, name=name)
+        return copy
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ import dataclasses
 import json
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from inspect import Parameter
 from typing import Any, get_args, get_origin
 
@@ -78,6 +78,7 @@ class Plan:
         self.scope = scope or Scope(target.inner, target.defining_class(), _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
         self._hook_answers: dict[str, ParameterBinding | None] = {}
+        self.schema_cache: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
         self._parameters: Parameters | None = None
         try:
@@ -114,7 +115,7 @@ class Plan:
                 reason = f"its parameter {parameter.name!r} cannot work: {error}"
                 raise self._error(reason) from error.__cause__
         try:
-            self._parameters = sorter.finish(self.docs, repair=not self.serializer.strict)
+            self._parameters = sorter.finish(lambda: self.docs, repair=not self.serializer.strict)
         except DefinitionError as error:
             raise self._error(str(error)) from None
         try:
@@ -166,6 +167,7 @@ class Plan:
         """For what `marshal_result` returns, of which the annotation says nothing."""
         return ResultWriter(Any, self.encoder, self.scope.resolve)
 
+    @cached_property
     def docs(self) -> Docstring:
         """What all the callable's docstrings say together. An outer one wins."""
         names = [*self.target.preset, *(parameter.name for parameter in self.target.parameters)]
@@ -182,7 +184,7 @@ class Plan:
     def description(self) -> str:
         if self.declared is not None:
             return self.declared.declaration.description
-        return self.docs().description
+        return self.docs.description
 
     @cached_property
     def return_type(self) -> Any:
@@ -242,7 +244,7 @@ class Plan:
         if self._result_node is None:
             return None
         schema = render_schema(self._result_node, self.encoder)
-        returns = self.docs().returns
+        returns = self.docs.returns
         if returns and get_origin(self.result_type) is not te.Annotated:
             schema = schema | {"description": returns}
         return apply_options(schema, self.schema_options)

@@ -13,9 +13,9 @@ from .._core.call_options import CallOptions, check_call_options
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration, copy_json, descriptive_options
 from .._core.errors import DefinitionError, ToolError
-from .._core.lazy import cached_property
 from .._core.results import ToolResult
 from .._core.tool_options import OptionSources, ToolKeywords, checked_keywords
+from .._plan.closures import shared_plan
 from .._plan.plan import Declared, Plan
 from .._run.chain import Chain, runs_on_loop
 from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
@@ -118,10 +118,12 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def _set_up(
         self, function: Any, sources: OptionSources, declared: Declared | None, is_static: bool
     ) -> None:
-        target = Target(function)
+        options = sources.resolve()
+        plan = shared_plan(function, options) if declared is None else None
+        self._plan = plan or Plan(Target(function), options, declared)
+        self._schema_cache = self._plan.schema_cache
+        target = self._plan.target
         AIFunctionDeclaration._set_options(self, sources, target.name)
-        self._plan = Plan(target, self._options, declared)
-        self._schema_cache = {}
         self._is_method = target.takes_self or (self._plan.is_in_class_body and not is_static)
         self._set_function(function)
         self._apply_options()
@@ -134,13 +136,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 setattr(self, attribute, getattr(function, attribute))
 
     def _set_options(self, sources: OptionSources, default_name: str) -> None:
-        """For a copy of a tool. What was built for the other options is dropped."""
         super()._set_options(sources, default_name)
-        for entry in ("_invoke", "_ainvoke"):
-            vars(self).pop(entry, None)
-        plan = self._plan.for_options(self._options)
-        if plan is not self._plan:
-            self._plan, self._schema_cache = plan, {}
+        self._plan = self._plan.for_options(self._options)
+        self._schema_cache = self._plan.schema_cache
         self._apply_options()
 
     def _apply_options(self) -> None:
@@ -218,11 +216,13 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
             ApprovalRequired: If the tool needs an approval that it did not get.
             Exception: Whatever else ended the call. `ToolRegistry.call` gives a result instead.
         """
-        return self._invoke(arguments, options).value
+        entry = self._cache.get("invoke") or self._raising_entry(is_async=False)
+        return entry(arguments, options).value
 
     async def ainvoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
         """The async form of `invoke`. A sync function runs on a worker thread."""
-        return (await self._ainvoke(arguments, options)).value
+        entry = self._cache.get("ainvoke") or self._raising_entry(is_async=True)
+        return (await entry(arguments, options)).value
 
     async def needs_approval(
         self, arguments: Arguments = None, **options: Unpack[CallOptions]
@@ -242,20 +242,14 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         except Exception:
             return False
 
-    @cached_property
-    def _invoke(self) -> Entry:
-        return self._raising_entry(is_async=False)
-
-    @cached_property
-    def _ainvoke(self) -> Entry:
-        return self._raising_entry(is_async=True)
-
     def _raising_entry(self, *, is_async: bool) -> Entry:
+        """The way in for `invoke` or `ainvoke`, remembered for the next call."""
         entry = self._entry(is_async=is_async, raises=True)
-        if self._options.visible is None:
-            return entry
-        unknown = unknown_tool(self._name, lambda context: [], _raise, is_async=is_async)
-        return only_where_visible(entry, self, unknown)
+        if self._options.visible is not None:
+            unknown = unknown_tool(self._name, lambda context: [], _raise, is_async=is_async)
+            entry = only_where_visible(entry, self, unknown)
+        self._cache["ainvoke" if is_async else "invoke"] = entry
+        return entry
 
     def _entry(self, *, is_async: bool, raises: bool = False) -> Entry:
         """A new way into this tool. A call that fails `raises`, or is logged."""

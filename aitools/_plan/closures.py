@@ -1,0 +1,131 @@
+"""One plan for a nested function that is defined again and again, such as for each request.
+
+The plan is made from a copy of the function that has an empty closure, so it keeps nothing of any
+request alive. For the same reason, it is shared only if the signature holds nothing but what lasts
+as long as the module does.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+import sys
+from types import CellType, CodeType, FrameType, FunctionType, UnionType
+from typing import Any, get_args, get_origin
+
+import msgspec
+
+from .._core.json import SCALARS
+from .._core.tool_options import ToolOptions
+from .._signature.callables import Target
+from .plan import Plan
+
+_MAX_SHARED_PLANS = 256
+
+# For each `def`: all else that its latest plan was made from, and that plan.
+_shared: dict[CodeType, tuple[object, Plan]] = {}
+
+
+def shared_plan(function: object, options: ToolOptions) -> Plan | None:
+    """The plan that this function shares with others from the same `def`; None if it cannot."""
+    if type(function) is not FunctionType or vars(function):  # such as `__wrapped__`
+        return None
+    if not function.__qualname__.rpartition(".")[0].endswith("<locals>"):
+        return None
+    try:
+        annotations = list(function.__annotations__.values())
+    except NameError:  # a class that is defined further down
+        return None
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    if not all(map(_is_constant, defaults)) or _has_hooks(options):
+        return None
+    names = _names_in(annotations)
+    made_from = (
+        id(function.__globals__),
+        function.__name__,
+        function.__doc__,
+        function.__annotations__.copy(),
+        repr((function.__defaults__, function.__kwdefaults__)),  # in which 1 is not True
+        defaults,
+        [id(function.__globals__.get(name)) for name in names],
+        options.serializer_options,
+        options.schema_options,
+    )
+    known = _shared.get(function.__code__)
+    if known is not None and known[0] == made_from:
+        return known[1]
+    if not all(_lasts(annotation, function) for annotation in annotations):
+        return None
+    if names and not _enclosing_names(function).isdisjoint(names):
+        return None
+    plan = Plan(Target(_without_closure(function)), options)
+    if len(_shared) >= _MAX_SHARED_PLANS:
+        _shared.clear()
+    _shared[function.__code__] = made_from, plan
+    return plan
+
+
+def _is_constant(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_constant, value))
+    return type(value) in SCALARS or (isinstance(value, enum.Enum) and _is_global(type(value)))
+
+
+def _is_global(cls: type) -> bool:
+    if cls in (type(None), UnionType):
+        return True
+    return vars(sys.modules.get(cls.__module__, cls)).get(cls.__qualname__) is cls
+
+
+def _has_hooks(options: ToolOptions) -> bool:
+    serializer = options.serializer_options
+    hooks = (serializer.enc_hook, serializer.dec_hook, serializer.schema_hook)
+    return any((*hooks, options.schema_options.transform, options.configure_parameter_binding))
+
+
+def _lasts(part: Any, function: FunctionType) -> bool:
+    """Whether a part of an annotation is constant, or belongs to a module."""
+    if _is_constant(part) or part is ... or isinstance(part, msgspec.Meta):
+        return True
+    if isinstance(part, type) and _is_global(part):
+        return True
+    origin = get_origin(part)
+    is_generic = origin is not None and (not isinstance(origin, type) or _lasts(origin, function))
+    if is_generic and all(_lasts(argument, function) for argument in get_args(part)):
+        return True
+    return any(part is value for value in list(function.__globals__.values()))
+
+
+def _names_in(annotations: Any) -> list[str]:
+    """The words in the parts of some annotations that are still text."""
+    names = []
+    for annotation in annotations:
+        if isinstance(annotation, str):
+            names += re.findall(r"\w+", annotation)
+        elif type(annotation) is not type:
+            names += _names_in(getattr(annotation, "__args__", ()))
+    return names
+
+
+def _enclosing_names(function: FunctionType) -> set[str]:
+    """The local names of the running functions that this one was defined in."""
+    names: set[str] = set()
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        code = frame.f_code
+        if function.__qualname__.startswith(code.co_qualname + "."):
+            names.update(code.co_varnames, code.co_cellvars, code.co_freevars)
+        frame = frame.f_back
+    return names
+
+
+def _without_closure(function: FunctionType) -> FunctionType:
+    cells = tuple(CellType() for _ in function.__code__.co_freevars)
+    copy = FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
+    )
+    copy.__kwdefaults__ = dict(function.__kwdefaults__ or {})
+    copy.__annotations__ = dict(function.__annotations__)
+    copy.__doc__ = function.__doc__
+    copy.__qualname__ = function.__name__  # so that its annotations are not looked up in a frame
+    return copy
