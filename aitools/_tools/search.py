@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._core.declaration import AIFunctionDeclaration, cached_for_schema
@@ -48,11 +48,17 @@ class Catalogue(NamedTuple):
         del words[_MAX_QUERY_WORDS:]
         if not words or limit < 1:
             return []
-        names = self.shared_index.ranked_names(words)
-        if any(word.lower() in words for word in _words(self.prefix)):  # which every tool matches
-            names = list(dict.fromkeys(names + self.shared_index.names))
-        found = (find(self.prefix + name) for name in names)
-        return list(islice((tool for tool in found if tool is not None), limit))
+        matches_prefix = any(word.lower() in words for word in _words(self.prefix))
+        # Ranking all the matches is slow, and is needed only if most of the best are filtered out.
+        for count in (limit * 4, sys.maxsize):
+            names = self.shared_index.ranked_names(words, count)
+            is_complete = len(names) < count
+            if is_complete and matches_prefix:  # then so does every other tool
+                names = list(dict.fromkeys(names + self.shared_index.names))
+            found = [tool for name in names if (tool := find(self.prefix + name)) is not None]
+            if is_complete or len(found) >= limit:
+                break
+        return found[:limit]
 
 
 class _Index:
@@ -64,16 +70,17 @@ class _Index:
         self._database: sqlite3.Connection | None = None
         self.names: list[str] = []
 
-    def ranked_names(self, words: list[str]) -> list[str]:
-        """The names of all the tools that have any of the words, best first."""
+    def ranked_names(self, words: list[str], count: int) -> list[str]:
+        """The names of the tools that have any of the words, best first."""
         # Quoted, a word is never query syntax; no word can hold a quote.
         match = " OR ".join(f'"{word}"' for word in words)
         with self._lock:
             if self._database is None:
                 self._database = self._build()
             rows = self._database.execute(
-                "SELECT rowid FROM tools WHERE tools MATCH ? ORDER BY bm25(tools, 3, 2, 1), rowid",
-                (match,),
+                "SELECT rowid FROM tools WHERE tools MATCH ? "
+                "ORDER BY bm25(tools, 3, 2, 1), rowid LIMIT ?",
+                (match, min(count, len(self.names))),
             )
             return [self.names[at] for (at,) in rows]
 

@@ -187,3 +187,10 @@ def test_filtered_and_prefixed_registries_share_the_index_and_the_schemas(catalo
     assert names(view.search("weather or email")) == ["crm_send_email"]
     assert names(view.search("crm books")) == ["crm_lookup", "crm_send_email"]
     assert len(openai_chat.tools(view)) == 2
+
+
+def test_a_narrow_filter_still_finds_its_own_tools():
+    registry = ToolRegistry(named(f"mail_{n}") for n in range(50))
+    assert names(registry.filter(lambda tool: tool.name == "mail_49").search("mail", 1)) == [
+        "mail_49"
+    ]
