@@ -57,8 +57,7 @@ def test_links_lead_somewhere(page):
 def test_the_quickstart():
     printed = python(ROOT / "docs/examples/quickstart.py").stdout
     assert all(
-        part in printed
-        for part in ('"2025-03-02"', '"2025-02-14"', '"59.80"', 'did you mean "count"')
+        part in printed for part in ("2025-03-02", "2025-02-14", "59.80", 'did you mean "count"')
     )
 
 

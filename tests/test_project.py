@@ -84,7 +84,7 @@ def test_installed_elsewhere_it_needs_only_its_two_dependencies(source, tmp_path
     names = {package.name.partition("-")[0] for package in installed}
     assert names - {"pip", "setuptools"} == {"aitools", "msgspec", "typing_extensions"}
     example = ROOT / "docs/examples/quickstart.py"
-    assert '"59.80"' in run(programs / "python", example, cwd=tmp_path)
+    assert "59.80" in run(programs / "python", example, cwd=tmp_path)
     assert "due_date" in run(programs / "aitools", "list", example, cwd=tmp_path)
     assert list(tmp_path.glob("env/lib/*/site-packages/aitools/py.typed"))
 

@@ -5,14 +5,27 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, Callable
 from typing import Any, TypeAlias
 
+from msgspec import UNSET
+
 from .._core.call_options import CallOptions
 from .._core.calls import ToolCall
-from .._core.json import SCALARS
+from .._core.lazy import cached_property
 from .._core.results import ToolResult, with_attachments
-from .encode import Derived, ResultEncoder
+from .annotations import ShapeReader
+from .careful import encode
+from .copying import Prepare
+from .encode import ResultEncoder, from_json, read_async
+from .look import is_plain
+from .quick import QuickEncoder
+from .records import Resolve
+from .shapes import ANYTHING, Entries, Items, Leaf, OneOf, Shape
 
 Finish: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`finish(value, call, options)` gives a `ToolResult`, or a coroutine for one."""
+
+
+class Collected(list[Any]):
+    """The items of an async iterable, to which the declared type has already been applied."""
 
 
 class ResultWriter:
@@ -23,46 +36,118 @@ class ResultWriter:
         resolve: `resolve(annotation, owner)` evaluates an annotation of a class in that type.
     """
 
-    def __init__(
-        self, declared: Any, encoder: ResultEncoder, resolve: Callable[[Any, object], Any]
-    ) -> None:
+    def __init__(self, declared: Any, encoder: ResultEncoder, resolve: Resolve) -> None:
         self._encoder = encoder
-
-    def quickly(self, otherwise: Finish) -> Finish:
-        """A function that writes the usual results, and hands any other, unread, to `otherwise`.
-
-        An awaitable, an async iterable, a `WithArtifact` and a `ToolResult` are always handed on.
-        """
-        encode, limit = self._encoder.encode, self._encoder.limit
-
-        def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
-            if type(value) is dict:
-                for key in value:
-                    if type(key) is not str or type(value[key]) not in SCALARS:
-                        break
-                else:
-                    try:
-                        text = encode(value).decode()
-                    except Exception:
-                        return otherwise(value, call, options)
-                    if len(text) <= limit:
-                        return ToolResult(
-                            call.id, call.name, "ok", text, None, call.provider_data, True
-                        )
-            return otherwise(value, call, options)
-
-        return finish
+        self._shapes = ShapeReader(resolve)
+        self.shape = self._shapes.read(declared)
 
     def write(self, value: Any, call: ToolCall) -> ToolResult:
         """The result for any value that needs no awaiting. Raises `ResultError`.
 
         An exception from the value's own iterator passes through.
         """
-        text, derived = self._encoder.marshal(value)
-        is_json = derived is Derived.JSON
-        result = ToolResult(call.id, call.name, "ok", text, None, call.provider_data, is_json)
-        return result if type(derived) is Derived else with_attachments(result, value=derived)
+        shape = ANYTHING if type(value) is Collected else self.shape
+        written = self._encoder.write(value, shape, self._shapes)
+        result = ToolResult(
+            call.id, call.name, "ok", written.text, None, call.provider_data, written.is_json
+        )
+        if written.content is UNSET:
+            return result
+        return with_attachments(result, value=written.content)
 
     async def collect(self, items: AsyncIterable[Any]) -> Any:
         """Read an async iterable, stopping at the limit. Gives a value for `write`."""
-        return await self._encoder.acollect(items)
+        read = self._encoder.item_reader(_item_shape(self.shape), self._shapes)
+        return Collected(await read_async(items, read))
+
+    def quickly(self, otherwise: Finish) -> Finish:
+        """A function that writes the usual results, and hands any other, unread, to `otherwise`.
+
+        An awaitable, an async iterable, a `WithArtifact` and a `ToolResult` are always handed on.
+        """
+        finish = self._finish_any(otherwise)
+        if self.shape.narrows:
+            return finish
+        if isinstance(self.shape, Leaf) and self.shape.cls is str:
+            return self._finish_text(finish, otherwise)
+        if self.shape is ANYTHING:
+            return self._finish_dict(self._finish_text(finish, otherwise), otherwise)
+        if isinstance(self.shape, Entries):
+            return self._finish_dict(finish, otherwise)
+        return finish
+
+    @cached_property
+    def _quick(self) -> QuickEncoder:
+        return QuickEncoder(self._encoder.options, self._shapes)
+
+    def _finish_text(self, for_others: Finish, otherwise: Finish) -> Finish:
+        limit = self._encoder.limit
+
+        def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
+            if type(value) is not str:
+                return for_others(value, call, options)
+            if len(value) > limit:
+                return otherwise(value, call, options)
+            if not value.isascii():
+                try:
+                    value.encode("utf-32")  # the quickest way to find a lone surrogate
+                except UnicodeEncodeError:
+                    return otherwise(value, call, options)
+            return ToolResult(call.id, call.name, "ok", value, None, call.provider_data)
+
+        return finish
+
+    def _finish_dict(self, for_others: Finish, otherwise: Finish) -> Finish:
+        """The commonest result is a small dict, for which a plain loop is the cheapest look."""
+        limit, leaves = self._encoder.limit, self._quick.leaves
+
+        def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
+            if type(value) is not dict:
+                return for_others(value, call, options)
+            for key in value:
+                if type(key) is not str or type(value[key]) not in leaves:
+                    if is_plain(value, leaves, limit):
+                        break
+                    return for_others(value, call, options)
+            try:
+                text = encode(value).decode()
+            except Exception:
+                text = None
+            if text is None or len(text) > limit:
+                return otherwise(value, call, options)
+            return ToolResult(call.id, call.name, "ok", text, None, call.provider_data, True)
+
+        return finish
+
+    def _finish_any(self, otherwise: Finish) -> Finish:
+        limit, leaves = self._encoder.limit, self._quick.leaves
+
+        prepare: Prepare
+
+        def make_and_prepare(value: Any, depth: int, budget: Any) -> Any:
+            nonlocal prepare
+            prepare = self._quick.for_shape(self.shape)
+            return prepare(value, depth, budget)
+
+        prepare = make_and_prepare
+
+        def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
+            try:
+                text = encode(value if type(value) in leaves else prepare(value, 0, None)).decode()
+            except Exception:
+                text = None
+            if text is None or len(text) > limit:
+                return otherwise(value, call, options)
+            if text[0] == '"':
+                unquoted = from_json(text).text
+                return ToolResult(call.id, call.name, "ok", unquoted, None, call.provider_data)
+            return ToolResult(call.id, call.name, "ok", text, None, call.provider_data, True)
+
+        return finish
+
+
+def _item_shape(shape: Shape) -> Shape:
+    if isinstance(shape, OneOf):
+        return OneOf([_item_shape(member) for member in shape.members])
+    # An async generator is sometimes annotated with the type that it yields.
+    return shape.item if isinstance(shape, Items) else shape

@@ -1,0 +1,168 @@
+"""The careful encoder: it takes any result, a step at a time, and says what is wrong with it."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from .._core.content import AIContent, DataContent, well_formed
+from .._core.conversion_options import SerializerOptions
+from .._core.json import MAX_DEPTH, SCALARS, is_shallow
+from .._core.results import WithArtifact
+from .annotations import ShapeReader
+from .converters import convert, converter_for
+from .refusals import Refusal, no_json_form, repeated_key, too_deep, too_long
+from .shapes import ANYTHING, Declared, EachDeclared, Shape
+
+_MEDIA_BYTES_PER_CHAR = 32
+
+encode = msgspec.json.Encoder().encode
+
+
+class Walk:
+    """Turns one result into dicts, lists, scalars and content.
+
+    On the way it counts a lower bound of the text's length, so that it stops at the limit even if
+    the result is endless. Its methods raise `Refusal`; an iterator's own exception passes through.
+    """
+
+    def __init__(self, options: SerializerOptions, shapes: ShapeReader) -> None:
+        self._options = options
+        self._shapes = shapes
+        self._room = options.max_result_chars + 1
+
+    def plain(self, value: Any, shape: Shape, depth: int, may_be_content: bool = False) -> Any:
+        """The plain form of a value that lies inside `depth` containers."""
+        # Bounded, since a hook may go on for ever without getting anywhere.
+        for _ in range(MAX_DEPTH):
+            cls = type(value)
+            if cls in SCALARS:
+                return self._scalar(value)
+            if cls is Declared:
+                # What the tool declares comes before what a model says of its own root.
+                value, shape = value.value, shape if shape.narrows else value.shape
+            elif cls is EachDeclared:
+                return self._array(value.items, value.shape, depth + 1, may_be_content)
+            elif cls is msgspec.Raw and not shape.narrows:
+                return self._raw(value)
+            elif isinstance(value, AIContent):
+                return self._content(value, may_be_content)
+            elif shape.narrows and (narrowed := self._narrowed(value, shape)) is not value:
+                value, shape = narrowed, ANYTHING
+            elif cls is dict:
+                return self._object(value, depth + 1)
+            elif cls is list or cls is tuple or _is_stream(value):
+                return self._array(value, ANYTHING, depth + 1, may_be_content)
+            else:
+                value = self._simpler(value)
+        raise no_json_form(value, "converting it never ends")
+
+    def _spend(self, characters: int) -> None:
+        self._room -= characters + 1  # and a comma, a colon or a bracket
+        if self._room < 0:
+            raise too_long(self._options.max_result_chars)
+
+    def _scalar(self, value: Any) -> Any:
+        if type(value) is str:
+            self._spend(len(value))
+            return well_formed(value)
+        try:
+            self._spend(len(encode(value)))
+        except ValueError as error:  # an integer of thousands of digits
+            raise no_json_form(value, str(error)) from error
+        return value
+
+    def _raw(self, value: msgspec.Raw) -> msgspec.Raw:
+        """JSON that is already written is checked, and keeps the spelling of its numbers."""
+        self._simpler(value)
+        compact = msgspec.json.format(value, indent=-1)
+        self._spend(len(compact.decode()))
+        return msgspec.Raw(compact)
+
+    def _content(self, value: AIContent, is_allowed: bool) -> AIContent:
+        if not is_allowed:
+            raise no_json_form(value, "content must be the whole result, or an item of it")
+        size = len(value.data) if isinstance(value, DataContent) else 0
+        self._spend(len(value.describe()) + size // _MEDIA_BYTES_PER_CHAR)
+        return value
+
+    def _narrowed(self, value: Any, shape: Shape) -> Any:
+        """What the shape makes of a value; the value itself if it does not fit."""
+        try:
+            return value if shape.fit(value) is None else shape.narrow(value, self._options)
+        except Refusal:
+            raise
+        except Exception as error:
+            raise no_json_form(value, f"reading its fields raised {error!r}") from error
+
+    def _simpler(self, value: Any) -> Any:
+        """One step towards plain data, for anything but an exact dict, list or scalar."""
+        try:
+            if type(value) is msgspec.Raw:
+                if not is_shallow(value):
+                    raise too_deep()
+                return msgspec.json.decode(value)
+            if isinstance(value, WithArtifact):
+                return value.value
+            if _is_binary_file(value) and converter_for(type(value)) is None:
+                return value.read(self._options.max_result_chars + 1)
+            fields = self._shapes.undeclared(type(value))
+            if fields is not None:
+                return fields.narrow(value, self._options)
+            return convert(value, self._options.enc_hook)
+        except Refusal:
+            raise
+        except Exception as error:
+            raise no_json_form(value, str(error)) from error
+
+    def _array(
+        self, items: Iterable[Any], shape: Shape, depth: int, may_be_content: bool
+    ) -> list[Any]:
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        self._spend(0)
+        may_hold_content = may_be_content and depth == 1
+        plain: list[Any] = []
+        try:
+            for item in items:
+                plain.append(self.plain(item, shape, depth, may_hold_content))
+        except Refusal as refusal:
+            refusal.path.insert(0, len(plain))
+            raise
+        finally:
+            if isinstance(items, Generator):
+                items.close()
+        return plain
+
+    def _object(self, entries: dict[Any, Any], depth: int) -> dict[str, Any]:
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        self._spend(0)
+        plain: dict[str, Any] = {}
+        # A copy, since reading a value may run code that changes the dict.
+        for key, item in list(entries.items()):
+            text = self.plain(key, ANYTHING, depth)
+            if type(text) is not str:
+                text = encode(text).decode()
+            if text in plain:
+                raise repeated_key(text)
+            try:
+                plain[text] = self.plain(item, ANYTHING, depth)
+            except Refusal as refusal:
+                refusal.path.insert(0, text)
+                raise
+        return plain
+
+
+def _is_binary_file(value: Any) -> bool:
+    return isinstance(value, io.BufferedIOBase | io.RawIOBase)
+
+
+def _is_stream(value: Any) -> bool:
+    """Whether a value is written item by item. A buffer or a binary file is one value."""
+    if not isinstance(value, Iterator):
+        return False
+    return converter_for(type(value)) is None and not _is_binary_file(value)

@@ -1,0 +1,261 @@
+"""The quick encoder: it prepares the usual results for one pass of msgspec.
+
+Plain data is only looked at. An object with fields is copied by generated code. Anything else
+raises, and the careful encoder starts again, so nothing here may use a value up.
+"""
+
+from __future__ import annotations
+
+import datetime
+import enum
+import uuid
+from collections.abc import AsyncIterable, Awaitable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from .._core.content import AIContent
+from .._core.conversion_options import SerializerOptions
+from .._core.json import SCALARS
+from .._core.results import ToolResult, WithArtifact
+from .annotations import ShapeReader
+from .class_cache import ClassCache, lives_in_its_module
+from .converters import convert, converter_for
+from .copying import Budget, CopyWriter, Prepare
+from .fields import Fields
+from .look import CONTAINERS, LEAVES, MAX_LEVELS, is_plain
+from .shapes import Entries, Items, Leaf, OneOf, Positions, Shape
+
+# Keys that are all of one of these classes cannot be the same as text.
+_KEY_CLASSES = frozenset({str, int, datetime.date, uuid.UUID})
+_NEVER_QUICK = (
+    AIContent,
+    Iterator,
+    AsyncIterable,
+    Awaitable,
+    ToolResult,
+    WithArtifact,
+    msgspec.Raw,
+)
+_MAX_NESTED_SHAPES = 12
+
+
+class Unusual(Exception):
+    """The value needs the careful encoder."""
+
+
+class QuickEncoder:
+    """Makes the `Prepare` functions of one tool.
+
+    Attributes:
+        leaves: `LEAVES`, and the enums of scalars that this tool has returned.
+    """
+
+    def __init__(self, options: SerializerOptions, shapes: ShapeReader) -> None:
+        self.leaves = set(LEAVES)
+        self._limit = options.max_result_chars
+        self._enc_hook = options.enc_hook
+        self._shapes = shapes
+        self._unfinished: list[Shape] = []
+        self._copiers: ClassCache[Prepare] = ClassCache()
+
+    def for_shape(self, shape: Shape) -> Prepare:
+        if not shape.narrows:
+            return self.anything
+        if shape.prepare is None:
+            if shape in self._unfinished or len(self._unfinished) > _MAX_NESTED_SHAPES:
+                return self._when_reached(shape)
+            with self._making(shape):
+                shape.prepare = self._make(shape)
+        return shape.prepare
+
+    @contextmanager
+    def _making(self, shape: Shape) -> Iterator[None]:
+        self._unfinished.append(shape)
+        try:
+            yield
+        finally:
+            self._unfinished.remove(shape)
+
+    def anything(self, value: Any, depth: int, budget: Budget) -> Any:
+        """Prepare a value of which nothing is declared."""
+        cls = type(value)
+        if cls in CONTAINERS:
+            if depth < MAX_LEVELS and is_plain(value, self.leaves, self._limit):
+                return value
+        elif cls in self.leaves:
+            return value
+        budget = self._step(depth, budget)
+        if cls is dict:
+            _check_keys(value)
+            return {key: self.anything(item, depth + 1, budget) for key, item in value.items()}
+        if cls is list and value and (fields := self._shapes.undeclared(type(value[0]))):
+            return self._copier(fields, type(value[0]), for_list=True)(value, depth, budget)
+        if cls in CONTAINERS:
+            return [self.anything(item, depth + 1, budget) for item in value]
+        if (fields := self._shapes.undeclared(cls)) is not None:
+            return self._copier(fields, cls)(value, depth, budget)
+        return self.anything(self._converted(value), depth + 1, budget)
+
+    def _step(self, depth: int, budget: Budget) -> Budget:
+        """Count a step that could repeat without end, as in a value that contains itself."""
+        if budget is None:
+            budget = iter(range(self._limit // 2))
+        if depth >= MAX_LEVELS or next(budget, None) is None:
+            raise Unusual
+        return budget
+
+    def _converted(self, value: Any) -> Any:
+        cls = type(value)
+        converter = converter_for(cls)
+        if isinstance(value, _NEVER_QUICK) or (converter is not None and converter.gives_media):
+            raise Unusual
+        self._learn_enum(cls)
+        return convert(value, self._enc_hook)
+
+    def _learn_enum(self, cls: type) -> None:
+        """msgspec writes a member's value unseen, so only an enum of scalars can be a leaf."""
+        if not (issubclass(cls, enum.Enum) and lives_in_its_module(cls)):
+            return
+        if all(type(member.value) in SCALARS for member in cls.__members__.values()):
+            self.leaves.add(cls)
+
+    def _when_reached(self, shape: Shape) -> Prepare:
+        """For a shape that contains itself, or lies too deep to be worth making beforehand."""
+
+        def prepare(value: Any, depth: int, budget: Budget) -> Any:
+            budget = self._step(depth, budget)
+            return self.for_shape(shape)(value, depth, budget)
+
+        return prepare
+
+    def _make(self, shape: Shape) -> Prepare:
+        if isinstance(shape, Fields):
+            return self._for_fields(shape)
+        if isinstance(shape, Items):
+            return self._for_items(shape)
+        if isinstance(shape, Positions):
+            return self._for_positions(shape)
+        if isinstance(shape, Entries):
+            return self._for_entries(shape)
+        assert isinstance(shape, OneOf)
+        return self._for_union(shape)
+
+    def _for_fields(self, shape: Fields) -> Prepare:
+        if not shape.record.is_plain:
+            return self._leaf
+        return self._copier(shape, shape.record.cls)
+
+    def _for_items(self, shape: Items) -> Prepare:
+        item = shape.item
+        if isinstance(item, Fields) and item.record.is_plain and item not in self._unfinished:
+            return self._copier(item, item.record.cls, for_list=True)
+        prepare_item = self.for_shape(item)
+
+        def prepare(value: Any, depth: int, budget: Budget) -> Any:
+            if type(value) is not list and type(value) is not tuple:
+                return self._leaf(value, depth, budget)
+            return [prepare_item(each, depth + 1, budget) for each in value]
+
+        return prepare
+
+    def _for_positions(self, shape: Positions) -> Prepare:
+        positions = [self.for_shape(position) for position in shape.positions]
+
+        def prepare(value: Any, depth: int, budget: Budget) -> Any:
+            if type(value) is not tuple:
+                return self._leaf(value, depth, budget)
+            pairs = zip(positions, value, strict=True)
+            return [prepare_item(item, depth + 1, budget) for prepare_item, item in pairs]
+
+        return prepare
+
+    def _for_entries(self, shape: Entries) -> Prepare:
+        named = {key: self.for_shape(each) for key, each in shape.named.items()}
+        others = self.for_shape(shape.others)
+        leaves = self.leaves
+
+        def prepare(value: Any, depth: int, budget: Budget) -> Any:
+            if type(value) is not dict:
+                return self._leaf(value, depth, budget)
+            _check_keys(value)
+            copy = value.copy()
+            for key, item in value.items():
+                if type(item) not in leaves:
+                    copy[key] = named.get(key, others)(item, depth + 1, budget)
+            return copy
+
+        return prepare
+
+    def _for_union(self, shape: OneOf) -> Prepare:
+        members = {member: self.for_shape(member) for member in shape.members}
+        by_class: dict[type, Prepare] = {}
+        for member in reversed(shape.members):
+            if isinstance(member, Fields):
+                by_class[member.record.cls] = members[member]
+
+        def prepare(value: Any, depth: int, budget: Budget) -> Any:
+            if type(value) in by_class:
+                return by_class[type(value)](value, depth, budget)
+            if type(value) is not list and type(value) is not dict:
+                return self._leaf(value, depth, budget)
+            member = shape.best_for(value)
+            return (self.anything if member is None else members[member])(value, depth, budget)
+
+        return prepare
+
+    def _leaf(self, value: Any, depth: int, budget: Budget) -> Any:
+        """Prepare a value that is not what its shape expects: None, say. No shape alters a leaf."""
+        if type(value) not in self.leaves:
+            raise Unusual
+        return value
+
+    def _copier(self, shape: Fields, cls: type, *, for_list: bool = False) -> Prepare:
+        """Generated code that copies a shape's fields from a `cls`, or from each in a list."""
+        key = (shape, cls, for_list)
+        try:
+            return self._copiers[key]
+        except KeyError:
+            pass
+        if not _can_copy(shape, cls):
+            raise Unusual
+        with self._making(shape):
+            copier = self._write_copier(shape, cls, for_list)
+        self._copiers.put(key, copier, cls, shape.record.cls)
+        return copier
+
+    def _write_copier(self, shape: Fields, cls: type, for_list: bool) -> Prepare:
+        def from_other_class(value: Any, depth: int, budget: Budget) -> Any:
+            if type(value) in self.leaves:
+                return value
+            return self._copier(shape, type(value))(value, depth, self._step(depth, budget))
+
+        for field_shape in shape.shapes.values():
+            if isinstance(field_shape, Leaf):
+                self._learn_enum(field_shape.cls)
+        for_others: Prepare = from_other_class if shape.is_declared else self.anything
+        writer = CopyWriter(shape, cls, self.leaves, self.for_shape, for_others)
+        return writer.for_list(otherwise=self._leaf) if for_list else writer.for_one()
+
+
+def _can_copy(shape: Fields, cls: type) -> bool:
+    """Whether copying the fields of a `cls` gives what `shape.narrow` would."""
+    record = shape.record
+    if not record.is_plain or issubclass(cls, _NEVER_QUICK):
+        return False
+    if cls is record.cls:
+        return True
+    if not shape.excluded_by(cls) <= record.excluded:
+        return False
+    if record.cls in cls.__mro__:
+        return True
+    if not record.fields or any(field.is_computed for field in record.fields):
+        return False
+    return cls is dict or (shape.has_attributes(cls) and not issubclass(cls, Mapping))
+
+
+def _check_keys(entries: dict[Any, Any]) -> None:
+    classes = set(map(type, entries))
+    if len(classes) > 1 or not classes <= _KEY_CLASSES:
+        raise Unusual

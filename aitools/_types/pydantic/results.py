@@ -1,0 +1,246 @@
+"""pydantic's objects in a result. Importing this registers them with `_results`.
+
+A model is a record like any other: aitools reads its ordinary fields itself, so that one set of
+rules and limits holds at every depth. pydantic writes the fields that have a serializer or a type
+of its own, and the whole of a model that has a `model_serializer`.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from msgspec import UNSET
+
+from ..._core.conversion_options import SerializerOptions
+from ..._results.converters import Convert, register
+from ..._results.records import Field, Record, Resolve, register_reader
+from ..._results.shapes import ANYTHING, Shape, declared
+from ..._results.simplify import simplify
+from ..._signature.annotations import own_annotations
+from .results_schema import OutputSchema
+from .results_settling import Settler
+
+# The settings that change how every field is written, with their defaults.
+_OUTPUT_SETTINGS = {
+    "ser_json_bytes": "utf8",
+    "ser_json_inf_nan": "null",
+    "ser_json_temporal": "iso8601",
+    "ser_json_timedelta": "iso8601",
+}
+
+
+class ModelRecord(Record):
+    """A model or a pydantic dataclass.
+
+    Args:
+        owner: The class that pydantic built: `cls`, or the base from which it inherits that.
+    """
+
+    declares_its_fields = True
+
+    def __init__(self, cls: type, owner: Any) -> None:
+        pydantic = sys.modules["pydantic"]
+        self._owner = owner
+        self._is_model = issubclass(owner, pydantic.BaseModel)
+        self._is_root = issubclass(owner, pydantic.RootModel)
+        self._adapter = pydantic.TypeAdapter(owner)
+        self._field_adapters: dict[str, Any] = {}
+        self._infos = {
+            name: info for name, info in owner.__pydantic_fields__.items() if not info.init_var
+        }
+        schema = OutputSchema(owner, self._adapter.core_schema)
+        fields = [_stored_field(name, info) for name, info in self._infos.items()]
+        fields += [
+            Field(name, each.get("alias") or name, is_required=False, is_computed=True)
+            for name, each in schema.computed.items()
+        ]
+        super().__init__(cls, fields)
+        self.excluded = frozenset(name for name, info in self._infos.items() if info.exclude)
+        self.fields = [field for field in self.fields if field.name not in self.excluded]
+        self.holds_fields_in_dict = self._is_model
+
+        config = owner.model_config if self._is_model else getattr(owner, "__pydantic_config__", {})
+        self._has_extras = self._is_model and config.get("extra") == "allow"
+        self._for_pydantic = {
+            field.name for field in self.fields if schema.needs_pydantic(field.name)
+        }
+        self._is_whole = (
+            schema.has_own_serializer
+            or bool(config.get("polymorphic_serialization"))
+            or any(config.get(key, usual) != usual for key, usual in _OUTPUT_SETTINGS.items())
+            or (self._is_root and bool(self._for_pydantic))
+        )
+        if self._is_whole:
+            self._for_pydantic = {field.name for field in self.fields}
+        self.is_plain = not (
+            self._for_pydantic or self._is_whole or self._is_root or self._has_extras
+        )
+
+    def annotations(self, annotation: Any, resolve: Resolve) -> dict[str, Any]:
+        found = {name: info.annotation for name, info in self._infos.items()}
+        if not self._is_model:  # a generic dataclass does not know its type arguments
+            found |= super().annotations(annotation, resolve)
+        for name, each in self._owner.__pydantic_decorators__.computed_fields.items():
+            found[name] = _return_type(each.info, self._owner, resolve)
+        return found
+
+    def read(self, instance: Any) -> dict[str, Any]:
+        # An attribute warns if it is deprecated, but only an attribute reloads an expired column.
+        held = vars(instance) if self._is_model else {}
+        return {
+            field.name: held[field.name]
+            if field.name in held
+            else getattr(instance, field.name, UNSET)
+            for field in self.fields
+            if not field.is_computed
+        }
+
+    def arrange(
+        self,
+        source: Any,
+        values: dict[str, Any],
+        shapes: Mapping[str, Shape],
+        options: SerializerOptions,
+    ) -> Any:
+        is_instance = isinstance(source, self._owner)
+        computed = [field.name for field in self.fields if field.is_computed]
+        instance = source
+        if not is_instance and (computed or self._for_pydantic or self._is_whole):
+            instance = self._instance_from(values)
+            values = {name: value for name, value in values.items() if name not in computed}
+        absent = {name for name, value in values.items() if value is UNSET}
+        # If such a field holds something unexpected, pydantic would write all of that.
+        must_fit = any(shapes.get(name, ANYTHING).narrows for name in self._for_pydantic)
+        if self._is_whole:
+            return self._dump(instance, None, absent, must_fit, options)
+        if self._is_root:
+            return declared(values["root"], shapes["root"])
+
+        names = self._for_pydantic - absent
+        dumped = self._dump(instance, names, set(), must_fit, options) if names else {}
+        entries = {}
+        for field in self.fields:
+            if field.name in names:
+                if field.key in dumped:
+                    entries[field.key] = dumped[field.key]
+            elif field.name not in absent:
+                value = getattr(instance, field.name) if field.is_computed else values[field.name]
+                entries[field.key] = declared(value, shapes.get(field.name, ANYTHING))
+        if is_instance and self._has_extras:
+            extras = source.model_extra or {}
+            entries |= {key: value for key, value in extras.items() if key not in entries}
+        return entries
+
+    def as_argument(self, instance: Any, enc_hook: Convert | None) -> Any:
+        fallback = partial(simplify, enc_hook=enc_hook)
+        return self._adapter.dump_python(instance, mode="json", by_alias=True, fallback=fallback)
+
+    def _dump(
+        self,
+        instance: Any,
+        names: set[str] | None,
+        absent: set[str],
+        must_fit: bool,
+        options: SerializerOptions,
+    ) -> Any:
+        """What pydantic writes for these fields of an instance; for None, for all of it."""
+        settler = Settler(options.max_result_chars)
+        if names is None:
+            instance, exclusions = settler.settle(instance)
+        else:
+            instance, exclusions = settler.settle_fields(instance, names)
+        return self._adapter.dump_python(
+            instance,
+            mode="json",
+            by_alias=True,
+            include=names,
+            exclude=(exclusions | dict.fromkeys(absent, True)) or None,
+            warnings="error" if must_fit else False,
+            fallback=partial(simplify, enc_hook=options.enc_hook),
+        )
+
+    def _instance_from(self, values: dict[str, Any]) -> Any:
+        """An instance for serializers and properties to work on. No validator of its own runs."""
+        held = {
+            name: self._as_declared(name, value)
+            for name, value in values.items()
+            if name in self._infos and value is not UNSET
+        }
+        if self._is_model:
+            instance = self._owner.model_construct(**held)
+            # That takes a name for another field's alias, if there is one.
+            vars(instance).update(held)
+            return instance
+        instance = object.__new__(self._owner)
+        for name, value in held.items():
+            object.__setattr__(instance, name, value)
+        return instance
+
+    def _as_declared(self, name: str, value: Any) -> Any:
+        """A value as its field's type, so that a `str` given for a `SecretStr` is masked."""
+        if name not in self._for_pydantic:
+            return value
+        try:
+            if name not in self._field_adapters:
+                annotation = self._infos[name].annotation
+                self._field_adapters[name] = sys.modules["pydantic"].TypeAdapter(annotation)
+            adapter = self._field_adapters[name]
+            return adapter.validate_python(value, from_attributes=True, by_name=True)
+        except (ValueError, sys.modules["pydantic"].PydanticUserError):
+            return value
+
+
+def _stored_field(name: str, info: Any) -> Field:
+    key = info.serialization_alias or name
+    if info.is_required():
+        return Field(name, key)
+    if info.default_factory_takes_validated_data:
+        return Field(name, key, is_required=False)
+    default = partial(info.get_default, call_default_factory=True)
+    return Field(name, key, is_required=False, default=default)
+
+
+def _return_type(info: Any, owner: type, resolve: Resolve) -> Any:
+    """The declared type of a computed field."""
+    if info.return_type is not sys.modules["pydantic_core"].PydanticUndefined:
+        return resolve(info.return_type, owner)
+    getter = getattr(info.wrapped_property, "fget", None) or info.wrapped_property.func
+    return resolve(own_annotations(getter).get("return", Any), owner)
+
+
+def _read_class(cls: Any, resolve: Resolve) -> Record | None:
+    if "pydantic" not in sys.modules or not hasattr(cls, "__pydantic_fields__"):
+        return None
+    owner = next(base for base in cls.__mro__ if "__pydantic_fields__" in vars(base))
+    if not owner.__pydantic_complete__:
+        _complete(owner, resolve)
+    return ModelRecord(cls, owner)
+
+
+def _complete(cls: Any, resolve: Resolve) -> None:
+    """Finish a class whose building was put off, or that names a class further down."""
+    if issubclass(cls, sys.modules["pydantic"].BaseModel):
+        rebuild = cls.model_rebuild
+    else:
+        rebuild = partial(sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls)
+    names: dict[str, Any] = {}
+    while True:
+        try:
+            rebuild(_types_namespace=names)
+            return
+        except NameError as error:
+            if not error.name or error.name in names:
+                raise
+            names[error.name] = resolve(error.name, cls)
+
+
+register_reader(_read_class)
+register("pydantic_core", "Url", "MultiHostUrl", convert=str)
+register("pydantic.networks", "AnyUrl", "NameEmail", convert=str)
+register("pydantic.networks", "PostgresDsn", "MongoDsn", "NatsDsn", convert=str)
+# As text, a secret is a row of stars.
+register("pydantic.types", "Secret", "SecretStr", convert=str)
+register("pydantic.types", "SecretBytes", convert=lambda secret: "**********" if secret else "")
