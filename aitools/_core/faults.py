@@ -1,6 +1,7 @@
 """What can be wrong with an argument, and how that is put to a model."""
 
 import json
+from bisect import bisect
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,6 +11,9 @@ MAX_FAULTS = 50
 _MAX_MESSAGE_CHARS = 3500
 _MAX_LIST_CHARS = 800
 _MAX_QUOTE_CHARS = 60
+_MAX_COMPARED = 200
+_NEIGHBOURS = 20
+_PREFIXES = {"invalid": "", "missing": "missing", "unknown": "unknown key"}
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -39,14 +43,14 @@ class Fault(msgspec.Struct, frozen=True):
         return Fault(self.kind, path, self.expected, self.detail, self.allowed, self.sent)
 
     def __str__(self) -> str:
-        parts = {"invalid": [], "missing": ["missing"], "unknown": ["unknown key"]}[self.kind]
+        parts = [_PREFIXES[self.kind]]
         if self.expected:
             parts.append(f"expected {self.expected}")
         if self.detail:
             parts.append(self.detail)
         if self.nearest is not None:
             parts.append(f"did you mean {quote(self.nearest)}?")
-        text = ", ".join(parts)
+        text = ", ".join(filter(None, parts))
         return f"{_spell_path(self.path)}: {text}" if self.path else text
 
 
@@ -98,9 +102,9 @@ def quote(value: Any) -> str:
     """A JSON value as short JSON text."""
     if isinstance(value, int) and value.bit_length() > 200:
         return "a very large number"
-    return clip(
-        json.encoder.encode_basestring(value[:99]) if isinstance(value, str) else _dump(value)
-    )
+    if isinstance(value, str):
+        value = value[:99]
+    return clip(_dump(value))
 
 
 def clip(text: str, limit: int = _MAX_QUOTE_CHARS) -> str:
@@ -127,7 +131,22 @@ def nearest(word: str, options: Iterable[str], count: int = 1, cutoff: float = 0
     from difflib import get_close_matches
 
     folded = {option.casefold(): option for option in options}
-    return [folded[m] for m in get_close_matches(word[:99].casefold(), folded, count, cutoff)]
+    word = word[:99].casefold()
+    candidates = _neighbours(word, folded) if len(folded) > _MAX_COMPARED else folded
+    return [folded[match] for match in get_close_matches(word, candidates, count, cutoff)]
+
+
+def _neighbours(word: str, options: Collection[str]) -> list[str]:
+    """The options that start or end most like a word. difflib is too slow for thousands."""
+    by_start = sorted(options)
+    by_end = sorted(option[::-1] for option in options)
+    near = _around(word, by_start) + [option[::-1] for option in _around(word[::-1], by_end)]
+    return list(dict.fromkeys(near))
+
+
+def _around(word: str, ordered: list[str]) -> list[str]:
+    at = bisect(ordered, word)
+    return ordered[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
 
 
 _dump = json.JSONEncoder(ensure_ascii=False).encode

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from gc import get_referents
 from itertools import accumulate
 from math import isfinite
@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import msgspec
 
+from .almost_json import as_json_text
 from .errors import ArgumentError
 from .faults import Fault, explain, found
 
@@ -20,7 +21,7 @@ MAX_DEPTH = 100
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
 TEXT = (str, bytes, bytearray, memoryview, msgspec.Raw)
 
-_PLAIN = SCALARS | {dict, list}
+_ALWAYS_VALID = SCALARS - {float}
 _NESTED = (dict, list, tuple, set, frozenset)
 _FENCE = re.compile(r"```[A-Za-z0-9]*\s")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -67,41 +68,82 @@ def is_shallow(text: Any) -> bool:
     if type(text) is str and text.count("[") + text.count("{") <= MAX_DEPTH:
         return True
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
+    # Keep only quotes and brackets, with each bracket as a step of +1 or -1.
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = data.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     if len(marks) <= MAX_DEPTH:
         return True
-    steps = b"".join(marks.split(b'"')[::2])
-    return max(accumulate(array("b", steps)), default=0) <= MAX_DEPTH
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    return max(accumulate(array("b", outside_strings)), default=0) <= MAX_DEPTH
 
 
-def is_plain(value: object, limit: int) -> bool:
-    """Whether a value holds only JSON. Raises if its containers pass a limit."""
-    level: list[Any] = [value]
-    plain, room = True, limit
-    for depth in range(MAX_DEPTH + 1):
-        if depth == MAX_DEPTH and any(isinstance(item, _NESTED) for item in level):
-            break
-        kinds = set(map(type, level))
-        if float in kinds and not all(map(isfinite, filter(float.__instancecheck__, level))):
-            plain = False
-        if not kinds <= _PLAIN:
-            plain, level = False, [item for item in level if isinstance(item, _NESTED)]
-        # One C call lists the items of every container on a level.
-        if not (level := get_referents(*level)):
-            return plain
-        room -= len(level)
+def levels(value: object) -> Iterator[list[Any]]:
+    """The items of a container, then the items of all those, and so on. It never recurses."""
+    items = [value]
+    while containers := [item for item in items if isinstance(item, _NESTED)]:
+        items = get_referents(*containers)  # one C call lists them all
+        yield items
+
+
+def check_nesting(value: object, limit: int) -> None:
+    """Raise if a value nests too deeply, or has more items than `limit` bytes could hold."""
+    room = limit
+    for depth, items in enumerate(levels(value), 1):
+        room -= len(items)
         if room < 0:
             raise too_large(limit)
-    raise too_deep()
+        if depth > MAX_DEPTH:
+            raise too_deep()
+
+
+def is_plain(value: dict[Any, Any], limit: int) -> bool:
+    """Whether a dict holds only JSON, and would pass `check_nesting`."""
+    items = get_referents(value)
+    room, depth = limit, 1
+    while True:
+        containers = []
+        for item in items:
+            cls = type(item)
+            if cls in _ALWAYS_VALID:
+                continue
+            if cls is dict or cls is list:
+                containers.append(item)
+            elif cls is not float or not isfinite(item):
+                return False
+        if not containers:
+            return True
+        items = get_referents(*containers)
+        room -= len(items)
+        depth += 1
+        if room < 0 or depth > MAX_DEPTH:
+            return False
 
 
 def parse(text: Any, lenient: bool) -> Any:
-    """Parse one JSON value. Raises `ValueError` if the text is anything else."""
+    """Parse one JSON value. Raises `ValueError` if the text is anything else.
+
+    `lenient` also takes a raw newline in a string, a trailing comma and a Python literal.
+    """
+    text = _as_str(text).strip()
+    try:
+        return _parse_json(text, lenient)
+    except json.JSONDecodeError as error:
+        if not lenient or not text.startswith(("{", "[")):
+            raise
+        try:
+            return _parse_json(as_json_text(text), lenient)
+        except ValueError:
+            raise error from None  # whose position is in the text that was sent
+
+
+def _as_str(text: Any) -> str:
+    return text if isinstance(text, str) else str(text, "utf-8")
+
+
+def _parse_json(text: str, lenient: bool) -> Any:
     if not is_shallow(text):
         raise too_deep()
-    text = (text if isinstance(text, str) else str(text, "utf-8")).strip()
     value, end = _PARSERS[lenient].raw_decode(text)
     if end < len(text):
         raise json.JSONDecodeError("Extra data", text, end)
@@ -123,7 +165,7 @@ def parse_object(arguments: Any, lenient: bool) -> Mapping[Any, Any]:
 
 def _parse_document(source: Any, lenient: bool) -> Any:
     try:
-        text = (source if isinstance(source, str) else str(source, "utf-8")).strip()
+        text = _as_str(source).strip()
         if lenient and text.startswith("`") and (fenced := _FENCE.match(text)):
             text = text[fenced.end() :].removesuffix("```").strip() or text
         return parse(text, lenient) if text else None
@@ -144,10 +186,13 @@ def _diagnose(error: json.JSONDecodeError) -> str:
     return f"but this is not valid JSON ({error.msg.removesuffix(' at')} at character {error.pos})"
 
 
-def plain_copy(value: Any, number: Callable[[Number], Any] = float) -> Any:
-    """Parsed JSON with each `Number` replaced."""
-    if type(value) is dict:
+def plain_copy(value: Any, number: Callable[[Number], object] = float) -> Any:
+    """Parsed JSON with each `Number` replaced by what `number` makes of it."""
+    cls = type(value)
+    if cls is Number:
+        return number(value)
+    if cls is dict:
         return {key: plain_copy(item, number) for key, item in value.items()}
-    if type(value) is list:
-        return [plain_copy(item, number) for item in value]
-    return number(value) if type(value) is Number else value
+    if cls is list or cls is tuple:
+        return cls([plain_copy(item, number) for item in value])
+    return value

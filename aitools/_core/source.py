@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import keyword
 import linecache
-from collections.abc import Iterable
-from types import FunctionType
+import threading
+from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any
+
+_MAX_COMPILED_TEXTS = 512
+
+# Compiling is most of the cost of defining a tool, and tools of one shape have the same text.
+_compiled: dict[str, CodeType] = {}
+_lock = threading.RLock()
 
 
 class Source:
@@ -16,8 +23,8 @@ class Source:
     exception is a parameter's name in a call, and only if it is a plain ASCII identifier.
     """
 
-    def __init__(self, **names: Any) -> None:
-        self._names = names
+    def __init__(self, **names: object) -> None:
+        self._names: dict[str, Any] = names
         self._variables = 0
 
     def constant(self, value: object) -> str:
@@ -44,15 +51,28 @@ class Source:
             return f"{name}={value}"
         return f"**{{{self.constant(name)}: {value}}}"
 
-    def define(self, text: str, name: str) -> Any:
-        """Compile `text` and return the function `name` that it defines."""
-        # Named by content: tracebacks show the source, and tools of one shape share one entry.
-        filename = f"<aitools generated {hash(text) & 0xFFFFFFFFFFFF:x}>"
+    def define(self, text: str, name: str) -> Callable[..., Any]:
+        """Run `text` and return the function `name` that it defines."""
+        code = _compiled.get(text)
+        exec(_compile(text) if code is None else _copy(code), self._names)
+        function: Callable[..., Any] = self._names.pop(name)
+        return function
+
+
+def _compile(text: str) -> CodeType:
+    """Compile a text and remember it, for tracebacks too. The oldest text makes room."""
+    filename = f"<aitools generated {hash(text) & 0xFFFFFFFFFFFF:x}>"
+    code = compile(text, filename, "exec")
+    with _lock:
+        if len(_compiled) >= _MAX_COMPILED_TEXTS:
+            oldest = _compiled.pop(next(iter(_compiled)))
+            linecache.cache.pop(oldest.co_filename, None)
+        _compiled[text] = code
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-        exec(compile(text, filename, "exec"), self._names)
-        return self._names.pop(name)
+    return code
 
 
-def specialise(function: Any, /, **names: Any) -> Any:
-    """A copy of a generated function, with more names and with inline caches of its own."""
-    return FunctionType(function.__code__.replace(), function.__globals__ | names)
+def _copy(code: CodeType) -> CodeType:
+    """The interpreter tunes a code object to its globals, so two tools must not share one."""
+    constants = [_copy(item) if type(item) is CodeType else item for item in code.co_consts]
+    return code.replace(co_consts=tuple(constants))

@@ -17,7 +17,7 @@ from .._core.calls import ToolCall
 from .._core.content import well_formed
 from .._core.errors import ArgumentError
 from .._core.json import refusal
-from .._types.records import spelling
+from .._types.fields import spelling
 from .plan import Plan
 from .reader import Values
 from .snapshot import ShownObject, ShownSet, Snapshots, as_structure, output_form, sort_key

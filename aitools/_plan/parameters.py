@@ -20,10 +20,11 @@ from .._signature.docstrings import Docstring
 from .._signature.foreign import refuse_foreign_injection
 from .._types.classes import make_field
 from .._types.compiler import Compiler
+from .._types.fields import REQUIRED, Field
 from .._types.metadata import Metadata, alias_in
 from .._types.node import Node
-from .._types.records import REQUIRED, Field, Record
-from .._types.wrappers import ANYTHING, Described, Unconverted, core
+from .._types.records import Record
+from .._types.wrappers import ANYTHING, Described, Unconverted, shape_of
 from .suppliers import INJECTED_TYPES, Supplier, supplier_for_binding, supplier_for_type
 
 _UNPACK = (typing.Unpack, te.Unpack)
@@ -177,7 +178,7 @@ class ParameterSorter:
         if get_origin(annotation) not in _UNPACK:
             self._keyword_type = self._compiler.compile(annotation)
             return
-        record = core(self._compiler.compile(get_args(annotation)[0]))
+        record = shape_of(self._compiler.compile(get_args(annotation)[0]))
         if not isinstance(record, Record):
             raise DefinitionError("Unpack needs a TypedDict")
         self._keyword_type, self._keyword_docs = record.extra, record.docs

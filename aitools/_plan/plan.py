@@ -30,6 +30,7 @@ from .._signature.callables import Target
 from .._signature.docstrings import Docstring, parse_docstring
 from .._types.compiler import Compiler
 from .._types.node import Node
+from .._types.records import Record
 from .._types.render import conformance_test, render_schema
 from .codegen import CallCode
 from .parameters import Parameters, ParameterSorter
@@ -221,12 +222,14 @@ class Plan:
     @property
     def null_means_default(self) -> bool:
         """Whether null, for any optional key of the schema, is read as its absence."""
-        if self.serializer.strict or self.declared is not None:
+        if self.declared is not None:
             return False
-        record = self.parameters.record
-        if any(field.hooked and not field.required for field in record.fields):
-            return False
-        return not any(node.has_foreign_objects for node in record.descendants())
+        nodes = self.parameters.record.descendants()
+        if self.serializer.strict:  # null is not repaired, so it must fit as it is
+            records = [node for node in nodes if isinstance(node, Record)]
+            if not all(field.node.nullable for each in records for field in each.optional_keys):
+                return False
+        return all(node.null_means_default for node in nodes)
 
     @cached_property
     def _result_node(self) -> Node | None:

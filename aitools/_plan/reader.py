@@ -1,4 +1,4 @@
-"""A call's arguments, read when the generated fast path cannot do it by itself."""
+"""The careful reading of a call's arguments: the limits, repair, and every fault."""
 
 from __future__ import annotations
 
@@ -12,22 +12,29 @@ from .._core.arguments import AIFunctionArguments
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import ArgumentError
 from .._core.faults import explain, with_hints
-from .._core.json import TEXT, is_plain, is_shallow, parse_object, too_deep, too_large
-from .._types.node import Invalid, Walk, decline
-from .._types.records import OMITTED, Record
+from .._core.json import TEXT, check_nesting, is_plain, parse, parse_object, too_deep, too_large
+from .._types.fields import OMITTED
+from .._types.reading import Invalid, Reading
+from .._types.records import Record
 
 Values: TypeAlias = list[Any]
 """The value of each field of the arguments, in order, and then a dict of any other keys."""
 
-# JSON is at most this many times as long as MessagePack, which is quicker to measure.
-GROWTH = 6
+JSON_GROWTH = 6
+"""JSON is at most this many times as long as MessagePack, which is quicker to measure."""
+
 pack = msgspec.msgpack.Encoder().encode
+
+# Models sometimes send the arguments inside one of these, as they saw them in a schema or a log.
+_ENVELOPES = ("arguments", "parameters", "properties", "input")
 
 
 def _measurable(value: object) -> object:
     if isinstance(value, msgspec.Raw):
         return "x" * len(value)
-    return dict(value) if isinstance(value, Mapping) else None  # a live object is the host's
+    if isinstance(value, Mapping):
+        return dict(value)
+    return None  # a live object is the application's own, and does not count
 
 
 _dump = json.JSONEncoder(
@@ -40,71 +47,87 @@ class ArgumentReader:
 
     def __init__(self, record: Record, options: SerializerOptions) -> None:
         self.record = record
-        self.decode = msgspec.json.Decoder(self.record.wire).decode
         self.limit = options.max_argument_bytes
-        # Only where msgspec has no type to follow can input lead it into deep recursion.
-        self.is_deep = any(
-            node.wire is Any or node.recursive_name
-            for field in self.record.fields
-            for node in field.node.descendants()
-        )
-        self._names = [field.name for field in self.record.fields]
-        self._repair = not options.strict
-        self._drop = options.unknown_keys == "ignore"
-        self._enc_hook = options.enc_hook
+        self.repairs = not options.strict
+        self._options = options
 
-    def load(self, arguments: Any) -> Any:
-        """Decode well-formed arguments of any form to the mirror. Raises if they need care."""
-        if type(arguments) is not dict:
-            if isinstance(arguments, TEXT):
-                self._check_size(arguments)
-                is_safe = not self.is_deep or is_shallow(arguments)
-                return self.decode(arguments) if is_safe else decline(arguments)
-            if isinstance(arguments, AIFunctionArguments):
-                return self.load(arguments.source)
-            arguments = dict(parse_object(arguments, False))
-        if self.is_deep and not is_plain(arguments, self.limit):
-            decline(arguments)
-        mirror = msgspec.convert(arguments, self.record.wire, str_keys=True)
-        # Packing also fails on a nested mapping that is no dict, whose keys msgspec does not check.
-        if len(pack(arguments)) * GROWTH > self.limit:
-            self._check_size(_dump(arguments))
-        return mirror
-
-    def carefully(self, arguments: Any) -> Values:
+    def carefully(self, arguments: object) -> Values:
         """Repair what has one meaning, and raise `ArgumentError` with every other fault."""
         try:
-            walk = Walk(self._repair, self._drop, True, self._enc_hook)
-            values = self.record.read_fields(self.parse(arguments), walk)
+            given, is_json = self._parse(arguments)
+            reading = Reading(
+                repair=self.repairs,
+                drop_unknown=self._options.unknown_keys == "ignore",
+                round_trip=True,
+                enc_hook=self._options.enc_hook,
+                root=given,
+                is_json=is_json,
+            )
+            values = self.record.read_fields(given, reading)
         except Invalid as invalid:
             faults = with_hints(invalid.faults)
             raise ArgumentError(explain(faults), faults) from None
         except RecursionError:
             raise too_deep() from None
         except ArgumentError as error:
-            raise error from None
-        return [*[values.pop(name, OMITTED) for name in self._names], values]
+            raise error from None  # without the fast path's own exception as its context
+        in_order = [values.pop(field.name, OMITTED) for field in self.record.fields]
+        return [*in_order, values]
 
-    def parse(self, arguments: Any) -> Mapping[Any, Any]:
+    def parse(self, arguments: object) -> Mapping[Any, Any]:
         """The object that the arguments stand for, with its values as they were sent."""
-        if type(arguments) is not dict and isinstance(arguments, TEXT):
-            self._check_size(arguments)
-            return parse_object(arguments, self._repair)
-        if type(arguments) is not dict and isinstance(arguments, AIFunctionArguments):
-            return self.parse(arguments.source)
-        given = arguments if type(arguments) is dict else dict(parse_object(arguments, False))
-        try:
-            if is_plain(given, self.limit) and len(pack(given)) * GROWTH <= self.limit:
-                return given
-        except (ValueError, OverflowError, TypeError):
-            pass
-        try:
-            self._check_size(_dump(given))
-        except ValueError:  # a cycle, or an integer of thousands of digits
-            raise too_large(self.limit) from None
+        return self._parse(arguments)[0]
+
+    def _parse(self, arguments: object) -> tuple[Mapping[Any, Any], bool]:
+        """That object, and whether it is known to hold only JSON."""
+        if type(arguments) is AIFunctionArguments:
+            arguments = arguments.source
+        if isinstance(arguments, TEXT):
+            self.check_text_size(arguments)
+            return self._out_of_envelope(parse_object(arguments, self.repairs)), True
+        given = dict(parse_object(arguments, False))
+        is_json = is_plain(given, self.limit)
+        if not is_json:
+            check_nesting(given, self.limit)
+        if not (is_json and self._is_surely_small(given)):
+            self.check_dict_size(given)
+        return self._out_of_envelope(given), is_json
+
+    def _out_of_envelope(self, given: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """The object inside `{"arguments": {...}}`, where that key can mean nothing else."""
+        record = self.record
+        # A bind hook reads the arguments as they came, and would miss its key.
+        if not self.repairs or record.extra or any(field.hooked for field in record.fields):
+            return given
+        while len(given) == 1:
+            ((key, inner),) = given.items()
+            if key not in _ENVELOPES or record.overlap([key]):
+                break
+            if isinstance(inner, str | msgspec.Raw):
+                try:
+                    inner = parse(inner, True)
+                except ValueError:
+                    break
+            if not isinstance(inner, Mapping):
+                break
+            given = inner
         return given
 
-    def _check_size(self, text: Any) -> None:
+    def _is_surely_small(self, given: object) -> bool:
+        try:
+            return len(pack(given)) * JSON_GROWTH <= self.limit
+        except (ValueError, OverflowError, TypeError):
+            return False
+
+    def check_dict_size(self, given: object) -> None:
+        """Raise if a dict, whose nesting has been checked, would be too large as JSON."""
+        try:
+            self.check_text_size(_dump(given))
+        except ValueError:  # a cycle, or an integer of thousands of digits
+            raise too_large(self.limit) from None
+
+    def check_text_size(self, text: Any) -> None:
+        """Raise if text is too large as UTF-8."""
         size = len(text)
         if isinstance(text, str) and self.limit // 4 < size <= self.limit and not text.isascii():
             size = len(text.encode(errors="surrogatepass"))

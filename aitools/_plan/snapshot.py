@@ -21,8 +21,9 @@ from .._core.errors import ResultError
 from .._core.json import parse
 from .._results.encode import ResultEncoder
 from .._signature.credentials import looks_like_credential
+from .._types.fields import OMITTED, spelling
 from .._types.pydantic.inputs import HeldField, pydantic_fields, without_root_model
-from .._types.records import OMITTED, Record, spelling
+from .._types.records import Record
 from .reader import Values
 
 ABSENT: Any = object()

@@ -13,7 +13,7 @@ from .._core.tool_options import ToolOptions
 from .._plan.held_calls import HeldCalls
 from .._plan.plan import Plan
 from .._plan.reader import Values
-from .._types.records import OMITTED
+from .._types.fields import OMITTED
 from .steps import Step, check_not_cancelled
 from .waiting import Wait
 

@@ -68,7 +68,7 @@ def nullable_keyword(node: Schema) -> Schema:
     if NULL not in node.get("anyOf", ()):
         return node
     rest = [member for member in node.pop("anyOf") if member != NULL]
-    return {**(rest[0] if len(rest) == 1 else {"anyOf": rest}), **node, "nullable": True}
+    return {**any_of(rest), **node, "nullable": True}
 
 
 def typed_const(node: Schema) -> Schema:
@@ -98,9 +98,9 @@ def any_of(members: Iterable[Schema]) -> Schema:
     """A flat union."""
     flat: list[Schema] = []
     for member in members:
-        flat += [
-            m for m in (member["anyOf"] if set(member) == {"anyOf"} else [member]) if m not in flat
-        ]
+        for part in member["anyOf"] if member.keys() == {"anyOf"} else [member]:
+            if part not in flat:
+                flat.append(part)
     return flat[0] if len(flat) == 1 else {"anyOf": flat}
 
 
@@ -115,7 +115,17 @@ def allows_null(node: Schema) -> bool:
     """Whether null surely fits."""
     if members := node.get("anyOf") or node.get("oneOf"):
         return any(map(allows_null, members))
-    return "null" in node["type"] if "type" in node else set(node) <= set(_ANNOTATIONS)
+    if "type" in node:
+        return "null" in node["type"]
+    return node.keys() <= set(_ANNOTATIONS)
+
+
+def has_optional_keys(schema: Schema) -> bool:
+    """Whether any object in a schema has a property that may be left out."""
+    return any(
+        not node.get("properties", {}).keys() <= set(node.get("required", ()))
+        for node in nodes(schema)
+    )
 
 
 def add_note(node: Schema, note: str) -> Schema:
@@ -141,7 +151,7 @@ def inline_references(schema: Schema) -> Schema:
         return schema
     uses = {name: _references(target) for name, target in definitions.items()}
     recursive = {name for name in definitions if name in _reachable(uses[name], uses)}
-    # Shared definitions can multiply without bound when inlined, and may come from a stranger.
+    # Shared definitions can multiply without bound when inlined, and a schema may be untrusted.
     budget = _MAX_INLINED
 
     def inline(node: Schema) -> Schema:

@@ -16,6 +16,10 @@ from .._core.errors import DefinitionError
 
 NoneType = type(None)
 UNIONS = (typing.Union, types.UnionType)
+_ALIAS_CLASSES = (
+    typing_extensions.TypeAliasType,
+    getattr(typing, "TypeAliasType", typing_extensions.TypeAliasType),
+)
 
 
 class Unresolved(type):
@@ -45,13 +49,15 @@ class Scope:
         self, function: object, owner: type | None, fallback: Mapping[str, object]
     ) -> None:
         self.final = False
+        """Whether a name that is still missing will stay so."""
         self._fallback = fallback
         # A method's annotations can name what its class's body defines.
         self._class_names = dict(vars(owner)) if owner else {}
         self._frozen: dict[str, object] = {}
         self._frames: list[types.FrameType] = []
         # A postponed annotation makes no closure, so a local class is found only in its frame.
-        qualname, home = getattr(function, "__qualname__", ""), getattr(function, "__globals__", 0)
+        qualname = getattr(function, "__qualname__", "")
+        home = getattr(function, "__globals__", None)
         frame: types.FrameType | None = sys._getframe(1)
         while frame is not None and "." in qualname:
             if frame.f_globals is home and qualname.startswith(frame.f_code.co_qualname + "."):
@@ -61,7 +67,7 @@ class Scope:
     @property
     def in_class_body(self) -> bool:
         """Whether the body of the function's class was running when this scope was made."""
-        return bool(self._frames) and not self._frames[0].f_code.co_flags & inspect.CO_OPTIMIZED
+        return bool(self._frames) and not _is_function(self._frames[0])
 
     def freeze(self) -> None:
         """Let go of the frames, and of every name that is not a type's."""
@@ -70,16 +76,15 @@ class Scope:
 
     def _locals(self, every: bool = False) -> dict[str, object]:
         # In a class only a type hides an outer name: a method called `list` does not.
-        scopes = [(self._class_names, False)]
-        scopes += [
-            (f.f_locals, bool(f.f_code.co_flags & inspect.CO_OPTIMIZED)) for f in self._frames
-        ]
-        return self._frozen | {
-            name: item
-            for names, is_function in reversed(scopes)
-            for name, item in names.items()
-            if every or is_function or _is_type(item)
-        }
+        names = dict(self._frozen)
+        scopes: list[tuple[Mapping[str, object], bool]] = [(self._class_names, False)]
+        scopes += [(frame.f_locals, _is_function(frame)) for frame in self._frames]
+        for scope, is_function in reversed(scopes):
+            if every or is_function:
+                names.update(scope)
+            else:
+                names.update({name: item for name, item in scope.items() if _is_type(item)})
+        return names
 
     def resolve(self, annotation: object, owner: object) -> Any:
         """Evaluate an annotation of `owner`, a function or a class.
@@ -97,14 +102,14 @@ class Scope:
             nested = {key: item for key, item in vars(owner).items() if _is_type(item)}
             names |= {owner.__name__: owner, **nested}
         names |= {item.__name__: item for item in getattr(owner, "__type_params__", ())}
-        holder = type("Holder", (), {"__annotations__": {"it": annotation}})  # which allows Final
         while True:
             try:
-                return typing.get_type_hints(holder, home, names, include_extras=True)["it"]
+                return _evaluate(annotation, home, names)
             except NameError as error:
-                if not error.name or error.name in names:
+                name = error.name or str(error)  # typing_extensions gives it as the message
+                if not name.isidentifier() or name in names:
                     raise DefinitionError(f"its annotation cannot be evaluated: {error}") from error
-                names[error.name] = self._stand_in(error.name)
+                names[name] = self._stand_in(name)
             except Exception as error:
                 raise DefinitionError(f"its annotation cannot be evaluated: {error}") from error
 
@@ -118,6 +123,22 @@ class Scope:
             if name in names:
                 return names[name]
         return Unresolved(name, (), {})
+
+
+def _evaluate(annotation: object, home: dict[str, Any], names: dict[str, object]) -> Any:
+    """Evaluate every part of an annotation that is text."""
+    if isinstance(annotation, str):
+        reference = typing.ForwardRef(annotation, is_argument=False, is_class=True)  # allows Final
+    else:
+        # Such as `list["Item"]`. What a reference names is evaluated in its turn.
+        reference = typing.ForwardRef("__annotation__", is_argument=False, is_class=True)
+        names = names | {"__annotation__": annotation}
+    value = typing_extensions.evaluate_forward_ref(reference, globals=home, locals=names)
+    return NoneType if value is None else value
+
+
+def _is_function(frame: types.FrameType) -> bool:
+    return bool(frame.f_code.co_flags & inspect.CO_OPTIMIZED)
 
 
 def _is_type(item: object) -> bool:
@@ -150,7 +171,7 @@ def own_annotations(cls: type) -> dict[str, Any]:
 
 def is_alias(annotation: object) -> bool:
     """Whether this was made by a `type` statement or `TypeAliasType`."""
-    return type(annotation).__name__ == "TypeAliasType"
+    return isinstance(annotation, _ALIAS_CLASSES)
 
 
 def peel(annotation: Any) -> tuple[Any, list[Any], bool]:
@@ -162,7 +183,8 @@ def peel(annotation: Any) -> tuple[Any, list[Any], bool]:
         if origin is Annotated:
             annotation, metadata = arguments[0], [*arguments[1:], *metadata]
         elif origin in UNIONS and len(arguments) == 2 and NoneType in arguments:
-            annotation, optional = arguments[arguments[0] is NoneType], True
+            annotation = next(item for item in arguments if item is not NoneType)
+            optional = True
         elif is_alias(alias := origin or annotation):
             try:
                 variables = dict(zip(alias.__type_params__, arguments, strict=False))

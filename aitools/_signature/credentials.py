@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SECRET_WORD = re.compile(
-    "token|secret|password|passwd|passphrase|pwd|credentials?|apikey|auth|authorization|bearer"
-    "|cookie|jwt|dsn"
-)
+from .._core.conversion_options import Schema
+
+_WORDS = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
+_ADDRESS_WITH_PASSWORD = r"(?i)[a-z][a-z0-9+.-]*://[^/@:\s]*:[^/@\s]+@"
+_SECRET_WORDS = {
+    *("token", "secret", "secrets", "password", "passwords", "passwd", "passphrase", "pwd"),
+    *("credential", "credentials", "apikey", "apitoken", "accesstoken", "secretkey", "accesskey"),
+    *("auth", "authorization", "bearer", "cookie", "cookies", "jwt", "dsn"),
+}
 # A bare `key` is as often a sort key or a cache key, so it counts only beside one of these.
-_KIND_OF_KEY = re.compile(
-    "api|access|private|signing|encryption|licen[sc]e|app|client|master|service|account"
-    "|subscription|session|ssh"
-)
-_ADDRESS_WITH_PASSWORD = re.compile(r"[a-z][a-z0-9+.-]*://[^/@:\s]*:[^/@\s]+@", re.IGNORECASE)
+_KINDS_OF_KEY = {
+    *("api", "access", "private", "signing", "encryption", "licence", "license", "app", "client"),
+    *("master", "service", "account", "subscription", "session", "ssh"),
+}
+# A name that ends so, such as `token_type`, is about a credential and does not hold one.
+_ABOUT_A_SECRET = {
+    *("type", "kind", "method", "mode", "scheme", "format", "algorithm", "name", "field", "env"),
+    *("path", "file", "url", "endpoint", "scope", "provider", "prefix", "policy", "encoding"),
+}
 
 
 def looks_like_credential(name: str, value: object) -> bool:
@@ -23,9 +32,41 @@ def looks_like_credential(name: str, value: object) -> bool:
         return True
     if not isinstance(value, str | bytes) or not value:
         return False
-    if isinstance(value, str) and _ADDRESS_WITH_PASSWORD.match(value):
+    if isinstance(value, str) and "@" in value and re.match(_ADDRESS_WITH_PASSWORD, value):
         return True
-    words = [word.lower() for word in _WORDS.findall(name)]
-    if "key" in words and any(map(_KIND_OF_KEY.fullmatch, words)):
+    words = [word.lower() for word in re.findall(_WORDS, name)]
+    if not words or words[-1] in _ABOUT_A_SECRET:
+        return False
+    if ("key" in words or "keys" in words) and not _KINDS_OF_KEY.isdisjoint(words):
         return True
-    return any(map(_SECRET_WORD.fullmatch, words))
+    return not _SECRET_WORDS.isdisjoint(words)
+
+
+def is_secret_default(name: str, schema: Schema) -> bool:
+    """Whether the default in a property's schema is a credential, or holds one at any depth."""
+    default = schema["default"]
+    forms = [form for form in (schema, *schema.get("anyOf", ())) if isinstance(form, dict)]
+    if any(default in form.get("enum", ()) for form in forms):
+        return False  # the schema lists it anyway
+    if default is not None and any(form.get("format") == "password" for form in forms):
+        return True
+    return _holds_credential(name, default)
+
+
+def _holds_credential(name: str, value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(
+            _holds_credential(str(key), item) or looks_like_credential(name, item)
+            for key, item in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return any(_holds_credential(name, item) for item in value)
+    return looks_like_credential(name, value)
+
+
+def without_secret_defaults(node: Schema) -> Schema:
+    """A schema transform that takes such defaults out of an object's properties."""
+    for name, schema in node.get("properties", {}).items():
+        if isinstance(schema, dict) and "default" in schema and is_secret_default(name, schema):
+            del schema["default"]
+    return node

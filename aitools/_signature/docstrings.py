@@ -19,6 +19,7 @@ _KEPT = {"example", "examples", "note", "notes", "warning", "warnings", "see als
 _NAME = r"[`*\\]*(\w+)[`*]*"
 _GOOGLE_ENTRY = rf"(?:[-*] +)?{_NAME}((?:, *\w+)*)\s*(?:\(.*?\)\s*)?(?::(?!//)|--? )(.*)"
 _NUMPY_ENTRY = r"([\w*`\\]+(?:, *[\w*`\\]+)*)\s*(?::(.*))?"
+_TYPE_OVER_LINES = r"(?m)^\s*\w+ ?\([^()]*\n[^()]*\)(?=:)"
 _SPHINX_FIELD = (
     r":(param|parameter|arg|argument|key|keyword|ivar|var|type|vartype|returns?|yields?|rtype"
     r"|raises?)\b((?:`[^`]*`|:\w+:(?=`)|[^:])*):(.*)"
@@ -39,7 +40,11 @@ def parse_docstring(text: object, names: Collection[str]) -> Docstring:
     `names` are the real parameters; knowing them tells an entry from a line that holds a colon.
     """
     doc = Docstring()
-    lines = inspect.cleandoc(text).splitlines() if isinstance(text, str) else []
+    if not isinstance(text, str):
+        return doc
+    if ":" not in text and text.isprintable():  # one plain line, as most are
+        return Docstring(text.strip())
+    lines = inspect.cleandoc(text).splitlines()
     kept: list[str] = []
     at = 0
     while at < len(lines):
@@ -60,7 +65,9 @@ def parse_docstring(text: object, names: Collection[str]) -> Docstring:
             end = at + 1
         at = end
     # "Returns: the weather" may be all that there is.
-    doc.description = "\n".join(kept).strip() or (doc.returns and f"Returns {doc.returns}")
+    doc.description = "\n".join(kept).strip()
+    if doc.returns and not doc.description:
+        doc.description = f"Returns {doc.returns}"
     return doc
 
 
@@ -116,9 +123,8 @@ def _read_numpy(doc: Docstring, title: str, body: list[str]) -> None:
         if _indent(line) == margin and (entry := re.fullmatch(_NUMPY_ENTRY, line.strip())):
             current = []
             entries.update(dict.fromkeys(re.findall(r"\w+", entry[1]), current))
-            if f"{entry[1]}:" in line and line.rstrip().endswith(
-                "."
-            ):  # Google's `name: text`, unless text follows below
+            # Google's `name: text`, unless text follows below.
+            if f"{entry[1]}:" in line and line.rstrip().endswith("."):
                 inline[entry[1]] = _join([entry[2]])
         else:
             current.append(line)
@@ -161,13 +167,13 @@ def _read_google(
     current: list[str] = []
     margin = None
     # A type in parentheses may run over several lines.
-    text = re.sub(
-        r"(?m)^\s*\w+ ?\([^()]*\n[^()]*\)(?=:)", lambda m: m[0].replace("\n", " "), "\n".join(body)
-    )
-    for line in filter(str.strip, [" " * 99 + first, *text.splitlines()]):
+    text = re.sub(_TYPE_OVER_LINES, lambda match: match[0].replace("\n", " "), "\n".join(body))
+    # An entry on the header's own line must not set the margin for those below it.
+    far_indented = " " * 99 + first
+    for line in filter(str.strip, [far_indented, *text.splitlines()]):
         entry = re.fullmatch(_GOOGLE_ENTRY, line.strip())
         at_margin = margin is None or _indent(line) <= margin
-        # A lower-case stranger is a parameter that has gone; "Note: ..." continues an entry.
+        # An unknown lower-case name is a former parameter; "Note: ..." continues an entry.
         if entry and at_margin and (entry[1] in names or entry[1].islower()):
             margin = _indent(line)
             current = [entry[3]]

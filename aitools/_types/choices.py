@@ -15,16 +15,17 @@ from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import typed_enum
 from .._signature.docstrings import parse_docstring
-from .node import MISFIT, Node, Renderer, Tier, Walk
-from .scalars import BOOLEAN, INTEGER
+from .node import Node, Renderer, Tier
+from .reading import NO_MATCH, NeedsCare, Reading
+from .scalars import BOOLEAN, INTEGER, STRING
 
 
-def _key(value: Any) -> Any:
+def _hashable(value: Any) -> Any:
     """A hashable form of a JSON value, in which true is not 1."""
     if isinstance(value, list):
-        return tuple(map(_key, value))
+        return tuple(map(_hashable, value))
     if isinstance(value, dict):
-        return frozenset((name, _key(item)) for name, item in value.items())
+        return frozenset((name, _hashable(item)) for name, item in value.items())
     return (bool, value) if isinstance(value, bool) else value
 
 
@@ -43,7 +44,7 @@ class Choice(Node):
         self.cls = cls
         self.members = members
         self._table = {
-            _key(value): member for value, member in zip(self.values, members, strict=True)
+            _hashable(value): member for value, member in zip(self.values, members, strict=True)
         }
         self._live = {id(member) for member in members}
         self.nullable = None in self.values
@@ -60,26 +61,33 @@ class Choice(Node):
 
     def build(self, value: str, source: Source) -> str:
         if self.wire is Any:
-            return f"{source.constant(self._table)}[{source.constant(_key)}({value})]"
+            return f"{source.constant(self._member_for)}({value})"
         if all(type(member) in (str, int) for member in self.members):
             return value
         return f"{source.constant(self._table)}[{value}]"
 
+    def _member_for(self, parsed: object) -> object:
+        member = self.accept(parsed, Reading())
+        if member is NO_MATCH:
+            raise NeedsCare
+        return member
+
     def is_json(self) -> bool:
         return self.is_plain
 
-    def take(self, value: Any, walk: Walk) -> Any:
+    def accept(self, value: Any, reading: Reading) -> Any:
         if id(value) in self._live:
             return value
         if isinstance(value, float) and float not in self.accepts:
-            return MISFIT
+            return NO_MATCH
         try:
-            return self._table.get(_key(value), MISFIT)
+            return self._table.get(_hashable(value), NO_MATCH)
         except TypeError:
-            return MISFIT
+            return NO_MATCH
 
     @cached_property
     def _spellings(self) -> list[dict[str, list[Any]]]:
+        """The members by their values and then by their names, in any case."""
         by_value: dict[str, list[Any]] = {}
         by_name: dict[str, list[Any]] = {}
         for value, member in zip(self.values, self.members, strict=True):
@@ -89,25 +97,28 @@ class Choice(Node):
                 by_name.setdefault(member.name.casefold(), []).append(member)
         return [by_value, by_name]
 
-    def mend(self, value: Any, walk: Walk) -> Any:
+    def repair(self, value: Any, reading: Reading) -> Any:
         if isinstance(value, float):
-            return self._table.get(INTEGER.mend(value, walk), MISFIT)
+            return self._table.get(INTEGER.repair(value, reading), NO_MATCH)
         if type(value) is int:
-            return self._table.get(str(value), MISFIT) if value.bit_length() < 1000 else MISFIT
+            return self._table.get(STRING.repair(value, reading), NO_MATCH)
         if type(value) is not str:
-            return MISFIT
+            return NO_MATCH
         for spellings in self._spellings:
             if matches := spellings.get(value.strip().casefold()):
-                return matches[0] if len(matches) == 1 else MISFIT
-        if (flag := BOOLEAN.mend(value, walk)) is not MISFIT:
-            return self.take(flag, walk)
-        return super().mend(value, walk)
+                return matches[0] if len(matches) == 1 else NO_MATCH
+        if (flag := BOOLEAN.repair(value, reading)) is not NO_MATCH:
+            return self.accept(flag, reading)
+        return super().repair(value, reading)
 
-    def misfit(self, value: Any) -> Fault:
+    def mismatch(self, value: Any) -> Fault:
         sent = value if isinstance(value, str) else None
         return Fault("invalid", (), self.expected, found(value), self.values, sent)
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         schema = typed_enum({"enum": list(self.values)})
-        doc = parse_docstring(vars(self.cls).get("__doc__"), ()) if self.cls else None
-        return schema | {"description": doc.description} if doc and doc.description else schema
+        if self.cls is not None:
+            description = parse_docstring(vars(self.cls).get("__doc__"), ()).description
+            if description:
+                schema["description"] = description
+        return schema

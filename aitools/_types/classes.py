@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +14,6 @@ import typing_extensions as te
 from .._core.bindings import ParameterBinding
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import DefinitionError
-from .._results.simplify import field_names
 from .._signature.annotations import (
     NotYetDefined,
     own_annotations,
@@ -24,9 +24,20 @@ from .._signature.annotations import (
 )
 from .._signature.docstrings import Docstring, parse_docstring
 from .choices import Choice
-from .metadata import alias_in, is_field_info
-from .node import MISFIT, Node
-from .records import OMITTED, REQUIRED, Field, Record
+from .fields import OMITTED, REQUIRED, Field
+from .metadata import alias_in
+from .node import Node
+from .pydantic.markers import default_of, is_field_info
+from .reading import NO_MATCH
+from .records import Record
+
+_FROM_CLASS: Any = object()
+"""In place of an annotation: use the one in the class's body."""
+
+# What a Struct keeps in place of a default that has a factory. `msgspec.structs.fields` would tell,
+# but it evaluates every annotation, and fails on one that names a local class.
+_STRUCT_FACTORY = type(msgspec.defstruct("Sample", [("items", list, [])]).__struct_defaults__[0])
+_LIBRARY_BASES = ("builtins", "typing", "msgspec", "pydantic")
 
 
 class Compiling(Protocol):
@@ -37,13 +48,18 @@ class Compiling(Protocol):
 
     def resolve(self, annotation: Any, owner: object) -> Any: ...
     def compile(self, annotation: Any, in_model: bool = False) -> Node: ...
-    def delegate(self, annotation: Any, in_model: bool) -> Node: ...
 
 
 def has_fields(cls: type) -> bool:
-    marks = ("__dataclass_fields__", "__attrs_attrs__", "__struct_fields__", "__pydantic_fields__")
-    is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
-    return is_named_tuple or te.is_typeddict(cls) or any(hasattr(cls, mark) for mark in marks)
+    """Whether this is a dataclass, an attrs class, a Struct, a TypedDict or a NamedTuple."""
+    if issubclass(cls, tuple):
+        return hasattr(cls, "_fields")
+    return (
+        dataclasses.is_dataclass(cls)
+        or issubclass(cls, msgspec.Struct)
+        or te.is_typeddict(cls)
+        or hasattr(cls, "__attrs_attrs__")
+    )
 
 
 def make_field(
@@ -56,12 +72,12 @@ def make_field(
         annotation, default = Annotated[annotation, default], REQUIRED
     metadata = peel(annotation)[1]
     field = Field(name, alias_in(metadata) or key or name, compile(annotation), default)
-    for info in filter(is_field_info, metadata):
-        if getattr(info, "default_factory_takes_validated_data", False):
+    for given in filter(None, map(default_of, metadata)):
+        if given.needs_other_fields:
             raise DefinitionError("outside a pydantic model, a default_factory takes no argument")
-        if field.required and not info.is_required():
-            field.factory = info.default_factory or info.get_default
-            field.shown = MISFIT if info.default_factory else info.default
+        if field.required:
+            field.factory = given.make
+            field.shown = NO_MATCH if given.has_factory else given.value
     return field
 
 
@@ -73,6 +89,7 @@ class ClassReader:
         self._variables = type_variables(annotation)
         self._compiler = compiler
         self._in_model = in_model
+        self._annotations: dict[type, dict[str, Any]] = {object: {}, dict: {}}
 
     def node(self) -> Node:
         cls = self.cls
@@ -87,7 +104,7 @@ class ClassReader:
         # From here on pydantic would not validate the fields again.
         self._in_model = False
         if self._compiler.for_result:
-            return self._record([self._field(name) for name in field_names(cls) or ()])
+            return self._record([self._field(name) for name in _written_names(cls)])
         return self._constructor()
 
     def _record(self, fields: list[Field], positional: bool = False, **options: Any) -> Record:
@@ -98,25 +115,37 @@ class ClassReader:
 
     def _annotation(self, name: str) -> Any:
         # A TypedDict copies its bases' annotations, whose variables and module are the bases'.
-        owners = self._variables if te.is_typeddict(self.cls) else self.cls.__mro__
-        found = [(owner, own[name]) for owner in owners if name in (own := own_annotations(owner))]
-        if te.is_typeddict(self.cls):
+        is_typed_dict = te.is_typeddict(self.cls)
+        owners = self._variables if is_typed_dict else self.cls.__mro__
+        found = [(owner, own[name]) for owner in owners if name in (own := self._own(owner))]
+        if not found:
+            return Any
+        if is_typed_dict:
             found = [pair for pair in found if pair[1] == found[-1][1]]
-        for owner, annotation in found:
-            return self._resolve(annotation, owner)
-        return Any
+        owner, annotation = found[0]
+        return self._resolve(annotation, owner)
+
+    def _own(self, owner: type) -> dict[str, Any]:
+        if owner not in self._annotations:
+            self._annotations[owner] = own_annotations(owner)
+        return self._annotations[owner]
 
     def _resolve(self, annotation: Any, owner: Any) -> Any:
         annotation = self._compiler.resolve(annotation, owner)
-        if type(annotation).__name__ == "InitVar":
+        if isinstance(annotation, dataclasses.InitVar):
             annotation = self._compiler.resolve(annotation.type, owner)
         return substitute(annotation, self._variables.get(owner, {}))
 
     def _field(
-        self, name: str, default: Any = REQUIRED, key: str | None = None, annotation: Any = MISFIT
+        self,
+        name: str,
+        default: Any = REQUIRED,
+        key: str | None = None,
+        annotation: Any = _FROM_CLASS,
     ) -> Field:
         try:
-            annotation = self._annotation(name) if annotation is MISFIT else annotation
+            if annotation is _FROM_CLASS:
+                annotation = self._annotation(name)
             compile = partial(self._compiler.compile, in_model=self._in_model)
             field = make_field(name, annotation, default, compile, key)
         except NotYetDefined:
@@ -134,9 +163,8 @@ class ClassReader:
             annotation, required = self._annotation(name), name in self.cls.__required_keys__
             marked = annotation
             while get_origin(marked) in (Annotated, te.ReadOnly, te.Required, te.NotRequired):
-                required = {te.Required: True, te.NotRequired: False}.get(
-                    get_origin(marked), required
-                )
+                if get_origin(marked) in (te.Required, te.NotRequired):
+                    required = get_origin(marked) is te.Required
                 marked = get_args(marked)[0]
             fields.append(self._field(name, REQUIRED if required else OMITTED, None, annotation))
         others = getattr(self.cls, "__extra_items__", te.NoExtraItems)
@@ -152,17 +180,17 @@ class ClassReader:
         names = cls.__struct_fields__
         defaults = dict(zip(reversed(names), reversed(cls.__struct_defaults__), strict=False))
         parameters = cls.__signature__.parameters
+        for_result = self._compiler.for_result
         for name, key in zip(names, cls.__struct_encode_fields__, strict=True):
+            if for_result and name.startswith("_"):
+                continue
             default = defaults.get(name, msgspec.NODEFAULT)
-            field = self._field(name, REQUIRED if default is msgspec.NODEFAULT else default, key)
-            if type(default).__name__ == "Factory":
+            is_always_written = not config.omit_defaults and default is not msgspec.UNSET
+            if default is msgspec.NODEFAULT or (for_result and is_always_written):
+                default = REQUIRED
+            field = self._field(name, default, key)
+            if isinstance(default, _STRUCT_FACTORY):
                 field.default, field.factory = REQUIRED, default.factory
-            if (
-                config.omit_defaults is False
-                and self._compiler.for_result
-                and default is not msgspec.UNSET
-            ):
-                field.default, field.factory = REQUIRED, None
             field.positional = parameters[name].kind is not inspect.Parameter.KEYWORD_ONLY
             fields.append(field)
         return self._record(fields, array_like=config.array_like)
@@ -178,14 +206,15 @@ class ClassReader:
         for parameter in list(signature_of(cls.__init__).parameters.values())[1:]:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
-            name, annotation = parameter.name, MISFIT
+            name, annotation = parameter.name, _FROM_CLASS
             attribute = attributes.get(name)
             converts = attribute is not None and attribute.converter is not None
             if parameter.annotation is not parameter.empty and (converts or not is_generated):
                 annotation = self._resolve(parameter.annotation, cls)
             elif attribute is not None:
                 annotation = self._annotation(attribute.name)
-                annotation = attribute.type or Any if annotation is Any else annotation
+                if annotation is Any and attribute.type is not None:
+                    annotation = attribute.type
             # The default of a field that has a factory is a marker, which `__init__` knows.
             default = REQUIRED if parameter.default is parameter.empty else parameter.default
             field = self._field(name, default, None, annotation)
@@ -196,20 +225,25 @@ class ClassReader:
         return self._record(fields)
 
 
+def _written_names(cls: Any) -> list[str]:
+    """The fields of a dataclass or an attrs class that a result shows."""
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else cls.__attrs_attrs__
+    return [field.name for field in fields if not field.name.startswith("_")]
+
+
 def class_docs(cls: type, names: list[str]) -> Docstring:
-    own = [
-        base
-        for base in reversed(cls.__mro__)
-        if base.__module__.partition(".")[0] not in ("builtins", "typing", "msgspec", "pydantic")
-    ]
+    """What a class and its bases say of their fields, and what it says of itself."""
     docs = Docstring()
-    for base in own:
-        docs.parameters |= parse_docstring(
-            getattr(vars(base).get("__init__"), "__doc__", None), names
-        ).parameters
-        parsed = parse_docstring(vars(base).get("__doc__"), names)
-        docs.parameters |= parsed.parameters
+    for base in reversed(cls.__mro__):
+        if base.__module__.partition(".")[0] in _LIBRARY_BASES:
+            continue
+        init_text = getattr(vars(base).get("__init__"), "__doc__", None)
+        docs.parameters |= parse_docstring(init_text, names).parameters
+        text = vars(base).get("__doc__")
         # Dataclasses and NamedTuples make up a docstring from their signature.
-        is_made_up = parsed.description.partition("(")[0] == base.__name__
-        docs.description = "" if is_made_up else parsed.description
+        if isinstance(text, str) and text.partition("(")[0] == base.__name__ and "\n" not in text:
+            text = None
+        parsed = parse_docstring(text, names)
+        docs.parameters |= parsed.parameters
+        docs.description = parsed.description
     return docs

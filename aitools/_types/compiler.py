@@ -13,11 +13,13 @@ import msgspec
 import typing_extensions as te
 
 from .._core.arguments import AIFunctionArguments, ServiceProvider
+from .._core.call_options import CallOptions
+from .._core.calls import ToolCall
 from .._core.cancellation import CancellationToken
 from .._core.conversion_options import Schema, SerializerOptions
 from .._core.errors import DefinitionError
 from .._core.progress import Progress
-from .._schema.walk import nodes
+from .._schema.transforms import has_optional_keys
 from .._signature.annotations import (
     UNIONS,
     NoneType,
@@ -31,15 +33,17 @@ from .choices import Choice
 from .classes import ClassReader, has_fields
 from .constraints import constrain
 from .containers import Array, Map, Tuple
+from .formatted import SCALAR_NODES
 from .library import library_node
 from .metadata import Metadata
 from .node import Node, Renderer
 from .pydantic.delegated import Delegated, after_validator
-from .pydantic.models import ModelReader
+from .pydantic.markers import has_own_validation
+from .pydantic.models import ModelReader, is_pydantic_class, is_root_model
 from .records import Record
-from .scalars import NULL, SCALAR_NODES, STRING
+from .scalars import NULL, STRING
 from .unions import Union, with_deciding_tags
-from .wrappers import ANYTHING, Anything, Converted, Described, Noted, Nullable, Reference, core
+from .wrappers import ANYTHING, Anything, Converted, Described, Noted, Nullable, Reference, shape_of
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys([list, abc.Sequence, abc.MutableSequence, abc.Collection], list),
@@ -57,7 +61,14 @@ _MAPS: dict[Any, Any] = {
     collections.defaultdict: partial(collections.defaultdict, None),
 }
 _QUALIFIERS = (te.Required, te.NotRequired, te.ReadOnly, typing.Final)
-_INJECTED = (AIFunctionArguments, ServiceProvider, CancellationToken, Progress)
+_INJECTED = (
+    AIFunctionArguments,
+    ServiceProvider,
+    CancellationToken,
+    Progress,
+    ToolCall,
+    CallOptions,
+)
 _MAX_TYPE_DEPTH = 40
 
 
@@ -68,9 +79,12 @@ class Hooked(Anything):
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self.has_foreign_objects = any("properties" in node for node in nodes(schema))
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    @property
+    def null_means_default(self) -> bool:
+        return not has_optional_keys(self._schema)
+
+    def schema(self, render: Renderer) -> Schema:
         return render.adopt(self._schema)
 
 
@@ -84,8 +98,10 @@ class Compiler:
         self.resolve = scope.resolve
         self._owner = owner
         self.options = options
-        self._named: dict[Any, Node] = {}
-        self._under_way: dict[Any, Reference | None] = {}
+        self._named: dict[abc.Hashable, Node] = {}
+        # The classes and aliases being compiled, outermost first, and the references to them.
+        self._under_way: dict[abc.Hashable, Any] = {}
+        self._references: dict[abc.Hashable, Reference] = {}
 
     def compile(self, annotation: Any, in_model: bool = False) -> Node:
         """The node of an annotation. `in_model` says that a pydantic model will validate it."""
@@ -104,7 +120,7 @@ class Compiler:
         if annotation in (Any, object, abc.Hashable, typing.Final):
             return ANYTHING
         if annotation is te.Self and self._under_way:
-            return self._named_type(next(reversed(self._under_way))[0], in_model)
+            return self._named_type(next(reversed(self._under_way.values())), in_model)
         if origin is Annotated:
             return self._annotated(annotation, in_model)
         if origin in UNIONS:
@@ -123,28 +139,26 @@ class Compiler:
             return STRING
         if isinstance(cls, Unresolved):
             raise not_defined(cls.__name__)
-        if is_alias(cls) or (isinstance(cls, type) and has_fields(cls)):
+        if cls in _INJECTED and not self.for_result:
+            raise DefinitionError(f"{cls.__name__} is injected only as a whole parameter")
+        if is_alias(cls) or (isinstance(cls, type) and (has_fields(cls) or is_pydantic_class(cls))):
             return self._named_type(annotation, in_model)
         if not isinstance(cls, type):
             raise _unsupported(annotation)
         return self._container(annotation, in_model) or self._other_class(annotation, in_model)
 
-    def delegate(self, annotation: Any, in_model: bool) -> Node:
-        """Leave a type to pydantic."""
-        mode = "serialization" if self.for_result else "validation"
-        return Delegated(annotation, mode, None if in_model else self.options)
-
     def _annotated(self, annotation: Any, in_model: bool) -> Node:
         base, *items = get_args(annotation)
         metadata = Metadata(items)
-        if metadata.needs_pydantic:
-            node = self.delegate(annotation, in_model)
+        if metadata.is_delegated:
+            node: Node = Delegated(annotation, self, in_model)
             if metadata.notes:
                 node = Noted(node, ", ".join(metadata.notes))
         else:
-            node = constrain(self.compile(base, in_model), metadata.rules)
-            if metadata.after and not in_model:
-                node = Converted(node, after_validator(metadata.after))
+            is_checked_again = in_model and not metadata.has_meta_rules
+            node = constrain(self.compile(base, in_model), metadata.rules, is_checked_again)
+            if metadata.validators and not in_model:
+                node = Converted(node, after_validator(metadata.validators))
         return Described(node, metadata.keywords) if metadata.keywords else node
 
     def _union(self, arguments: tuple[Any, ...], in_model: bool) -> Node:
@@ -153,37 +167,39 @@ class Compiler:
             for item in arguments
             if item not in (NoneType, None, msgspec.UnsetType)
         ]
-        if not members or ANYTHING in members:
-            return ANYTHING if members else NULL
+        if not members:
+            return NULL
+        if ANYTHING in members:
+            return ANYTHING
         node = members[0] if len(members) == 1 else Union(with_deciding_tags(members))
         return Nullable(node) if NoneType in arguments and not node.nullable else node
 
     def _named_type(self, annotation: Any, in_model: bool) -> Node:
         """A class or an alias: compiled once, and the only way that a type can hold itself."""
         cls = get_origin(annotation) or annotation
-        key = (cls, repr(get_args(annotation)), *map(get_origin, get_args(annotation)), in_model)
-        key += tuple(item for item in get_args(annotation) if isinstance(item, type))
+        key = (_identity(annotation), in_model)
         if key in self._named:
             return self._named[key]
         if key in self._under_way:
-            reference = self._under_way[key] or Reference(_is_record(cls, self.for_result))
-            self._under_way[key] = reference
-            return reference
+            is_record = not (self.for_result or is_alias(cls) or is_root_model(cls))
+            return self._references.setdefault(key, Reference(is_record))
         if len(self._under_way) > _MAX_TYPE_DEPTH:
             raise DefinitionError(f"its type nests more than {_MAX_TYPE_DEPTH} classes deep")
-        self._under_way[key] = None
-        node: Node = Anything()
+        self._under_way[key] = annotation
+        node: Node = Anything()  # for the references to it, if compiling fails
         try:
             if is_alias(cls):
                 variables = dict(zip(cls.__type_params__, get_args(annotation), strict=False))
                 value = self.resolve(_value_of(cls, self), cls)
                 node = self.compile(substitute(value, variables), in_model)
+            elif is_pydantic_class(cls):
+                node = ModelReader(annotation, self, in_model).node()
             else:
-                reader = ModelReader if hasattr(cls, "__pydantic_fields__") else ClassReader
-                node = reader(annotation, self, in_model).node()
+                node = ClassReader(annotation, self, in_model).node()
         finally:
-            if (waiting := self._under_way.pop(key)) is not None:
-                waiting.resolve(node, cls.__name__)
+            del self._under_way[key]
+            if key in self._references:
+                self._references.pop(key).resolve(node, cls.__name__)
         self._named[key] = node
         return node
 
@@ -203,21 +219,18 @@ class Compiler:
                 )
             return Array(item, make)
         if cls in _MAPS:
-            key, value = (*arguments, int)[:2] if arguments else (str, Any)
-            key = str if key in (Any, object, abc.Hashable) else key
+            key, value = _key_and_value(arguments)
             return Map(self.compile(key, in_model), self.compile(value, in_model), _MAPS[cls])
         return SCALAR_NODES.get(cls)
 
     def _other_class(self, annotation: Any, in_model: bool) -> Node:
         cls, options = get_origin(annotation) or annotation, self.options
-        if cls in _INJECTED:
-            raise DefinitionError(f"{cls.__name__} is injected only as a whole parameter")
         schema = _hooked_schema(cls, options)
         can_build = options.dec_hook is not None and not in_model
         # Hooks that describe a class come before what is built in.
         if schema is None or not (can_build or self.for_result):
-            if hasattr(cls, "__get_pydantic_core_schema__"):
-                return self.delegate(annotation, in_model)
+            if has_own_validation(cls):
+                return Delegated(annotation, self, in_model)
             if node := library_node(annotation):
                 return node
         if self.for_result:
@@ -236,8 +249,37 @@ def _hooked_schema(cls: type, options: SerializerOptions) -> Schema | None:
         return None
 
 
-def _is_record(cls: Any, for_result: bool) -> bool:
-    return not (for_result or is_alias(cls) or getattr(cls, "__pydantic_root_model__", False))
+def _key_and_value(arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+    if not arguments:
+        return str, Any
+    key = str if arguments[0] in (Any, object, abc.Hashable) else arguments[0]
+    if len(arguments) == 1:  # a Counter
+        return key, int
+    return key, arguments[1]
+
+
+class _ByIdentity:
+    """An unhashable part of an annotation, as a key."""
+
+    def __init__(self, part: object) -> None:
+        self._part = part
+
+    def __hash__(self) -> int:
+        return id(self._part)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other._part is self._part
+
+
+def _identity(part: Any) -> abc.Hashable:
+    """A key for an annotation. It may be unhashable itself, and its `==` takes 1 for True."""
+    if get_origin(part) is not None:
+        return get_origin(part), tuple(map(_identity, get_args(part)))
+    try:
+        hash(part)
+    except TypeError:
+        return _ByIdentity(part)
+    return id(type(part)), part
 
 
 def _value_of(alias: Any, compiler: Compiler) -> Any:
@@ -249,7 +291,7 @@ def _value_of(alias: Any, compiler: Compiler) -> Any:
 
 
 def _is_hashable(node: Node) -> bool:
-    shape = core(node)
+    shape = shape_of(node)
     if isinstance(shape, Record):
         return shape.cls is not None and shape.cls.__hash__ is not None
     return not isinstance(shape, Array | Map) or shape.make in (tuple, frozenset)

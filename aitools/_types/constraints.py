@@ -8,22 +8,32 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import msgspec
 
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
-from .._core.faults import Fault, found, quote
+from .._core.faults import quote
 from .._core.source import Source
 from .._schema.transforms import add_note
 from .containers import Array, Map, Tuple
-from .node import REJECTIONS, Invalid, Node, Renderer, Walk, decline
+from .node import Node, Renderer
+from .reading import REJECTIONS, Invalid, Reading
 from .scalars import FINITE, FLOAT, INTEGER, STRING, Scalar
 from .unions import Union
-from .wrappers import Converted, Described, Nullable, Wrapper, core
+from .wrappers import Converted, Described, Nullable, Wrapper, shape_of
 
 Rule: TypeAlias = tuple[str, Any]
+"""A rule's name and its limit, such as `("ge", 0)`."""
+
+
+class _Kind(NamedTuple):
+    """One kind of rule: `holds(value, limit)`, its wording, and any schema keyword."""
+
+    holds: Callable[[Any, Any], object]
+    wording: str
+    keyword: str = ""
 
 
 def _is_multiple(value: Any, step: Any) -> bool:
@@ -34,33 +44,40 @@ def _is_multiple(value: Any, step: Any) -> bool:
     return Fraction(exact) % Fraction(str(step)) == 0
 
 
-# For each rule: its test, its wording and its keyword.
-_RULES: dict[str, tuple[Callable[[Any, Any], object], str, str]] = {
-    "gt": (operator.gt, "greater than {}", "exclusiveMinimum"),
-    "ge": (operator.ge, "at least {}", "minimum"),
-    "lt": (operator.lt, "less than {}", "exclusiveMaximum"),
-    "le": (operator.le, "at most {}", "maximum"),
-    "multiple_of": (_is_multiple, "a multiple of {}", "multipleOf"),
-    "min_length": (lambda value, n: len(value) >= n, "of length at least {}", "min"),
-    "max_length": (lambda value, n: len(value) <= n, "of length at most {}", "max"),
-    "pattern": (lambda value, regex: regex.search(value), "matching {}", "pattern"),
-    "tz": (lambda value, aware: (value.tzinfo is not None) == aware, "{} a UTC offset", ""),
-    "predicate": (lambda value, test: test(value), "passing the check {}", ""),
-    "strict": (lambda value, on: True, "", ""),
+def _has_offset_as_asked(value: datetime | time, is_wanted: bool) -> bool:
+    return (value.tzinfo is not None) == is_wanted
+
+
+_KINDS = {
+    "gt": _Kind(operator.gt, "greater than {}", "exclusiveMinimum"),
+    "ge": _Kind(operator.ge, "at least {}", "minimum"),
+    "lt": _Kind(operator.lt, "less than {}", "exclusiveMaximum"),
+    "le": _Kind(operator.le, "at most {}", "maximum"),
+    "multiple_of": _Kind(_is_multiple, "a multiple of {}", "multipleOf"),
+    "min_length": _Kind(lambda value, n: len(value) >= n, "of length at least {}", "min"),
+    "max_length": _Kind(lambda value, n: len(value) <= n, "of length at most {}", "max"),
+    "pattern": _Kind(lambda value, regex: regex.search(value), "matching {}", "pattern"),
+    "tz": _Kind(_has_offset_as_asked, "{} a UTC offset"),
+    "predicate": _Kind(lambda value, test: test(value), "passing the check {}"),
+    "strict": _Kind(lambda value, on: True, ""),
 }
-RULE_NAMES = tuple(name for name in _RULES if name not in ("predicate", "strict"))
+RULE_NAMES = tuple(name for name in _KINDS if name not in ("predicate", "strict"))
+_SAME_IN_EVERY_LIBRARY = {"gt", "ge", "lt", "le", "min_length", "max_length", "pattern", "strict"}
 _LENGTH_UNITS = {"string": "Length", "array": "Items", "object": "Properties"}
 _NUMBERS = (int, float, Decimal)
 
 
-def constrain(node: Node, rules: Sequence[Rule]) -> Node:
-    """Put rules on a type, or on each member of a union that they can apply to."""
+def constrain(node: Node, rules: Sequence[Rule], is_checked_again: bool = False) -> Node:
+    """Put rules on a type, or on each member of a union that they can apply to.
+
+    `is_checked_again` says that the model which holds the value knows these rules too.
+    """
     if not rules:
         return node
     if isinstance(node, Nullable):
-        return Nullable(constrain(node.inner, rules))
+        return Nullable(constrain(node.inner, rules, is_checked_again))
     if isinstance(node, Described):
-        return Described(constrain(node.inner, rules), node.keywords)
+        return Described(constrain(node.inner, rules, is_checked_again), node.keywords)
     members = node.children if isinstance(node, Union) else [node]
     for name, limit in rules:
         if not any(_applies((name, limit), member) for member in members):
@@ -72,15 +89,16 @@ def constrain(node: Node, rules: Sequence[Rule]) -> Node:
         return Union([constrain(m, [r for r in rules if _applies(r, m)]) for m in members])
     if isinstance(node, Constrained):
         return Constrained(node.inner, [*node.rules, *rules])
-    return Constrained(node, rules)
+    is_ordinary = all(name in _SAME_IN_EVERY_LIBRARY for name, _ in rules)
+    return Constrained(node, rules, is_checked_again and is_ordinary)
 
 
 def _applies(rule: Rule, node: Node) -> bool:
     name, limit = rule
-    shape = core(node)
-    cls: Any = shape.cls if isinstance(shape, Scalar) else None
-    if isinstance(node, Converted) and node.cls is not None and cls is not None:
-        cls = cls if issubclass(node.cls, cls) else None
+    shape = shape_of(node)
+    cls = shape.cls if isinstance(shape, Scalar) else None
+    if cls and isinstance(node, Converted) and node.cls and not issubclass(node.cls, cls):
+        cls = None  # such as a Path, which is made from a string but has no length
     if name in ("min_length", "max_length"):
         return isinstance(shape, Array | Tuple | Map) or cls in (str, bytes, bytearray)
     if name == "pattern":
@@ -97,37 +115,19 @@ def _applies(rule: Rule, node: Node) -> bool:
 class Constrained(Wrapper):
     """A type with rules. msgspec enforces them where it can."""
 
-    def __init__(self, inner: Node, rules: Sequence[Rule]) -> None:
+    def __init__(self, inner: Node, rules: Sequence[Rule], is_checked_again: bool = False) -> None:
         super().__init__(inner)
-        cls = getattr(core(inner), "cls", None)
+        cls = getattr(shape_of(inner), "cls", None)
         self.rules = [(name, _as_limit(name, limit, cls)) for name, limit in rules]
-        self._is_strict = any(name == "strict" for name, _ in rules)
-        words = ", ".join(filter(None, map(_word, self.rules)))
-        self.expected = f"{inner.expected} ({words})" if words else inner.expected
-        self._meta = self._as_meta()
+        self.is_checked_again = is_checked_again
+        self.is_strict = any(name == "strict" for name, _ in rules)
+        self._tests = [(_KINDS[name].holds, limit) for name, limit in self.rules]
+        words = ", ".join(filter(None, map(_in_words, self.rules)))
+        if words:
+            self.expected = f"{inner.expected} ({words})"
+        self._meta = _as_meta(inner, self.rules)
         if self._meta is not None:
             self.wire = Annotated[float if inner is FLOAT else inner.wire, self._meta]
-
-    def _as_meta(self) -> msgspec.Meta | None:
-        inner, rules = self.inner, dict(self.rules)
-        keeps_length = isinstance(inner, Array | Map) and inner.make in (list, tuple, dict)
-        if not (keeps_length or inner in (STRING, INTEGER, FLOAT)) or len(rules) < len(self.rules):
-            return None
-        if regex := rules.get("pattern"):
-            if regex != re.compile(regex.pattern if isinstance(regex, re.Pattern) else ""):
-                return None  # it has flags, or another engine
-            rules["pattern"] = regex.pattern
-        if inner is FLOAT:
-            if "multiple_of" in rules:
-                return None
-            rules = {key: FINITE[key] for key in FINITE if key[0] + "t" not in rules} | rules
-        try:
-            meta = msgspec.Meta(**rules)
-            if inner is INTEGER:  # which takes only bounds that are 64-bit integers
-                msgspec.json.Decoder(Annotated[int, meta])
-        except (TypeError, ValueError):
-            return None
-        return meta if inner is not INTEGER or set(map(type, rules.values())) == {int} else None
 
     @property
     def wire_is_exact(self) -> bool:
@@ -136,49 +136,83 @@ class Constrained(Wrapper):
     def is_json(self) -> bool:
         return self._meta is not None and self.inner.is_json()
 
-    def _holds(self, value: Any) -> bool:
-        try:
-            return all(_RULES[name][0](value, limit) for name, limit in self.rules)
-        except REJECTIONS:  # such as a naive time against an aware bound
-            return False
-
-    def _checked(self, value: Any) -> Any:
-        return value if self._holds(value) else decline(value)
+    def _checked(self, value: object) -> object:
+        """The value, if every rule holds. A test may also raise, as on a naive time."""
+        for holds, limit in self._tests:
+            if not holds(value, limit):
+                raise ValueError("a constraint does not hold")
+        return value
 
     def build(self, value: str, source: Source) -> str:
         built = self.inner.build(value, source)
-        return built if self._meta is not None else f"{source.constant(self._checked)}({built})"
+        if self._meta is not None:
+            return built
+        return f"{source.constant(self._checked)}({built})"
 
-    def read(self, value: Any, walk: Walk) -> Any:
+    def read(self, value: Any, reading: Reading) -> Any:
         try:
-            result = self.inner.read(value, walk.exact if self._is_strict else walk)
+            result = self.inner.read(value, reading.exact if self.is_strict else reading)
         except Invalid as invalid:
-            if invalid.faults[0].path or invalid.faults[0].expected != self.inner.expected:
+            first = invalid.faults[0]
+            if first.path or first.expected != self.inner.expected:
                 raise
-        else:
-            if self._holds(result):
-                return result
-        raise Invalid([Fault("invalid", (), self.expected, found(value))])
+            raise Invalid([self.mismatch(value)]) from None  # which also names the rules
+        try:
+            return self._checked(result)
+        except REJECTIONS:
+            raise Invalid([self.mismatch(value)]) from None
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
-        schema, notes = dict(render(self.inner)), []
+    def schema(self, render: Renderer) -> Schema:
+        schema, notes = render(self.inner), []
         for name, limit in self.rules:
-            keyword, kind = _RULES[name][2], schema.get("type", "")
-            if name.endswith("length"):
-                unit = None if "contentEncoding" in schema else _LENGTH_UNITS.get(kind)
-                keyword = keyword + unit if unit else ""
-            elif name != "pattern" and kind not in ("integer", "number"):
-                keyword = ""
+            keyword = _keyword(name, schema)
             if name == "tz" and not limit:
                 schema.pop("format", None)  # which would call for an offset
-            if keyword and keyword in schema:
+            if keyword in schema:
                 schema["allOf"] = [*schema.get("allOf", ()), {keyword: _as_json(limit)}]
             elif keyword:
                 schema[keyword] = _as_json(limit)
-            elif word := _word((name, limit)):
-                notes.append(word)
+            elif words := _in_words((name, limit)):
+                notes.append(words)
         self.note = ", ".join(notes)
         return add_note(schema, self.note) if notes else schema
+
+
+def _keyword(name: str, schema: Schema) -> str:
+    """The keyword for a rule in this schema; empty if it can be said only in words."""
+    keyword, kind = _KINDS[name].keyword, str(schema.get("type"))
+    if name in ("min_length", "max_length"):
+        has_length = kind in _LENGTH_UNITS and "contentEncoding" not in schema
+        return keyword + _LENGTH_UNITS[kind] if has_length else ""
+    return keyword if name == "pattern" or kind in ("integer", "number") else ""
+
+
+def _as_meta(inner: Node, rules: Sequence[Rule]) -> msgspec.Meta | None:
+    """The rules for msgspec; None unless it would enforce them all, and exactly."""
+    limits = dict(rules)
+    if len(limits) < len(rules):
+        return None
+    if inner is INTEGER:
+        if not all(type(limit) is int and abs(limit) < 2**63 - 1 for limit in limits.values()):
+            return None
+    elif inner is FLOAT:
+        if "multiple_of" in limits:
+            return None
+        if "gt" not in limits:
+            limits.setdefault("ge", FINITE["ge"])
+        if "lt" not in limits:
+            limits.setdefault("le", FINITE["le"])
+    elif inner is STRING:
+        if regex := limits.get("pattern"):
+            if not isinstance(regex, re.Pattern) or regex.flags != re.UNICODE:
+                return None
+            limits["pattern"] = regex.pattern
+    elif not (isinstance(inner, Array | Map) and inner.make in (list, tuple, dict)):
+        return None  # a set may be shorter than the array that it was made from
+    try:
+        return msgspec.Meta(**limits)
+    except (TypeError, ValueError):
+        return None
 
 
 def _as_limit(name: str, limit: Any, cls: object) -> Any:
@@ -200,7 +234,7 @@ def _as_json(limit: Any) -> Any:
     return limit.pattern if hasattr(limit, "pattern") else msgspec.to_builtins(limit)
 
 
-def _word(rule: Rule) -> str:
+def _in_words(rule: Rule) -> str:
     name, limit = rule
     if name == "tz":
         limit = "with" if limit else "without"
@@ -210,4 +244,4 @@ def _word(rule: Rule) -> str:
         limit = _as_json(limit)
     elif not isinstance(limit, _NUMBERS):
         limit = quote(_as_json(limit))
-    return _RULES[name][1].format(limit).strip()
+    return _KINDS[name].wording.format(limit).strip()

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 
+class Slot(NamedTuple):
+    """The wire type of one key and, unless the key must be there, what stands for its absence."""
+
+    wire: Any
+    absent: object = msgspec.NODEFAULT
+
+
 class Mirror:
-    """Made from each key's wire type and, unless the key must be there, the value for its absence.
+    """A Struct class whose attributes have synthetic names, so that no key is ever compiled."""
 
-    Its attributes have synthetic names, so that no key appears in generated code.
-    """
-
-    def __init__(self, slots: Mapping[str, tuple[Any, ...]], array_like: bool = False) -> None:
-        self._slots = slots
+    def __init__(self, slots: Mapping[str, Slot], array_like: bool = False) -> None:
+        self.slots = slots
         self._names = {key: f"f{at}" for at, key in enumerate(slots)}
-        fields: list[Any] = [(self._names[key], *slot) for key, slot in slots.items()]
         self.cls = msgspec.defstruct(
             "Mirror",
-            fields,
+            [(self._names[key], slot.wire, slot.absent) for key, slot in slots.items()],
             rename={name: key for key, name in self._names.items()},
             forbid_unknown_fields=True,
             array_like=array_like,
@@ -31,6 +34,3 @@ class Mirror:
     def access(self, value: str, key: str) -> str:
         """An expression for what a decoded mirror holds under a key."""
         return f"{value}.{self._names[key]}"
-
-    def absent(self, key: str) -> Any:
-        return self._slots[key][-1]

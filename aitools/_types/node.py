@@ -3,33 +3,19 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from .._core.conversion_options import Schema
-from .._core.errors import ArgumentError
-from .._core.faults import Fault, clip, found
-from .._core.json import SCALARS, Number, parse
+from .._core.faults import Fault, found
+from .._core.json import SCALARS, Number
 from .._core.lazy import cached_property
 from .._core.source import Source
-from .._results.simplify import simplify
-
-MISFIT: Any = object()
-"""What `take` and `mend` return for a value that is not this node's kind of thing at all."""
-
-REJECTIONS = (ValueError, TypeError, AssertionError)
-"""What a constructor or validator raises to refuse a value. Anything else is its own bug."""
+from .reading import NO_MATCH, Invalid, Reading
 
 _JSON_CLASSES = SCALARS | {dict, list, Number}
-
-
-class Invalid(Exception):
-    """A value's faults, with paths relative to it."""
-
-    def __init__(self, faults: list[Fault]) -> None:
-        self.faults = faults
 
 
 class Tier(enum.IntEnum):
@@ -48,56 +34,14 @@ class Tier(enum.IntEnum):
     ANYTHING = enum.auto()
 
 
-class Walk:
-    """The rules and the memory of one careful reading of a call's arguments."""
+class Rank(NamedTuple):
+    """The order of preference in a union. It must not depend on the declared order."""
 
-    __slots__ = ("_exact", "drop", "enc_hook", "memo", "repair", "round_trip")
-
-    def __init__(
-        self,
-        repair: bool = False,
-        drop: bool = False,
-        round_trip: bool = False,
-        enc_hook: Callable[[Any], Any] | None = None,
-    ) -> None:
-        self.repair = repair
-        self.drop = drop
-        self.round_trip = round_trip
-        self.enc_hook = enc_hook
-        # By id, with the value kept alive. Without it, nested unions take exponential time.
-        self.memo: dict[Any, tuple[Any, Any]] = {}
-        self._exact: Walk | None = None
-
-    @property
-    def exact(self) -> Walk:
-        """A walk that takes only what already fits."""
-        if not (self.repair or self.drop or self.round_trip):
-            return self
-        if self._exact is None:
-            self._exact = Walk()
-        return self._exact
-
-    def decoded(self, text: Any) -> Any:
-        """The JSON value that a string or a `Raw` holds, else `MISFIT`."""
-        if id(text) not in self.memo:
-            try:
-                self.memo[id(text)] = text, parse(text, self.repair)
-            except ValueError:
-                self.memo[id(text)] = text, MISFIT
-        return self.memo[id(text)][1]
-
-    def as_json(self, value: Any) -> Any:
-        """One level of the round trip, so that NaN and live objects further in are not lost."""
-        if type(value) is msgspec.Raw:
-            return self.decoded(value)
-        # Bytes would turn into base64, which is not the text that anyone meant.
-        if not self.round_trip or isinstance(value, bytes | bytearray | memoryview):
-            return MISFIT
-        try:
-            simple = MISFIT if isinstance(value, Iterator) else simplify(value, self.enc_hook)
-        except (TypeError, ValueError):
-            return MISFIT
-        return list(simple) if isinstance(simple, Iterator) else simple
+    tier: Tier
+    size: int = 0
+    children: tuple[Rank, ...] = ()
+    expected: str = ""
+    class_name: str = ""
 
 
 class Renderer(Protocol):
@@ -109,41 +53,57 @@ class Renderer(Protocol):
     def adopt(self, schema: Schema) -> Schema:
         """A schema from elsewhere, with its `$defs` moved to the root."""
 
-    def default(self, node: Node, value: Any) -> Any:
-        """A default as JSON, or `MISFIT` if the model could not send it."""
+    def default(self, node: Node, value: object) -> object:
+        """A default as JSON, or `NO_MATCH` if the model could not send it."""
+
+
+class WrongShape(ValueError):
+    """From `Node.load`: the value is not of the node's wire type, and nothing has been built."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
 
 
 class Node:
     """One type, in three views that agree.
 
     The fast path: msgspec decodes strictly to `wire`, and the expression from `build` makes the
-    user's value of that. Any exception there only means "read it carefully".
+    user's value of that. Any of `FAST_PATH_EXITS` there only means "read it carefully".
+
     The careful path: `read` takes parsed JSON or live objects, repairs, and finds every fault.
-    The schema: `refine` adjusts what msgspec says of `wire`.
+
+    The schema: `schema` writes it.
     """
 
     wire: Any = Any
+    """The type that msgspec decodes to. `Any` means that it parses without a type."""
     accepts: frozenset[type] = frozenset()
     """The classes of parsed JSON that can fit; empty if any can."""
     children: Sequence[Node] = ()
     tier = Tier.ANYTHING
     expected = "any JSON value"
+    """What fits, in words for the model."""
     nullable = False
     is_key = False
-    is_drafted = False
-    """Whether `refine` starts from msgspec's schema of a wire type made for this node."""
-    needs_text = False
-    """Whether the fast path is right only when it decodes this node straight from JSON text."""
-    has_foreign_objects = False
-    """Whether its schema has objects that something else reads, without repair."""
+    """Whether this is the key of a map, and so is spelt as a string whatever its type."""
+    needs_digits = False
+    """Whether a number must be read as it was written, which a parsed float no longer tells."""
+    holds_time = False
+    """Whether this has a time of day, whose fraction msgspec would round and not cut."""
     runs_user_code = False
     """Whether a constructor, a validator or a hook has a say in the value."""
     recursive_name: str | None = None
+    """For a type that holds itself, its name in the schema's `$defs`."""
 
     @property
     def wire_is_exact(self) -> bool:
         """Whether msgspec, given `wire`, enforces all that this node adds to the schema."""
         return self.wire is not Any
+
+    @property
+    def null_means_default(self) -> bool:
+        """Whether, with repair on, null for any optional key of this node is as good as absence."""
+        return True
 
     def build(self, value: str, source: Source) -> str:
         """An expression for the user's value, given the name of the decoded wire value."""
@@ -158,126 +118,77 @@ class Node:
         """Whether `to_builtins` of the wire value, which is done in C, is the user's value."""
         return False
 
-    def take(self, value: Any, walk: Walk) -> Any:
-        """The user's value if `value` fits as it is. Raises `Invalid` for faults inside it."""
-        raise NotImplementedError
-
-    def mend(self, value: Any, walk: Walk) -> Any:
-        """Repair a value that does not fit. For every type: JSON sent inside a string."""
-        decoded = walk.decoded(value) if type(value) is str else MISFIT
-        if decoded is MISFIT or type(decoded) is str:
-            return MISFIT
-        result = self.take(decoded, walk)
-        return self.mend(decoded, walk) if result is MISFIT else result
-
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
-        """This node's schema, given msgspec's for its wire type."""
-        return schema
-
-    def read(self, value: Any, walk: Walk) -> Any:
-        """The user's value. Raises `Invalid`."""
-        result = self.take(value, walk)
-        if result is MISFIT and type(value) not in _JSON_CLASSES:
-            if (simple := walk.as_json(value)) is not MISFIT:
-                return self.read(simple, walk)
-        elif result is MISFIT and walk.repair:
-            result = self.mend(value, walk)
-        if result is MISFIT:
-            raise Invalid([self.misfit(value)])
-        return result
-
-    def misfit(self, value: Any) -> Fault:
-        return Fault("invalid", (), self.expected, found(value))
-
-    @property
-    def rank(self) -> tuple[Any, ...]:
-        """The order of preference in a union, which must not depend on the declared order."""
-        return self.tier, len(self.children), [child.rank for child in self.children], self.expected
-
     @cached_property
     def is_plain(self) -> bool:
         """Whether the wire value is already the user's value."""
-        return self.build("x", Source()) == "x"
+        return self.build("value", Source()) == "value"
 
     @cached_property
-    def load(self) -> Callable[[Any], Any]:
-        """The fast path for a value that msgspec has parsed without a type."""
-        if any(node.needs_text for node in self.descendants()):
-            return decline
-        source = Source(convert=msgspec.convert, wire=self.wire, Misfit=Misfit)
-        text = _LOAD.format(built=self.build("value", source), options=self.convert_options)
-        return source.define(text, "load")  # type: ignore[no-any-return]
+    def builder(self) -> Callable[[Any], Any]:
+        """`build`, as a function."""
+        return compile_expression(self.build)
 
-    @cached_property
-    def convert_options(self) -> str:
-        """The keywords that `msgspec.convert` needs for this type, as code. They cost time."""
-        return ", str_keys=True" * any(node.is_key for node in self.descendants())
+    def load(self, parsed: object) -> Any:
+        """The fast path for a value that has been parsed without a type."""
+        try:
+            value = msgspec.convert(parsed, self.wire, str_keys=True)
+        except msgspec.ValidationError:
+            raise WrongShape(parsed) from None
+        return value if self.is_plain else self.builder(value)
+
+    def read(self, value: Any, reading: Reading) -> Any:
+        """The user's value, by the careful path. Raises `Invalid`."""
+        result = self.accept(value, reading)
+        if result is not NO_MATCH:
+            return result
+        if type(value) not in _JSON_CLASSES:
+            simple = reading.as_json(value)
+            if simple is not NO_MATCH:
+                return self.read(simple, reading)
+        elif reading.repair:
+            result = self.repair(value, reading)
+        if result is NO_MATCH:
+            raise Invalid([self.mismatch(value)])
+        return result
+
+    def accept(self, value: Any, reading: Reading) -> Any:
+        """The user's value if `value` fits as it is. Raises `Invalid` for faults inside it."""
+        raise NotImplementedError
+
+    def repair(self, value: Any, reading: Reading) -> Any:
+        """Repair a value that does not fit. For every type: JSON sent inside a string."""
+        if type(value) is not str or not reading.holds_json(value):
+            return NO_MATCH
+        decoded = reading.decoded(value)
+        result = self.accept(decoded, reading)
+        return self.repair(decoded, reading) if result is NO_MATCH else result
+
+    def mismatch(self, value: object) -> Fault:
+        """The fault for a value that is not this kind of thing."""
+        return Fault("invalid", (), self.expected, found(value))
+
+    def schema(self, render: Renderer) -> Schema:
+        """This node's JSON Schema, as a dict that the caller may change."""
+        return {}
+
+    @property
+    def rank(self) -> Rank:
+        children = tuple(child.rank for child in self.children)
+        return Rank(self.tier, len(children), children, self.expected)
 
     def descendants(self) -> list[Node]:
         """This node and every node under it, once each."""
         nodes: list[Node] = [self]
         seen = {self}
         for node in nodes:
-            fresh = [child for child in dict.fromkeys(node.children) if child not in seen]
-            seen.update(fresh)
-            nodes += fresh
+            for child in node.children:
+                if child not in seen:
+                    seen.add(child)
+                    nodes.append(child)
         return nodes
 
 
-class Misfit(Exception):
-    """From `load`: the value is not of the node's wire type, and nothing has been built."""
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-
-_LOAD = """\
-def load(parsed):
-    try:
-        value = convert(parsed, wire{options})
-    except ValueError:
-        raise Misfit(parsed) from None
-    return {built}
-"""
-
-
-def decline(value: object) -> Any:
-    """Leave the fast path."""
-    raise LookupError
-
-
-def construct(make: Callable[[Any], Any], value: Any) -> Any:
-    """Run the user's constructor or validator, turning its refusal into faults."""
-    try:
-        return make(value)
-    except ArgumentError as error:
-        raise Invalid([*error.faults] or [Fault("invalid", detail=str(error))]) from error
-    except REJECTIONS as error:
-        if type(error).__module__.startswith("pydantic_core"):
-            raise Invalid(_pydantic_faults(error, value)) from error
-        # attrs passes the attribute and the value after the message.
-        message = error.args[0] if error.args and isinstance(error.args[0], str) else "not accepted"
-        raise Invalid([Fault("invalid", detail=clip(message, 300))]) from error
-
-
-def _pydantic_faults(error: Any, given: Any) -> list[Fault]:
-    if not hasattr(error, "errors"):
-        return [Fault("invalid", detail=clip(str(error), 300))]
-    faults = []
-    for item in error.errors(include_url=False, include_input=False)[:20]:
-        # pydantic's path also names the members of unions; keep the steps that the model sent.
-        path, inside = [], given
-        for step in item["loc"]:
-            if step in (
-                range(len(inside))
-                if type(inside) is list
-                else inside
-                if type(inside) is dict
-                else ()
-            ):
-                path.append(step)
-                inside = inside[step]
-        path += item["loc"][-1:] if item["type"] == "missing" else []
-        message = item["msg"].removeprefix("Value error, ").partition(" or instance of ")[0]
-        faults.append(Fault("invalid", tuple(path), detail=clip(message, 300)))
-    return faults
+def compile_expression(write: Callable[[str, Source], str]) -> Callable[[Any], Any]:
+    """A function of one value, from what writes an expression of that value."""
+    source = Source()
+    return source.define(f"def build(value):\n    return {write('value', source)}\n", "build")

@@ -6,57 +6,37 @@ import copy
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import repeat, starmap
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import msgspec
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import MAX_FAULTS, Fault, clip, listing
-from .._core.json import SCALARS
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import add_note
 from .._signature.docstrings import Docstring
-from .containers import Array, Map, with_positions
+from .containers import Array, Map, positional_schema
+from .fields import OMITTED, REQUIRED, Field, spelling
 from .mirror import Mirror
-from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
-from .wrappers import Described, Nullable, describe, means_null, widen
-
-REQUIRED: Any = object()
-OMITTED: Any = object()
-"""The default of a field that may be absent, and then is not passed at all."""
+from .node import Node, Rank, Renderer, Tier
+from .reading import NO_MATCH, Invalid, Reading, check_text, construct
+from .wrappers import means_null, takes_free_text
 
 _MAX_UNKNOWN_KEYS = 10
+_find_forbidden_character = re.compile(r'["\\\x00-\x1f]').search
 
-
-class Field(msgspec.Struct):
-    """One field: `name` to the constructor, `key` to the model."""
-
-    name: str
-    key: str
-    node: Node
-    default: Any = REQUIRED
-    factory: Callable[[], Any] | None = None
-    shown: Any = MISFIT
-    """The default to show, where that is not `default`."""
-    about: str = ""
-    """The name that a docstring uses, where that is not `name`."""
-    positional: bool = False
-    hooked: bool = False
-    """Whether a bind hook reads this key for itself, unconverted and unrepaired."""
-
-    @property
-    def required(self) -> bool:
-        return self.default is REQUIRED and self.factory is None
+BuildPart: TypeAlias = Callable[[Node, str, Source], str]
+"""Writes the expression for one field's value, as `Node.build` does."""
 
 
 class Record(Node):
     """An object that msgspec decodes to a mirror Struct, which refuses unknown keys.
 
     Args:
+        docs: Gives the docstring. It is parsed only when a schema is wanted.
         cls: The class whose live instances pass as they are.
         make: Builds the value from a dict of the fields; None to call `cls` with them.
         extra: The type of any other key, if other keys are allowed.
@@ -80,29 +60,56 @@ class Record(Node):
         array_like: bool = False,
         null_is_default: bool = False,
     ) -> None:
-        self.fields = fields
         self.docs = docs
         self.cls = cls
         self.runs_user_code = cls is not None
         self.make = make
         self.extra = extra
         self.hidden = hidden
-        self.array_like = self.is_drafted = array_like
-        self.by_key = {field.key: field for field in fields}
+        self.array_like = array_like
+        self.accepts = Array.accepts if array_like else Map.accepts
+        self._null_is_default = null_is_default
+        self._set_fields(fields)
         if len(self.by_key) < len(fields):
             raise DefinitionError("two fields have the same name for the model; rename one")
-        self.accepts = (Array if array_like else Map).accepts
-        self.children = [field.node for field in fields] + ([extra] if extra else [])
-        # The mirror refuses the other keys, so in a union a later member could take them.
-        self.needs_text = extra is not None
-        self._null_is_default = null_is_default
-        if re.search(r'["\\\x00-\x1f]', "".join(self.by_key)):
+        if _find_forbidden_character("".join(self.by_key)):
             raise DefinitionError("a key may hold no quote, backslash or control character")
+
+    def _set_fields(self, fields: Sequence[Field]) -> None:
+        self.fields = fields
+        self.by_key = {field.key: field for field in fields}
+        self.children = [field.node for field in fields]
+        if self.extra is not None:
+            self.children.append(self.extra)
+
+    def with_fields(self, fields: Sequence[Field]) -> Self:
+        """A record that is built in the same way, from other fields."""
+        record = object.__new__(type(self))
+        for name, value in vars(self).copy().items():
+            if not isinstance(getattr(type(self), name, None), cached_property):
+                setattr(record, name, value)
+        record.recursive_name = None
+        record._set_fields(fields)
+        return record
+
+    def requiring(self, keys: set[str]) -> Self:
+        """This record, with no default for these keys."""
+        fields = list(self.fields)
+        for at, field in enumerate(fields):
+            if field.key in keys:
+                fields[at] = replace(field, default=REQUIRED, factory=None, shown=NO_MATCH)
+        return self.with_fields(fields)
+
+    def with_mirror(self, mirror: Mirror) -> Self:
+        """This record, built from another mirror that has its keys."""
+        record = copy.copy(self)
+        record.mirror = mirror
+        return record
 
     @cached_property
     def mirror(self) -> Mirror:
         # For a function's parameters, not until it is called: most listed tools never are.
-        slots = {field.key: _slot(field, self._null_is_default) for field in self.fields}
+        slots = {field.key: field.slot(self._null_is_default) for field in self.fields}
         return Mirror(slots, self.array_like)
 
     @property
@@ -116,228 +123,229 @@ class Record(Node):
         return f"an object with the keys {listing(self.by_key)}" if self.fields else "an object"
 
     @property
-    def rank(self) -> tuple[Any, ...]:
-        return *super().rank, getattr(self.cls, "__qualname__", "")
+    def rank(self) -> Rank:
+        return super().rank._replace(class_name=getattr(self.cls, "__qualname__", ""))
 
-    def requiring(self, keys: set[str]) -> Self:
-        """This record, with no default for these keys."""
-        bare: dict[str, Any] = {"default": REQUIRED, "factory": None, "shown": MISFIT}
-        record = copy.copy(self)
-        record.fields = [replace(f, **bare) if f.key in keys else f for f in self.fields]
-        record.by_key = {field.key: field for field in record.fields}
-        record.recursive_name = None
-        vars(record).pop("mirror", None)
-        return record
+    @property
+    def optional_keys(self) -> list[Field]:
+        """The fields whose keys may be left out of the object."""
+        return [field for field in self.fields if not (field.required or self.array_like)]
 
-    def reading(self, mirror: Mirror) -> Self:
-        """This record, built from another mirror that has its keys."""
-        record = copy.copy(self)
-        record.mirror = mirror
-        return record
-
-    def build_field(self, field: Field, value: str, source: Source) -> str:
-        """An expression for one field of a decoded mirror, or for its default."""
-        absent, value = self.mirror.absent(field.key), self.mirror.access(value, field.key)
-        built = field.node.build(value, source)
-        if (field.required and not field.hooked) or (absent is field.default and built == value):
-            return built
-        default = source.constant(OMITTED if field.hooked else field.default)
-        if field.factory is not None:
-            default = f"{source.constant(field.factory)}()"
-        return f"({default} if {value} is {source.constant(absent)} else {built})"
-
-    def _has_json_fields(self) -> bool:
+    @property
+    def null_means_default(self) -> bool:
         return all(
+            not field.hooked and (field.defaults_to_null or not field.node.nullable)
+            for field in self.optional_keys
+        )
+
+    def is_json(self) -> bool:
+        return self.make is dict and all(
             field.name == field.key
             and (field.required or field.default is OMITTED)
             and field.node.is_json()
             for field in self.fields
         )
 
-    def is_json(self) -> bool:
-        return self.make is dict and self._has_json_fields()
-
-    def _arguments(self, value: str, source: Source) -> list[tuple[str | None, str]]:
-        return [
-            (None if field.positional else field.name, self.build_field(field, value, source))
-            for field in self.fields
-            if field.name
-        ]
-
     def build(self, value: str, source: Source) -> str:
         if self.make is None:
             return source.call(source.constant(self.cls), self._arguments(value, source))
-        if self.is_json():
+        has_gaps = any(field.default is OMITTED for field in self.fields)
+        if has_gaps and self.is_json():
             return f"{source.constant(msgspec.to_builtins)}({value})"
-        entries = []
-        for field in self.fields:
-            name, item = source.constant(field.name), self.mirror.access(value, field.key)
-            if field.default is OMITTED:
-                present = f"{{{name}: {field.node.build(item, source)}}}"
-                absent = f"{item} is {source.constant(UNSET)}"
-                entries.append(f"**({source.constant({})} if {absent} else {present})")
-            else:
-                entries.append(f"{name}: {self.build_field(field, value, source)}")
-        built = f"{{{', '.join(entries)}}}"
+        built = self.build_dict(value, source)
         return built if self.make is dict else f"{source.constant(self.make)}({built})"
 
     def build_each(self, values: str, source: Source) -> str:
         if self.is_json():
-            return self.build(values, source)
-        cls, is_ordinary = self.cls, type(self.cls) is type
-        if self.make is not None or not is_ordinary or cls.__new__ is not object.__new__:
+            return f"{source.constant(msgspec.to_builtins)}({values})"
+        cls = self.cls
+        if self.make is not None or not _is_made_the_usual_way(cls):
             return super().build_each(values, source)
-        # What calling the class would do, without leaving the interpreter's loop for each item.
+        # Calling a class starts the interpreter anew for `__init__`, which adds up over
+        # many items. So make blank instances in C and call `__init__` from here. It
+        # returns None, so `or` goes on to give the instance.
         blanks = source.constant(starmap(object.__new__, repeat((cls,))))
-        item, new = source.variable(), source.variable()
-        arguments = [(None, new), *self._arguments(item, source)]
+        item, instance = source.variable(), source.variable()
+        arguments = [(None, instance), *self._arguments(item, source)]
         init = source.call(source.constant(cls.__init__), arguments)
-        return f"[{new} for {item}, {new} in zip({values}, {blanks}) if {init} is None]"
+        return f"[{init} or {instance} for {item}, {instance} in zip({values}, {blanks})]"
 
-    def take(self, value: Any, walk: Walk) -> Any:
-        if type(value) is not dict:
-            if self.cls is not None and isinstance(value, self.cls):
-                return value
-            if (
-                self.array_like
-                and isinstance(value, list | tuple)
-                and len(value) <= len(self.fields)
-            ):
-                return self._construct(dict(zip(self.by_key, value, strict=False)), walk)
-            if not isinstance(value, Mapping):
-                return MISFIT
-        return self._construct(value, walk) if walk.repair or not self.array_like else MISFIT
+    def build_field(
+        self, field: Field, mirror: str, source: Source, build: BuildPart | None = None
+    ) -> str:
+        """An expression for one field of a decoded mirror, or for its default."""
+        value = self.mirror.access(mirror, field.key)
+        absent = self.mirror.slots[field.key].absent
+        built = (build or _own_build)(field.node, value, source)
+        if absent is msgspec.NODEFAULT or (absent is field.default and built == value):
+            return built
+        if field.hooked:
+            default = source.constant(OMITTED)
+        elif field.factory is not None:
+            default = f"{source.constant(field.factory)}()"
+        else:
+            default = source.constant(field.default)
+        return f"({default} if {value} is {source.constant(absent)} else {built})"
 
-    def _construct(self, given: Mapping[Any, Any], walk: Walk) -> Any:
-        values = self.read_fields(given, walk)
-        return construct(self.make or self._call, values)
+    def build_dict(self, mirror: str, source: Source, build: BuildPart | None = None) -> str:
+        """An expression for a dict of the fields by name, without those that were omitted."""
+        entries = []
+        for field in self.fields:
+            name = source.constant(field.name)
+            if field.default is not OMITTED:
+                entries.append(f"{name}: {self.build_field(field, mirror, source, build)}")
+                continue
+            value = self.mirror.access(mirror, field.key)
+            entry = f"{{{name}: {(build or _own_build)(field.node, value, source)}}}"
+            is_absent = f"{value} is {source.constant(msgspec.UNSET)}"
+            entries.append(f"**({source.constant({})} if {is_absent} else {entry})")
+        return f"{{{', '.join(entries)}}}"
 
-    def _call(self, values: dict[str, Any]) -> Any:
+    def _arguments(self, mirror: str, source: Source) -> list[tuple[str | None, str]]:
+        return [
+            (None if field.positional else field.name, self.build_field(field, mirror, source))
+            for field in self.fields
+            if field.name
+        ]
+
+    def accept(self, value: object, reading: Reading) -> Any:
+        given: Mapping[Any, Any]
+        if type(value) is not dict and self.cls is not None and isinstance(value, self.cls):
+            return value
+        if isinstance(value, Mapping) and (reading.repair or not self.array_like):
+            given = value
+        elif self.array_like and isinstance(value, list | tuple) and len(value) <= len(self.fields):
+            given = dict(zip(self.by_key, value, strict=False))
+        else:
+            return NO_MATCH
+        return construct(self.make or self._call_class, self.read_fields(given, reading))
+
+    def _call_class(self, values: dict[str, Any]) -> Any:
         values.pop("", None)  # a Struct's tag
-        return self.cls(*[values.pop(f.name) for f in self.fields if f.positional], **values)
+        positional = [values.pop(field.name) for field in self.fields if field.positional]
+        return self.cls(*positional, **values)
 
-    def read_fields(self, given: Mapping[Any, Any], walk: Walk) -> dict[str, Any]:
+    def read_fields(self, given: Mapping[Any, Any], reading: Reading) -> dict[str, Any]:
         """The value of each field by name, then of any extra key. Raises with every fault."""
         faults: list[Fault] = []
         extras: dict[str, Any] = {}
         if not given.keys() <= self.by_key.keys():
-            given = self._sort_out_strangers(given, extras, faults, walk)
+            given, extras, faults = self._sort_out_unknown_keys(given, reading)
         values: dict[str, Any] = {}
         for field in self.fields:
-            value = given.get(field.key, MISFIT)
-            if value is not MISFIT:
+            if field.key in given:
+                value = given[field.key]
                 try:
-                    values[field.name] = field.node.read(value, walk)
+                    values[field.name] = field.node.read(value, reading)
                     continue
                 except Invalid as invalid:
-                    if field.required or not (walk.repair and means_null(value, walk)):
-                        faults += [fault.under(field.key) for fault in invalid.faults]
+                    can_be_null = reading.repair and not field.required
+                    if not (can_be_null and means_null(value, field.node, reading)):
+                        faults += _faults_of_field(field, value, invalid)
                         continue
-            if field.factory is not None:
-                values[field.name] = field.factory()
-            elif field.default is REQUIRED and not field.hooked:
+            if field.hooked or field.default is OMITTED:
+                continue
+            if field.required:
                 faults.append(Fault("missing", (field.key,), field.node.expected))
-            elif field.default is not OMITTED and not field.hooked:
+            elif field.factory is not None:
+                values[field.name] = field.factory()
+            else:
                 values[field.name] = field.default
         if faults:
             raise Invalid(faults[:MAX_FAULTS])
-        return values | extras if extras else values
+        return values | extras
 
     @cached_property
-    def _reserved(self) -> set[str]:
-        return {*self.hidden, *(field.name for field in self.fields)}
+    def reserved(self) -> frozenset[str]:
+        """The names that cannot be extra keys, since they would reach a parameter or a field."""
+        return frozenset([*self.hidden, *(field.name for field in self.fields)])
 
     @cached_property
     def _by_spelling(self) -> dict[str, Field | None]:
+        """The field that each spelling may be repaired to; None where that would be a guess."""
         fields: dict[str, Field | None] = {}
         for field in self.fields:
             spelt = spelling(field.key)
             fields[spelt] = None if spelt in fields or field.hooked else field
         return fields
 
-    def _sort_out_strangers(
-        self, given: Mapping[Any, Any], extras: dict[str, Any], faults: list[Fault], walk: Walk
-    ) -> dict[str, Any]:
-        """Rename, keep, drop or refuse each key that is not a field's. Returns the fields' keys."""
+    def _field_meant_by(self, key: object, given: Mapping[Any, Any]) -> Field | None:
+        """The field that an unknown key is another spelling of."""
+        if not isinstance(key, str) or key in self.hidden:
+            return None
+        field = self._by_spelling.get(spelling(key))
+        if field is None or field.key in given:
+            return None
+        # Where other keys are welcome, one is renamed only if the call fails without that.
+        return field if field.required or self.extra is None else None
+
+    def _sort_out_unknown_keys(
+        self, given: Mapping[Any, Any], reading: Reading
+    ) -> tuple[dict[str, Any], dict[str, Any], list[Fault]]:
+        """Rename, keep, drop or refuse each key that is not a field's.
+
+        Returns what was sent for the fields, the values of the extra keys, and the faults.
+        """
         known = {key: given[key] for key in given if key in self.by_key}
-        renamed: set[str] = set()
+        extras: dict[str, Any] = {}
+        faults: list[Fault] = []
         for key in given:
             if key in self.by_key:
                 continue
             if len(faults) >= _MAX_UNKNOWN_KEYS:
                 faults.append(Fault("invalid", detail="there may be more wrong keys"))
                 break
-            is_text = isinstance(key, str)
-            twin = self._by_spelling.get(spelling(key)) if is_text else None
-            # Where other keys are welcome, one is renamed only if the call fails without that.
-            if twin and (
-                key in self.hidden or twin.key in given or (self.extra and not twin.required)
-            ):
-                twin = None
-            if twin and walk.repair and twin.key not in renamed:
-                renamed.add(twin.key)
-                known[twin.key] = given[key]
-            elif self.extra and is_text and key not in self._reserved and not twin:
+            field = self._field_meant_by(key, given)
+            is_second_spelling = field is not None and field.key in known
+            can_be_extra = field is None and isinstance(key, str) and key not in self.reserved
+            if field is not None and reading.repair and not is_second_spelling:
+                known[field.key] = given[key]
+            elif can_be_extra and self.extra is not None:
                 try:
-                    extras[key] = self.extra.read(given[key], walk)
+                    extras[check_text(key)] = self.extra.read(given[key], reading)
                 except Invalid as invalid:
-                    faults += [fault.under(key) for fault in invalid.faults]
-            elif not walk.drop or (twin and twin.key in renamed):
-                word = key if is_text else clip(str(key))
+                    faults += invalid.under(key)
+            elif is_second_spelling or not reading.drop_unknown:
+                word = key if isinstance(key, str) else clip(str(key))
                 faults.append(Fault("unknown", (word,), allowed=tuple(self.by_key), sent=word))
-        return known
+        return known, extras, faults
 
-    def overlap(self, given: Mapping[Any, Any]) -> int:
+    def overlap(self, given: Collection[object]) -> int:
         """How many of the given keys are this record's, however they are spelt."""
         return sum(isinstance(key, str) and spelling(key) in self._by_spelling for key in given)
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         docs = self.docs()
-        properties = {field.key: _describe(field, docs, render) for field in self.fields}
+        properties = {field.key: field.schema(docs, render) for field in self.fields}
+        required = [field.key for field in self.fields if field.required]
         if self.array_like:
             # The names are all that tells the model what each position means.
-            named = [add_note(dict(item), key) for key, item in properties.items()]
-            schema = with_positions(schema, named)
+            named = [add_note(item, key) for key, item in properties.items()]
+            schema = positional_schema(named, len(required))
         else:
-            schema = {
-                "type": "object",
-                "properties": properties,
-                "required": [field.key for field in self.fields if field.required],
-                "additionalProperties": self.extra is not None and (render(self.extra) or True),
-            }
-        return schema | {"description": docs.description} if docs.description else schema
+            schema = {"type": "object", "properties": properties, "required": required}
+            schema["additionalProperties"] = False
+            if self.extra is not None:
+                schema["additionalProperties"] = render(self.extra) or True
+        if docs.description:
+            schema["description"] = docs.description
+        return schema
 
 
-def _slot(field: Field, null_is_default: bool) -> tuple[Any, ...]:
-    """A mirror field's type and, unless the key must be there, what stands for its absence."""
-    wire = field.node.wire
-    if field.hooked:
-        return wire, UNSET
-    if field.required:
-        return (wire,)
-    if null_is_default and not field.node.nullable and field.default is not OMITTED:
-        return widen(wire), None
-    if field.node.is_plain and type(field.default) in SCALARS:
-        return wire, field.default
-    return wire, UNSET
+def _is_made_the_usual_way(cls: Any) -> bool:
+    """Whether calling a class does no more than `object.__new__` and then `__init__`."""
+    return bool(cls.__new__ is object.__new__) and type(cls) is type
 
 
-def spelling(key: str) -> str:
-    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
+def _own_build(node: Node, value: str, source: Source) -> str:
+    return node.build(value, source)
 
 
-def _describe(field: Field, docs: Docstring, render: Renderer) -> Schema:
-    schema = dict(render(field.node))
-    text = docs.parameters.get(field.about or field.name) or docs.parameters.get(field.key)
-    node = field.node.inner if isinstance(field.node, Nullable) else field.node
-    if text and not any(
-        isinstance(layer, Described) and "description" in layer.keywords
-        for layer in (node, field.node)
-    ):
-        schema["description"] = describe(field.node, text)
-    default = field.default if field.shown is MISFIT else field.shown
-    if field.factory in (list, dict, set, tuple):
-        default = field.factory()
-    if (shown := render.default(field.node, default)) is not MISFIT:
-        schema["default"] = shown
-    return schema
+def _faults_of_field(field: Field, value: object, invalid: Invalid) -> list[Fault]:
+    """The faults in a field's value, seen from the record."""
+    first = invalid.faults[0]
+    # A word such as "N/A" is often a model's way of giving no value.
+    is_stray_word = type(value) is str and not first.path and not takes_free_text(field.node)
+    if is_stray_word and not field.required and first.expected:
+        return [replace(first, detail=f"{first.detail} (it can be left out)").under(field.key)]
+    return invalid.under(field.key)

@@ -1,30 +1,31 @@
-"""Strings, numbers, booleans, and the formatted strings that msgspec knows."""
+"""Strings, numbers and booleans."""
 
 from __future__ import annotations
 
 import math
-import re
 import sys
-import uuid
-from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
 import msgspec
 
 from .._core.conversion_options import Schema
+from .._core.faults import Fault
 from .._core.json import SCALARS, Number
+from .._core.lazy import cached_property
 from .._core.source import Source
-from .node import MISFIT, Node, Renderer, Tier, Walk, decline
+from .node import Node, Renderer, Tier
+from .reading import NO_MATCH, Invalid, NeedsCare, Reading, check_text
 
-FINITE = {"ge": -sys.float_info.max, "le": sys.float_info.max}
+FINITE: dict[str, Any] = {"ge": -sys.float_info.max, "le": sys.float_info.max}
 """Bounds that make msgspec refuse NaN and infinity in parsed input, at no cost."""
 
-_EXACT_FLOATS = 2**53
+_LARGEST_EXACT_FLOAT = 2**53
+_MAX_BITS_AS_TEXT = 1000
 
 
 class Scalar(Node):
-    """A value whose wire type is its own class."""
+    """A value of one class that msgspec knows."""
 
     def __init__(self, cls: type, tier: Tier, expected: str, *accepts: type) -> None:
         self.cls = self.wire = cls
@@ -35,8 +36,15 @@ class Scalar(Node):
     def is_json(self) -> bool:
         return self.cls in SCALARS
 
-    def take(self, value: Any, walk: Walk) -> Any:
-        return value if isinstance(value, self.cls) else MISFIT
+    def accept(self, value: object, reading: Reading) -> Any:
+        return value if isinstance(value, self.cls) else NO_MATCH
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return msgspec.json.schema(self.cls)
+
+    def schema(self, render: Renderer) -> Schema:
+        return dict(self._schema)
 
 
 class Null(Scalar):
@@ -44,139 +52,118 @@ class Null(Scalar):
 
 
 class String(Scalar):
-    def mend(self, value: Any, walk: Walk) -> Any:
+    def accept(self, value: object, reading: Reading) -> Any:
+        return check_text(value) if isinstance(value, str) else NO_MATCH
+
+    def repair(self, value: object, reading: Reading) -> Any:
         # Not a float: 1.10 has already lost a digit in any parsed input.
-        return str(value) if type(value) is int and value.bit_length() < 1000 else MISFIT
+        if type(value) is int and value.bit_length() < _MAX_BITS_AS_TEXT:
+            return str(value)
+        return NO_MATCH
 
 
 class Boolean(Scalar):
-    def mend(self, value: Any, walk: Walk) -> Any:
+    def repair(self, value: object, reading: Reading) -> Any:
         if type(value) is not str:
-            return MISFIT
-        return {"true": True, "false": False}.get(value.strip().lower(), MISFIT)
+            return NO_MATCH
+        return {"true": True, "false": False}.get(value.strip().lower(), NO_MATCH)
 
 
 class Integer(Scalar):
-    def take(self, value: Any, walk: Walk) -> Any:
-        return value if isinstance(value, int) and type(value) is not bool else MISFIT
+    def accept(self, value: object, reading: Reading) -> Any:
+        return value if isinstance(value, int) and type(value) is not bool else NO_MATCH
 
-    def mend(self, value: Any, walk: Walk) -> Any:
+    def repair(self, value: object, reading: Reading) -> Any:
         if not isinstance(value, float):
-            return super().mend(value, walk)
-        if not (value.is_integer() and abs(value) < _EXACT_FLOATS):
-            return MISFIT
-        # 7.0000000000000000001 is whole only as a float.
-        is_whole = type(value) is not Number or _as_decimal(value.text) == value
-        return int(value) if is_whole else MISFIT
+            return super().repair(value, reading)
+        if not value.is_integer() or abs(value) >= _LARGEST_EXACT_FLOAT:
+            return NO_MATCH
+        # 7.0000000000000000001 is an integer only as a float.
+        if type(value) is Number and _as_decimal(value.text) != value:
+            return NO_MATCH
+        return int(value)
 
 
 class Float(Scalar):
     def __init__(self) -> None:
         super().__init__(float, Tier.NUMBER, "a finite number", int, float)
-        self.wire = Annotated[float, msgspec.Meta(**FINITE)]  # type: ignore[call-overload]
+        self.wire = Annotated[float, msgspec.Meta(**FINITE)]
 
-    def take(self, value: Any, walk: Walk) -> Any:
-        is_exact = isinstance(value, int) or (walk.round_trip and isinstance(value, Decimal))
-        if type(value) is Number or (is_exact and type(value) is not bool):
+    def accept(self, value: Any, reading: Reading) -> Any:
+        if type(value) is bool:
+            return NO_MATCH
+        if isinstance(value, int | Number) or (reading.round_trip and isinstance(value, Decimal)):
             try:
                 value = float(value)
             except (OverflowError, ValueError):
-                return MISFIT
-        return value if isinstance(value, float) and math.isfinite(value) else MISFIT
-
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
-        return {key: item for key, item in schema.items() if item not in FINITE.values()}
+                return NO_MATCH
+        return value if isinstance(value, float) and math.isfinite(value) else NO_MATCH
 
 
 class ExactNumber(Scalar):
-    needs_text = True
+    """A `Decimal`. Its wire type has no float, since msgspec would not say if one was rounded."""
+
+    needs_digits = True
     wire_is_exact = False
 
+    def __init__(self) -> None:
+        expected = 'a finite number, like "12.50"'
+        super().__init__(Decimal, Tier.FROM_STRING, expected, str, int, float)
+        self.wire = str | int
+
     def build(self, value: str, source: Source) -> str:
-        return f"({value} if {value}.is_finite() else {source.constant(decline)}({value}))"
+        return f"{source.constant(_finite_decimal)}({value})"
 
     def build_each(self, values: str, source: Source) -> str:
-        finite = f"all(map({source.constant(Decimal.is_finite)}, {values}))"
-        return f"({values} if {finite} else {source.constant(decline)}({values}))"
+        return f"{source.constant(_finite_decimals)}({values})"
 
-    def take(self, value: Any, walk: Walk) -> Any:
+    def accept(self, value: Any, reading: Reading) -> Any:
         if type(value) is Number:
             value = _as_decimal(value.text)
-        elif type(value) in (str, int, float):
-            value = _as_decimal(repr(value) if type(value) is float else value)
-        return value if isinstance(value, Decimal) and value.is_finite() else MISFIT
+        elif type(value) is float:
+            value = decimal_from_float(value)
+        elif type(value) in (str, int):
+            value = _as_decimal(value)
+        return value if isinstance(value, Decimal) and value.is_finite() else NO_MATCH
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         # A string, because providers that parse the arguments would round a number.
-        return schema | {"pattern": r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,9})?$"}
+        return self._schema | {"pattern": r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,9})?$"}
 
 
-def _as_decimal(value: str | int) -> Any:
+def decimal_from_float(value: float) -> Decimal:
+    """The number that a parsed float was written as. Raises if parsing may have rounded it."""
+    is_short = abs(value) < 10**sys.float_info.dig and float(f"{value:.15g}") == value
+    if math.isfinite(value) and not is_short:
+        detail = "but as a number this has more digits than arrive safely"
+        raise Invalid([Fault("invalid", (), 'the number as a string, like "12.50"', detail)])
+    return Decimal(repr(value))
+
+
+def _as_decimal(value: str | int) -> Decimal | None:
     try:
         return Decimal(value)
     except ArithmeticError:
-        return MISFIT
+        return None
 
 
-class Formatted(Scalar):
-    """A string that msgspec parses. `iso` matches the looser forms left to `fromisoformat`."""
-
-    def __init__(
-        self, cls: type, tier: Tier, expected: str, format: str = "", iso: str = ""
-    ) -> None:
-        super().__init__(cls, tier, expected, str)
-        self._format = format
-        self._iso = iso
-
-    def take(self, value: Any, walk: Walk) -> Any:
-        if type(value) is not str:
-            return value if isinstance(value, self.cls) else MISFIT
-        try:
-            return msgspec.convert(value, self.cls)
-        except ValueError:
-            return MISFIT
-
-    def mend(self, value: Any, walk: Walk) -> Any:
-        if self.cls is timedelta and type(value) is str and (weeks := re.fullmatch(_WEEKS, value)):
-            return timedelta(weeks=int(weeks[1]))
-        # The pattern keeps out timestamps, some of which fromisoformat would read as dates.
-        if self._iso and type(value) is str and re.match(self._iso, value := value.strip()):
-            try:
-                return self.cls.fromisoformat(value)  # type: ignore[attr-defined]
-            except ValueError:
-                pass
-        return MISFIT
-
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
-        return {**schema, "format": self._format} if self._format else schema
+def _finite_decimal(value: str | int) -> Decimal:
+    number = Decimal(value)
+    if not number.is_finite():
+        raise NeedsCare
+    return number
 
 
-_WEEKS = r"P([0-9]{1,6})W"
-_DAY = r"(\d{4}-\d\d-\d\d|(19|20)\d{6})"
+def _finite_decimals(values: list[str | int]) -> list[Decimal]:
+    numbers = list(map(Decimal, values))
+    if not all(map(Decimal.is_finite, numbers)):
+        raise NeedsCare
+    return numbers
+
 
 NULL = Null(type(None), Tier.CHOICE, "null")
 STRING = String(str, Tier.STRING, "a string")
 INTEGER = Integer(int, Tier.INTEGER, "an integer")
 FLOAT = Float()
 BOOLEAN = Boolean(bool, Tier.CHOICE, "a boolean (true or false)")
-DECIMAL = ExactNumber(Decimal, Tier.FROM_STRING, 'a finite number, like "12.50"', str, int, float)
-
-SCALAR_NODES: dict[Any, Scalar] = {
-    node.cls: node
-    for node in (
-        *(NULL, STRING, INTEGER, FLOAT, BOOLEAN, DECIMAL),
-        Formatted(date, Tier.DATE, 'a date as YYYY-MM-DD, like "2025-01-31"', iso=_DAY + "$"),
-        Formatted(
-            datetime,
-            Tier.FORMATTED,
-            'an ISO 8601 date and time, like "2025-01-31T14:30:00"',
-            "date-time",
-            _DAY + "($|[Tt ])",
-        ),
-        Formatted(time, Tier.FORMATTED, 'a 24-hour time, like "14:30:00"', "time", r"\d\d:\d\d"),
-        Formatted(timedelta, Tier.FORMATTED, 'an ISO 8601 duration in days or less, like "P1DT2H"'),
-        Formatted(uuid.UUID, Tier.FORMATTED, 'a UUID, like "123e4567-e89b-12d3-a456-426614174000"'),
-        Formatted(bytes, Tier.FROM_STRING, "a base64 string"),
-        Formatted(bytearray, Tier.FROM_STRING, "a base64 string"),
-    )
-}
+DECIMAL = ExactNumber()

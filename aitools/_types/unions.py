@@ -3,20 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from .._core.conversion_options import Schema
-from .._core.faults import Fault, clip, found
+from .._core.faults import Fault, clip
+from .._core.json import SCALARS, levels
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import any_of
 from .choices import Choice
-from .node import MISFIT, Invalid, Misfit, Node, Renderer, Walk, decline
+from .node import Node, Rank, Renderer, WrongShape
 from .one_pass import one_pass
+from .reading import REJECTIONS, Invalid, NeedsCare, Reading
 from .records import Record
-from .wrappers import core
+from .wrappers import decode_raw, shape_of
+
+
+class Affinity(NamedTuple):
+    """How surely an object was meant as one member: by its tags, then by its keys."""
+
+    tags: int
+    keys: int
+
+
+_NOT_A_RECORD = Affinity(tags=0, keys=-1)
+_NOTHING_IN_COMMON = Affinity(tags=0, keys=0)
+
+
+class _Candidate(NamedTuple):
+    """A member to try on the fast path, with a cheap test that spares most failed attempts."""
+
+    member: Node
+    may_fit: Callable[[Any], bool] | None
 
 
 class Union(Node):
@@ -27,15 +47,16 @@ class Union(Node):
         self.tier = min(member.tier for member in members)
         self.nullable = any(member.nullable for member in members)
         self.expected = clip(" or ".join(dict.fromkeys(m.expected for m in members)), 900)
-        kinds = [member.accepts for member in members]
-        if all(kinds):
-            self.accepts = frozenset().union(*kinds)
-        self._one_pass = one_pass(sorted(members, key=_preference)) if all(kinds) else None
+        self._one_pass: Node | None = None
+        if all(member.accepts for member in members):
+            self.accepts = frozenset().union(*(member.accepts for member in members))
+            self._one_pass = one_pass(sorted(members, key=_preference))
         if self._one_pass is not None:
             self.wire = self._one_pass.wire
 
     @cached_property
     def _ranked(self) -> list[Node]:
+        # Sorted late, since a member that refers back to this union has no rank until then.
         return sorted(self.children, key=_preference)
 
     @property
@@ -48,176 +69,207 @@ class Union(Node):
         return f"{source.constant(self._pick)}({value})"
 
     @cached_property
-    def _candidates(self) -> dict[type, list[tuple[Callable[[Any], bool] | None, Any]]]:
-        return {
-            cls: [
-                (_shortlist(core(member)) if cls is dict else None, member.load)
-                for member in self._ranked
-                if cls in (member.accepts or [cls])
-            ]
-            for cls in (dict, list, str, int, float, bool, type(None))
-        }
+    def _candidates(self) -> dict[type, list[_Candidate]]:
+        """For each class of parsed JSON, the members to try in turn."""
+        candidates: dict[type, list[_Candidate]] = {cls: [] for cls in (dict, list, *SCALARS)}
+        # A mirror refuses the extra keys of an open record, so a later member might take them.
+        if any(isinstance(node, Record) and node.extra for node in self.descendants()):
+            return candidates
+        for member in self._ranked:
+            for cls in member.accepts or candidates:
+                may_fit = _key_test(shape_of(member)) if cls is dict else None
+                candidates[cls].append(_Candidate(member, may_fit))
+        return candidates
 
-    def _pick(self, value: Any) -> Any:
-        for may_fit, load in self._candidates[type(value)]:
-            if may_fit is None or may_fit(value):
-                try:
-                    return load(value)
-                except Misfit as misfit:
-                    # No backtracking from further in, which could take exponential time.
-                    if misfit.value is not value:
-                        raise
-        return decline(value)
+    @cached_property
+    def _holds_decimals(self) -> bool:
+        return any(node.needs_digits for node in self.descendants())
 
-    def read(self, value: Any, walk: Walk) -> Any:
-        if type(value) is msgspec.Raw and (value := walk.decoded(value)) is MISFIT:
-            raise Invalid([Fault("invalid", (), "one JSON value")])
-        key = (self, id(value))
-        if key not in walk.memo:
+    def _pick(self, value: object) -> Any:
+        """The fast path for a union that msgspec has parsed without a type."""
+        if self._holds_decimals and holds_float(value):
+            raise NeedsCare
+        for member, may_fit in self._candidates[type(value)]:
+            if may_fit is not None and not may_fit(value):
+                continue
             try:
-                outcome = self._choose(value, walk)
-            except Invalid as invalid:
-                outcome = Invalid(invalid.faults)
-            if not isinstance(value, dict | list):
-                return _unwrap(outcome)
-            walk.memo[key] = value, outcome
-        return _unwrap(walk.memo[key][1])
+                return member.load(value)
+            except WrongShape as wrong:
+                if wrong.value is not value:
+                    raise NeedsCare from None
+            except REJECTIONS:
+                break  # a rule or a constructor refused it, so a later member may be meant
+        # Reading just this value spares the other arguments from being built twice.
+        try:
+            return self.read(value, Reading())
+        except Invalid:
+            raise NeedsCare from None
 
-    def _choose(self, value: Any, walk: Walk) -> Any:
-        is_exact = walk.exact is walk
-        given = walk.decoded(value) if walk.repair and type(value) is str else value
-        given = value if given is MISFIT or type(given) is str else given
-        members = self._ranked
-        if not is_exact:
-            # A member that fits without repair wins over any that needs it.
-            for candidate in [value] if given is value else [value, given]:
-                try:
-                    return self.read(candidate, walk.exact)
-                except Invalid:
-                    pass
-            if isinstance(given, Mapping):
-                members = sorted(members, key=lambda member: _affinity(member, given), reverse=True)
-        fits: list[tuple[Node, Any]] = []
+    def read(self, value: Any, reading: Reading) -> Any:
+        if type(value) is msgspec.Raw:
+            value = decode_raw(value, reading)
+        may_nest = isinstance(value, dict | list) or (
+            type(value) is str and ("{" in value or "[" in value)
+        )
+        if not may_nest:
+            return self._choose(value, reading)
+        key = (self, id(value))
+        if key not in reading.union_outcomes:
+            try:
+                reading.union_outcomes[key] = value, self._choose(value, reading)
+            except Invalid as invalid:
+                reading.union_outcomes[key] = value, Invalid(invalid.faults)
+        outcome = reading.union_outcomes[key][1]
+        if type(outcome) is Invalid:
+            raise Invalid(outcome.faults)
+        return outcome
+
+    def _choose(self, value: object, reading: Reading) -> Any:
+        if reading.exact is reading:
+            return self._choose_among(self._ranked, value, value, reading)
+        # A member that fits without repair wins over any that needs it.
+        try:
+            return self.read(value, reading.exact)
+        except Invalid:
+            pass
+        given = value
+        if reading.repair and type(value) is str and reading.holds_json(value):
+            given = reading.decoded(value)
+            try:
+                return self.read(given, reading.exact)
+            except Invalid:
+                pass
+        members = sorted(self._ranked, key=lambda member: _affinity(member, given), reverse=True)
+        return self._choose_among(members, value, given, reading)
+
+    def _choose_among(
+        self, members: list[Node], value: object, given: object, reading: Reading
+    ) -> Any:
+        """Read `value` as the first member that fits. `given` is it, out of any string."""
+        chosen: tuple[Node, Any] | None = None
         misses: list[tuple[Node, list[Fault]]] = []
         for member in members:
-            if fits and (is_exact or not _are_rivals(fits[0][0], member, given)):
+            if chosen and (reading.exact is reading or not _are_tied(chosen[0], member, given)):
                 break
             try:
-                result = member.read(value, walk)
+                result = member.read(value, reading)
             except Invalid as invalid:
                 misses.append((member, invalid.faults))
                 continue
-            if _affinity(member, given) == (0, 0) and given:
-                continue  # every key was dropped
-            fits.append((member, result))
-        if not fits:
-            raise Invalid(self._best_faults(value, given, misses))
-        if any(result != fits[0][1] for _, result in fits[1:]):
-            raise Invalid(
-                [Fault("invalid", (), self.expected, "but this mixes the forms of two of them")]
-            )
-        return fits[0][1]
+            if given and _affinity(member, given) == _NOTHING_IN_COMMON:
+                continue  # it fits only because every key was dropped
+            if chosen is None:
+                chosen = member, result
+            elif result != chosen[1]:
+                detail = "but this mixes the forms of two of them"
+                raise Invalid([Fault("invalid", (), self.expected, detail)])
+        if chosen is None:
+            faults = _faults_of_meant_member(misses, given) or self._wrong_tag(given)
+            raise Invalid(faults or [self.mismatch(value)])
+        return chosen[1]
 
-    def _best_faults(
-        self, value: Any, given: Any, misses: list[tuple[Node, list[Fault]]]
-    ) -> list[Fault]:
-        """The faults against the member that was plainly meant, else against the union."""
-        near = [
-            (_affinity(member, given), faults)
-            for member, faults in misses
-            if faults[0].path or not faults[0].expected
-        ]
-        best = max((score for score, _ in near), default=None)
-        tied = [faults for score, faults in near if score == best]
-        if tied and all(faults == tied[0] for faults in tied):
-            return tied[0]
-        return self._wrong_tag(given) or [Fault("invalid", (), self.expected, found(value))]
-
-    def _wrong_tag(self, given: Any) -> list[Fault]:
-        tags = [_tags(core(member)) for member in self.children if isinstance(core(member), Record)]
-        shared = [key for key in (tags[0] if tags else ()) if all(key in other for other in tags)]
-        if not (shared and isinstance(given, Mapping)):
+    def _wrong_tag(self, given: object) -> list[Fault]:
+        """The fault in the tag that all the records share, if they have one and it is wrong."""
+        shapes = map(shape_of, self.children)
+        tags = [_tags(shape) for shape in shapes if isinstance(shape, Record)]
+        if not tags or not isinstance(given, Mapping):
+            return []
+        shared = [key for key in tags[0] if all(key in other for other in tags)]
+        if not shared:
             return []
         key = shared[0]
-        choice = Choice(list(dict.fromkeys(value for other in tags for value in other[key])))
+        choice = Choice(list(dict.fromkeys(other[key] for other in tags)))
         if key not in given:
             return [Fault("missing", (key,), choice.expected, allowed=choice.values)]
-        return [] if given[key] in choice.values else [choice.misfit(given[key]).under(key)]
+        if given[key] in choice.values:
+            return []
+        return [choice.mismatch(given[key]).under(key)]
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         return any_of(render(member) for member in self.children)
+
+
+def holds_float(parsed: object) -> bool:
+    """Whether parsed JSON has a number whose written digits are lost."""
+    return any(float in map(type, items) for items in levels([parsed]))
 
 
 def with_deciding_tags(members: list[Node]) -> list[Node]:
     """Make a tag that has a default required, where without it an object could be either record."""
-
-    def needs(record: Record) -> set[str]:
-        return {field.key for field in record.fields if field.required}
-
-    def decide(member: Node) -> Node:
-        if not isinstance(member, Record):
-            return member
-        own = _tags(member)
-        deciding = {
-            key
-            for other in members
-            if isinstance(other, Record)
-            and needs(member) | needs(other) <= member.by_key.keys() & other.by_key.keys()
-            for key, tag in _tags(other).items()
-            if own.get(key, tag) != tag
-        }
-        return member.requiring(deciding) if deciding - needs(member) else member
-
-    return [decide(member) for member in members]
+    records = [member for member in members if isinstance(member, Record)]
+    return [_with_tags_required(m, records) if isinstance(m, Record) else m for m in members]
 
 
-def _preference(member: Node) -> tuple[Any, ...]:
-    return member.tier, *core(member).rank[1:]
+def _with_tags_required(record: Record, others: list[Record]) -> Record:
+    own_tags = _tags(record)
+    deciding: set[str] = set()
+    for other in others:
+        shared_keys = record.by_key.keys() & other.by_key.keys()
+        if _required_keys(record) | _required_keys(other) <= shared_keys:
+            deciding |= {key for key, tag in _tags(other).items() if own_tags.get(key, tag) != tag}
+    return record.requiring(deciding) if deciding - _required_keys(record) else record
 
 
-def _unwrap(outcome: Any) -> Any:
-    if type(outcome) is Invalid:
-        raise Invalid(outcome.faults)
-    return outcome
+def _required_keys(record: Record) -> set[str]:
+    return {field.key for field in record.fields if field.required}
 
 
-def _tags(node: Node) -> dict[str, tuple[Any, ...]]:
-    """The fields of a record that have one allowed value."""
-    fields = node.fields if isinstance(node, Record) else ()
-    return {
-        field.key: choice.values
-        for field in fields
-        if isinstance(choice := core(field.node), Choice) and len(choice.values) == 1
-        if isinstance(choice.values[0], str | int) and not field.node.nullable
-    }
+def _preference(member: Node) -> Rank:
+    return shape_of(member).rank._replace(tier=member.tier)
 
 
-def _shortlist(node: Node) -> Callable[[Any], bool] | None:
-    """A cheap test that spares most members of a union a failed conversion."""
-    if not isinstance(node, Record) or node.extra is not None:
+def _tags(record: Record) -> dict[str, str | int]:
+    """The fields that have one allowed value, with that value."""
+    tags = {}
+    for field in record.fields:
+        choice = shape_of(field.node)
+        if isinstance(choice, Choice) and len(choice.values) == 1 and not field.node.nullable:
+            (value,) = choice.values
+            if isinstance(value, str | int):
+                tags[field.key] = value
+    return tags
+
+
+def _key_test(node: Node) -> Callable[[dict[str, Any]], bool] | None:
+    """A test that an object has only a record's keys, and the right value for its first tag."""
+    if not isinstance(node, Record):
         return None
-    has_every = frozenset(node.by_key).issuperset
-    for key, (tag,) in _tags(node).items():
-        return lambda value: bool(value.get(key, tag) == tag) and has_every(value)
-    return has_every
+    has_only_its_keys = frozenset(node.by_key).issuperset
+    tags = _tags(node)
+    if not tags:
+        return has_only_its_keys
+    key, tag = next(iter(tags.items()))
+    return lambda value: value.get(key, tag) == tag and has_only_its_keys(value)
 
 
-def _affinity(member: Node, given: Any) -> tuple[int, int]:
-    """How surely an object was meant as this member: by its tags, then by its keys."""
-    record = core(member)
-    if not (isinstance(record, Record) and isinstance(given, Mapping)) or record.extra:
-        return 0, -1
-    tags = [given[key] in values for key, values in _tags(record).items() if key in given]
-    return sum(tags), record.overlap(given)
+def _affinity(member: Node, given: object) -> Affinity:
+    record = shape_of(member)
+    if not isinstance(record, Record) or not isinstance(given, Mapping) or record.extra:
+        return _NOT_A_RECORD
+    tags = [given[key] in (tag,) for key, tag in _tags(record).items() if key in given]
+    return Affinity(sum(tags), record.overlap(given))
 
 
-def _are_rivals(first: Node, second: Node, given: Any) -> bool:
+def _are_tied(first: Node, second: Node, given: object) -> bool:
     """Whether, after repair, nothing says that the first member was meant and not the second."""
-    one, other = core(first).rank, core(second).rank
-    # Twins could not be told apart without repair either, and the first would get the value.
-    are_twins = one[:4] == other[:4] and isinstance(core(first), Record)
-    return (
-        not are_twins
-        and (first.tier, one[1]) == (second.tier, other[1])
-        and _affinity(first, given) == _affinity(second, given)
-    )
+    one, other = _preference(first), _preference(second)
+    # Records with the same fields could not be told apart without repair either.
+    if isinstance(shape_of(first), Record) and one._replace(class_name=other.class_name) == other:
+        return False
+    is_same_kind = one.tier == other.tier and one.size == other.size
+    return is_same_kind and _affinity(first, given) == _affinity(second, given)
+
+
+def _faults_of_meant_member(misses: list[tuple[Node, list[Fault]]], given: object) -> list[Fault]:
+    """The faults against the member that was plainly meant; none if that is not clear."""
+    # A fault further in, or from a validator, shows that the value had the member's shape.
+    near = [
+        (_affinity(member, given), faults)
+        for member, faults in misses
+        if faults[0].path or not faults[0].expected
+    ]
+    best = max((affinity for affinity, _ in near), default=None)
+    tied = [faults for affinity, faults in near if affinity == best]
+    if tied and all(faults == tied[0] for faults in tied):
+        return tied[0]
+    return []

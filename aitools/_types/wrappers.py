@@ -10,11 +10,12 @@ import msgspec
 
 from .._core.conversion_options import Schema
 from .._core.faults import Fault, found
-from .._core.json import SCALARS, Number
+from .._core.json import Number
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import add_note, or_null
-from .node import MISFIT, Invalid, Node, Renderer, Tier, Walk, construct
+from .node import Node, Rank, Renderer, Tier, compile_expression
+from .reading import NO_MATCH, Invalid, Reading, check_text, construct
 
 
 class Anything(Node):
@@ -26,38 +27,51 @@ class Anything(Node):
     def wire_is_exact(self) -> bool:
         return self is ANYTHING
 
-    def take(self, value: Any, walk: Walk) -> Any:
-        return self.settle(value, walk)
+    def accept(self, value: Any, reading: Reading) -> Any:
+        return self.plain_value(value, reading)
 
-    def number(self, value: Number) -> Any:
-        return float(value)
-
-    def settle(self, value: Any, walk: Walk) -> Any:
-        """Replace the `Raw` and `Number` inside a value. One that has none is kept, not copied."""
+    def plain_value(self, value: Any, reading: Reading) -> Any:
+        """Check a value, and replace the `Raw` and `Number` inside it."""
         cls = type(value)
-        if (cls is float or cls is Number) and not math.isfinite(value):
-            raise Invalid([Fault("invalid", (), "a finite number", found(value))])
-        if cls in SCALARS:
-            return value
-        if cls is Number:
-            return self.number(value)
+        if cls is str:
+            return check_text(value)
+        if cls is float or cls is Number:
+            if not math.isfinite(value):
+                raise Invalid([Fault("invalid", (), "a finite number", found(value))])
+            return value if self.needs_digits else float(value)
         if cls is msgspec.Raw:
-            if (decoded := walk.decoded(value)) is MISFIT:
-                raise Invalid([Fault("invalid", (), "one JSON value")])
-            return self.settle(decoded, walk)
-        settled = value
-        for step, item in value.items() if cls is dict else enumerate(value if cls is list else ()):
+            return self.plain_value(decode_raw(value, reading), reading)
+        if cls is dict or cls is list:
+            return self._plain_container(value, reading)
+        return value
+
+    def _plain_container(self, container: Any, reading: Reading) -> Any:
+        """The container itself if nothing in it changes, else a copy."""
+        result = container
+        entries = container.items() if type(container) is dict else enumerate(container)
+        for step, item in entries:
             try:
-                new = self.settle(item, walk)
+                if type(step) is str:
+                    check_text(step)
+                plain = self.plain_value(item, reading)
             except Invalid as invalid:
-                raise Invalid([fault.under(step) for fault in invalid.faults]) from None
-            if new is not item:
-                settled = value.copy() if settled is value else settled
-                settled[step] = new
-        return settled
+                raise Invalid(invalid.under(step)) from None
+            if plain is not item:
+                if result is container:
+                    result = container.copy()
+                result[step] = plain
+        return result
 
 
 ANYTHING = Anything()
+
+
+def decode_raw(raw: msgspec.Raw, reading: Reading) -> Any:
+    """The JSON value in a `Raw`. Raises `Invalid` unless it holds exactly one."""
+    decoded = reading.decoded(raw)
+    if decoded is NO_MATCH:
+        raise Invalid([Fault("invalid", (), "one JSON value")])
+    return decoded
 
 
 class Unconverted(Anything):
@@ -66,7 +80,7 @@ class Unconverted(Anything):
     def __init__(self, shown: Node) -> None:
         self.children = [shown]
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         return render(self.children[0])
 
 
@@ -88,55 +102,75 @@ class Wrapper(Node):
     def build(self, value: str, source: Source) -> str:
         return self.inner.build(value, source)
 
-    def read(self, value: Any, walk: Walk) -> Any:
-        return self.inner.read(value, walk)
+    def read(self, value: Any, reading: Reading) -> Any:
+        return self.inner.read(value, reading)
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         return render(self.inner)
 
     @property
-    def rank(self) -> tuple[Any, ...]:
-        return self.tier, *self.inner.rank[1:]
+    def rank(self) -> Rank:
+        return self.inner.rank._replace(tier=self.tier)
 
 
 class Nullable(Wrapper):
-    def is_json(self) -> bool:
-        return self.inner.is_json()
+    """A type, or null."""
 
     def __init__(self, inner: Node) -> None:
         super().__init__(inner)
-        self.wire = widen(inner.wire)
-        self.accepts = inner.accepts and inner.accepts | {type(None)}
+        self.wire = wire_or_null(inner.wire)
+        if inner.accepts:
+            self.accepts = inner.accepts | {type(None)}
         self.nullable = True
         self.expected = f"{inner.expected} or null"
+
+    def is_json(self) -> bool:
+        return self.inner.is_json()
 
     def build(self, value: str, source: Source) -> str:
         if self.inner.is_plain:
             return value
         return f"(None if {value} is None else {self.inner.build(value, source)})"
 
-    def read(self, value: Any, walk: Walk) -> Any:
+    def read(self, value: Any, reading: Reading) -> Any:
+        if value is None:
+            return None
         try:
-            return None if value is None else self.inner.read(value, walk)
+            return self.inner.read(value, reading)
         except Invalid:
-            if means_null(value, walk):
+            if means_null(value, self.inner, reading):
                 return None
             raise
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         return or_null(render(self.inner))
 
 
-def widen(wire: Any) -> Any:
+def wire_or_null(wire: Any) -> Any:
     """A wire type that also takes null."""
-    return wire if wire is Any else Optional[wire]  # noqa: UP045 (`|` fails on some aliases)
+    if wire is Any:
+        return wire
+    return Optional[wire]  # noqa: UP045 (`|` fails on some aliases)
 
 
-def means_null(value: Any, walk: Walk) -> bool:
-    """Whether a value that fitted nothing else stands for null."""
+def means_null(value: object, node: Node, reading: Reading) -> bool:
+    """Whether a value that `node` has refused stands for null."""
     if type(value) is msgspec.Raw:
-        value = walk.decoded(value)
-    return value is None or (walk.repair and type(value) is str and walk.decoded(value) is None)
+        value = reading.decoded(value)
+    if type(value) is not str or not reading.repair:
+        return value is None
+    word = value.strip()
+    # Where free text is wanted, an empty string that breaks a rule may still have been meant.
+    return word == "null" or (word in ("", "None") and not takes_free_text(node))
+
+
+def takes_free_text(node: Node) -> bool:
+    """Whether a node, or a member of its union, is a string of no particular format."""
+    if node.tier is Tier.STRING:
+        return True
+    if isinstance(node, Converted) or str not in node.accepts:
+        return False
+    return any(map(takes_free_text, node.children))
 
 
 class Described(Wrapper):
@@ -156,7 +190,7 @@ class Described(Wrapper):
     def wire_is_exact(self) -> bool:
         return self.keywords.keys() <= {"description", "title", "examples", "format"}
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         schema = render(self.inner) | self.keywords
         if "description" in self.keywords:
             schema["description"] = describe(self, self.keywords["description"])
@@ -170,21 +204,27 @@ class Noted(Wrapper):
         super().__init__(inner)
         self.note = note
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
-        return add_note(dict(render(self.inner)), self.note)
+    def schema(self, render: Renderer) -> Schema:
+        return add_note(render(self.inner), self.note)
 
 
 def describe(node: Node, text: str) -> str:
     """A description for a use of a type. It replaces the type's own, but not its rules in words."""
     notes = []
     while isinstance(node, Wrapper):
-        notes += [node.note] if node.note else []
+        if node.note:
+            notes.append(node.note)
         node = node.inner
     return f"{text} ({', '.join(notes)})" if notes else text
 
 
 class Converted(Wrapper):
-    """What a function makes of the inner value. A live instance of `cls` skips the function."""
+    """What a function makes of the inner value.
+
+    Args:
+        cls: The class whose live instances skip the function.
+        expected: The format in words, which then replaces whatever the function says.
+    """
 
     runs_user_code = True
 
@@ -199,22 +239,21 @@ class Converted(Wrapper):
         self.make = make
         self.cls = cls
         self._is_format = bool(expected)
-        if expected:
-            self.expected, self.tier = expected, Tier.FORMATTED
-        elif cls is not None and inner.tier is Tier.STRING:
-            self.tier = Tier.FROM_STRING
+        self.expected = expected or inner.expected
+        if inner.tier is Tier.STRING and cls is not None:
+            self.tier = Tier.FORMATTED if expected else Tier.FROM_STRING
 
     def build(self, value: str, source: Source) -> str:
         return f"{source.constant(self.make)}({self.inner.build(value, source)})"
 
-    def read(self, value: Any, walk: Walk) -> Any:
+    def read(self, value: Any, reading: Reading) -> Any:
         if self.cls is not None and isinstance(value, self.cls):
             return value
         try:
-            return construct(self.make, self.inner.read(value, walk))
+            return construct(self.make, self.inner.read(value, reading))
         except Invalid:
             if self._is_format:
-                raise Invalid([self.misfit(value)]) from None
+                raise Invalid([self.mismatch(value)]) from None
             raise
 
 
@@ -235,23 +274,22 @@ class Reference(Node):
             self.wire = NewType("Later", object)
 
     def resolve(self, target: Node, name: str) -> None:
+        """Say what this refers to, once that has been compiled."""
         self.target = target
         self.children = [target]
         target.recursive_name = name
         if self.wire is not Any:
             self.wire.__supertype__ = target.wire
 
-    def _compile(self, build: Callable[[str, Source], str]) -> Callable[[Any], Any]:
-        source = Source()
-        return source.define(f"def build(value):\n    return {build('value', source)}\n", "build")  # type: ignore[no-any-return]
-
     @cached_property
     def follow(self) -> Callable[[Any], Any]:
-        return self.target.load if self.wire is Any else self._compile(self.target.build)
+        return self.target.load if self.wire is Any else self.target.builder
 
     @cached_property
     def follow_each(self) -> Callable[[Any], Any]:
-        return self._compile(super().build_each if self.wire is Any else self.target.build_each)
+        if self.wire is Any:
+            return compile_expression(super().build_each)
+        return compile_expression(self.target.build_each)
 
     def build(self, value: str, source: Source) -> str:
         # Looked up at run time, since the target's own code may not exist yet.
@@ -260,19 +298,19 @@ class Reference(Node):
     def build_each(self, values: str, source: Source) -> str:
         return f"({values} and {source.constant(self)}.follow_each({values}))"
 
-    def read(self, value: Any, walk: Walk) -> Any:
-        return self.target.read(value, walk)
+    def read(self, value: Any, reading: Reading) -> Any:
+        return self.target.read(value, reading)
 
-    def refine(self, schema: Schema, render: Renderer) -> Schema:
+    def schema(self, render: Renderer) -> Schema:
         return render(self.target)
 
     @property
-    def rank(self) -> tuple[Any, ...]:
-        return self.tier, 0, [], ""
+    def rank(self) -> Rank:
+        return Rank(self.tier)
 
 
-def core(node: Node) -> Node:
+def shape_of(node: Node) -> Node:
     """The node that decides a value's shape, under descriptions, constraints and references."""
-    while isinstance(node, Wrapper) or (isinstance(node, Reference) and node.children):
+    while isinstance(node, Wrapper | Reference) and node.children:
         node = node.children[0]
     return node

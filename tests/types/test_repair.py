@@ -138,7 +138,7 @@ def test_the_whole_text_is_repaired(arguments):
         ('{"x": tru', "cut off"),
         ('{"x": {"a": 1}', "cut off"),
         ('{"x": 1}{"x": 2}', "one JSON object"),
-        ("{'x': None}", "one JSON object"),
+        ("{'x': os.name}", "one JSON object"),
         ("[1]", "one JSON object"),
         ([1], "one JSON object"),
         (b'{"x": "\xff"}', "UTF-8"),

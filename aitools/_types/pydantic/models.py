@@ -1,123 +1,217 @@
 """pydantic models and dataclasses.
 
 A model is a record like any other, so it gets the same repair and the same refusals, and pydantic
-then validates the converted fields. Only what must see the raw input is left to pydantic whole.
+then validates the converted fields. Only what must see the raw input is left to pydantic entirely.
 """
 
 from __future__ import annotations
 
 import sys
-import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any
 
-import msgspec
-
+from ..._core.conversion_options import SerializerOptions
 from ..._core.errors import DefinitionError
+from ..._core.lazy import cached_property
 from ..._core.source import Source
 from ..._signature.annotations import NotYetDefined
 from ..classes import ClassReader, Compiling, class_docs
-from ..metadata import alias_in
-from ..node import MISFIT, Node
-from ..records import OMITTED, REQUIRED, Field, Record
-from ..wrappers import Converted, Reference
-from .delegated import Delegated, guarded_validator, own_validator
+from ..constraints import Constrained
+from ..containers import Array
+from ..fields import OMITTED, REQUIRED, Field
+from ..node import Node
+from ..reading import NO_MATCH
+from ..records import Record
+from ..wrappers import ANYTHING, Converted, Described, Nullable, Reference, shape_of
+from .core_schemas import schemas_in
+from .delegated import Delegated
+from .guard import guarded_validator, hidden_keys
+from .markers import alias_of, aliases_of
+
+
+def is_pydantic_class(cls: object) -> bool:
+    """Whether this is a model or a pydantic dataclass."""
+    return hasattr(cls, "__pydantic_fields__")
+
+
+def is_root_model(cls: object) -> bool:
+    return bool(getattr(cls, "__pydantic_root_model__", False))
+
+
+class _Validators:
+    """The two ways to validate one class: by its own validator, which is quicker, or guarded."""
+
+    def __init__(self, cls: Any, nodes: list[Node], options: SerializerOptions) -> None:
+        self._cls = cls
+        self._nodes = nodes
+        self._options = options
+
+    def __call__(self, converted: object) -> object:
+        """Validate fields that have all been built."""
+        return self._for_all_built(converted)
+
+    @cached_property
+    def _for_all_built(self) -> Callable[[Any], Any]:
+        # Chosen late, when any reference among the nodes has its target.
+        return self.for_built(self._nodes)
+
+    def for_built(self, nodes: Iterable[Node]) -> Callable[[Any], Any]:
+        """The validator for input in which the values of these nodes have been built."""
+        if any(self._needs_guard(node) for built in nodes for node in built.descendants()):
+            return self._guarded
+        validate: Callable[[Any], Any] = self._cls.__pydantic_validator__.validate_python
+        return validate
+
+    @cached_property
+    def _guarded(self) -> Callable[[Any], Any]:
+        own_inits: dict[type, Node] = {}
+        for field_node in self._nodes:
+            for node in field_node.descendants():
+                if isinstance(node, Delegated):
+                    own_inits |= node.own_inits
+        own_inits.pop(self._cls, None)
+        return guarded_validator(self._cls.__pydantic_core_schema__, self._options, own_inits)
+
+    def _needs_guard(self, node: Node) -> bool:
+        """Whether the class's own validator would mistreat this part of its input."""
+        cls = getattr(node, "cls", None)
+        if isinstance(node, Delegated):  # it would coerce
+            return True
+        if isinstance(node, Reference):  # it would take exponential time on unions
+            return getattr(shape_of(node), "cls", None) is None
+        if isinstance(node, Record) and node.make is dict:  # it would look for aliases
+            return self._has_aliased_dict_keys
+        if is_pydantic_class(cls) and cls.__pydantic_decorators__.model_validators:  # type: ignore[union-attr]
+            return True  # it would run them a second time
+        if isinstance(node, Record | Converted):
+            return any(_config_of(each).get("revalidate_instances") for each in (cls, self._cls))
+        return False
+
+    @cached_property
+    def _has_aliased_dict_keys(self) -> bool:
+        return any(
+            part["type"] == "typed-dict-field" and "validation_alias" in part
+            for part in schemas_in(self._cls.__pydantic_core_schema__)
+        )
 
 
 class Model(Record):
-    """A record that pydantic builds. Where it can, it gets a whole tree or list in one call."""
+    """A record that pydantic builds."""
 
-    validator_for: Callable[[Any], Callable[[Any], Any]]
-    is_nested = False
-
-    def is_json(self) -> bool:
-        # An outer model would build this one from a dict.
-        return self.is_nested and self._has_json_fields()
+    make: _Validators
 
     def build(self, value: str, source: Source) -> str:
-        if not self._has_json_fields():
-            return super().build(value, source)
-        return f"{source.constant(self.make)}({source.constant(msgspec.to_builtins)}({value}))"
-
-    def build_each(self, values: str, source: Source) -> str:
-        if not self._has_json_fields():
-            return super().build_each(values, source)
-        validate = self.validator_for(types.GenericAlias(list, self.cls))
-        return f"{source.constant(validate)}({source.constant(msgspec.to_builtins)}({values}))"
+        writer = _InputWriter()
+        fields = self.build_dict(value, source, writer.write)
+        return f"{source.constant(self.make.for_built(writer.built))}({fields})"
 
 
-def _needs_guard(node: Node) -> bool:
-    """Whether a model's own validator would mistreat this part of its converted fields."""
-    cls = getattr(node, "cls", None)
-    if decorators := getattr(cls, "__pydantic_decorators__", None):
-        # It would validate a nested instance a second time.
-        return bool(decorators.model_validators or _config_of(cls).get("revalidate_instances"))
-    # It would look for a TypedDict's keys under their aliases.
-    return isinstance(node, Delegated | Reference) or getattr(node, "make", None) is dict
+class _InputWriter:
+    """Writes the fast path's input to a model, leaving to pydantic what it would do anyway.
 
+    That is building the nested models, and checking the constraints that it knows.
 
-def _config_of(cls: Any) -> Mapping[str, Any]:
-    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+    Attributes:
+        built: The nodes whose values are handed over finished.
+    """
+
+    def __init__(self) -> None:
+        self.built: list[Node] = []
+
+    def write(self, node: Node, value: str, source: Source) -> str:
+        if isinstance(node, Model):
+            return node.build_dict(value, source, self.write)
+        if isinstance(node, Described) or (isinstance(node, Constrained) and node.is_checked_again):
+            return self.write(node.inner, value, source)
+        if isinstance(node, Nullable) and not node.is_plain:
+            return f"(None if {value} is None else {self.write(node.inner, value, source)})"
+        if isinstance(node, Array) and node.make is list and not node.is_plain:
+            item = source.variable()
+            return f"[{self.write(node.item, item, source)} for {item} in {value}]"
+        self.built.append(node)
+        return node.build(value, source)
 
 
 class ModelReader(ClassReader):
+    """Makes the node of a model or a pydantic dataclass."""
+
     def node(self) -> Node:
         cls, compiler = self.cls, self._compiler
         if not cls.__pydantic_complete__:
             _rebuild(cls, compiler)
-        if compiler.for_result or _reads_raw_input(cls):
-            return compiler.delegate(cls, self._in_model)
-        is_model = hasattr(cls, "model_config")
+        # An `__init__` of its own calls pydantic unguarded, so it gets only converted fields.
+        has_own_init = getattr(cls, "__pydantic_custom_init__", False)
+        if compiler.for_result or (_reads_raw_input(cls) and not has_own_init):
+            return Delegated(cls, compiler, self._in_model)
         config = _config_of(cls)
-        raw = _raw_input_fields(cls, config)
+        raw = set() if has_own_init else _raw_input_fields(cls, config)
+        hidden = hidden_keys(cls)
         fields = [
             self._model_field(name, info, name in raw, config.get("validate_by_alias", True))
             for name, info in cls.__pydantic_fields__.items()
-            if info.init is not False and not _is_hidden(info)
+            if info.init is not False and name not in hidden
         ]
-        is_guarded = any(_needs_guard(n) for field in fields for n in field.node.descendants())
-        guarded = partial(guarded_validator, options=compiler.options)
-        make = guarded(cls) if is_guarded else cls.__pydantic_validator__.validate_python
-        if getattr(cls, "__pydantic_root_model__", False):
+        make = _Validators(cls, [field.node for field in fields], compiler.options)
+        if is_root_model(cls):
             return Converted(fields[0].node, make, cls)
-        names = list(cls.__pydantic_fields__)
-        extra = compiler.compile(Any) if config.get("extra") == "allow" else None
-        shared: dict[str, Any] = {"cls": cls, "extra": extra, "hidden": names if extra else ()}
-        docs = partial(class_docs, cls, names)
-        if not is_model:
-            return Record(fields, docs, make=make if is_guarded else lambda kw: cls(**kw), **shared)
-        model = Model(fields, docs, make=make, **shared)
-        model.validator_for = guarded if is_guarded else own_validator
-        model.is_nested = self._in_model
-        return model
+        docs = partial(class_docs, cls, list(cls.__pydantic_fields__))
+        if config.get("extra") == "allow":
+            # An extra key must not reach a field by another name, unchecked.
+            keys = _every_key(cls)
+            return self._record_class(fields, docs, cls=cls, make=make, extra=ANYTHING, hidden=keys)
+        return self._record_class(fields, docs, cls=cls, make=make)
+
+    @property
+    def _record_class(self) -> type[Record]:
+        # An own `__init__` must get the same input on every path, and an outer model would hand
+        # a dataclass a dict, which strict mode refuses.
+        is_plain_model = getattr(self.cls, "__pydantic_custom_init__", True) is False
+        return Model if is_plain_model else Record
 
     def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
         annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]
+        key = (by_alias and alias_of(info)) or name
+        if is_raw:
+            node: Node = Delegated(annotation, self._compiler, in_model=True)
+        else:
+            node = self._own_or_delegated(annotation)
+        if info.is_required():
+            return Field(key, key, node, REQUIRED, about=name)
+        shown = NO_MATCH if info.default_factory else info.default
+        # Left out, so that pydantic applies the default and knows which fields were set.
+        return Field(key, key, node, OMITTED, shown=shown, about=name)
+
+    def _own_or_delegated(self, annotation: object) -> Node:
         try:
-            node = None if is_raw else self._compiler.compile(annotation, in_model=True)
+            return self._compiler.compile(annotation, in_model=True)
         except NotYetDefined:
             raise
         except DefinitionError:  # pydantic may know a type or a constraint that we do not
-            node = None
-        node = node or self._compiler.delegate(annotation, in_model=True)
-        key = (by_alias and alias_in([info])) or name
-        shown = MISFIT if info.is_required() or info.default_factory else info.default
-        # Left out, so that pydantic applies the default and knows which fields were set.
-        default = REQUIRED if info.is_required() else OMITTED
-        return Field(key, key, node, default, shown=shown, about=name)
+            return Delegated(annotation, self._compiler, in_model=True)
+
+
+def _config_of(cls: object) -> Mapping[str, Any]:
+    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+
+
+def _every_key(cls: Any) -> set[str]:
+    """Every key from which pydantic might read one of the fields."""
+    keys = set(cls.__pydantic_fields__)
+    for info in cls.__pydantic_fields__.values():
+        for alias in filter(None, aliases_of(info)):
+            keys.add(alias if isinstance(alias, str) else alias.path[0])
+    return keys
 
 
 def _reads_raw_input(cls: Any) -> bool:
     """Whether a model's validators or aliases need the input as it was sent."""
     validators = cls.__pydantic_decorators__
+    first_aliases = [aliases_of(info)[0] for info in cls.__pydantic_fields__.values()]
     return (
         any(item.info.mode != "after" for item in validators.model_validators.values())
         or any(item.info.mode == "before" for item in validators.root_validators.values())
-        or any(
-            hasattr(getattr(alias, "choices", [alias])[0], "path")
-            for alias in (field.validation_alias for field in cls.__pydantic_fields__.values())
-        )
+        or any(not isinstance(alias, str | None) for alias in first_aliases)
     )
 
 
@@ -131,20 +225,15 @@ def _raw_input_fields(cls: Any, config: Mapping[str, Any]) -> set[str]:
     return set(fields) if "*" in names else names
 
 
-def _is_hidden(info: Any) -> bool:
-    is_skipped = any(type(item).__name__ == "SkipJsonSchema" for item in info.metadata)
-    return is_skipped and not info.is_required()
-
-
 def _rebuild(cls: Any, compiler: Compiling) -> None:
     """Complete a model that named a class further down."""
-    names: dict[str, Any] = {}
+    names: dict[str, object] = {}
     rebuild = getattr(cls, "model_rebuild", None) or partial(
         sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls
     )
     while True:
         try:
-            rebuild(_types_namespace=names)
+            rebuild(_types_namespace=names)  # a documented parameter, despite its underscore
             return
         except NameError as error:
             if not error.name or error.name in names:

@@ -1,0 +1,99 @@
+"""One field of a record: how its absence is decoded, and how the schema shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from .._core.conversion_options import Schema
+from .._core.json import SCALARS
+from .._signature.credentials import is_secret_default
+from .._signature.docstrings import Docstring
+from .mirror import Slot
+from .node import Node, Renderer
+from .reading import NO_MATCH
+from .wrappers import Described, Nullable, describe, wire_or_null
+
+REQUIRED: Any = object()
+"""The default of a field that has none."""
+
+OMITTED: Any = object()
+"""The default of a field that may be absent, and then is not passed at all."""
+
+
+class Field(msgspec.Struct):
+    """One field: `name` to the constructor, `key` to the model.
+
+    Attributes:
+        name: Empty for a Struct's tag, which the constructor does not take.
+        shown: The default to show, where that is not `default`.
+        about: The attribute's name, which a docstring uses, where that is not `name`.
+        hooked: Whether a bind hook reads this key for itself, unconverted and unrepaired.
+    """
+
+    name: str
+    key: str
+    node: Node
+    default: Any = REQUIRED
+    factory: Callable[[], Any] | None = None
+    shown: Any = NO_MATCH
+    about: str = ""
+    positional: bool = False
+    hooked: bool = False
+
+    @property
+    def required(self) -> bool:
+        return self.default is REQUIRED and self.factory is None
+
+    @property
+    def defaults_to_null(self) -> bool:
+        """Whether leaving the field out gives None, and leaves no other trace."""
+        if self.factory is not None:
+            return self.shown is None
+        return self.default is None
+
+    def slot(self, null_is_default: bool) -> Slot:
+        """This field's place in a mirror."""
+        wire = self.node.wire
+        if self.hooked:
+            return Slot(wire, msgspec.UNSET)
+        if self.required:
+            return Slot(wire)
+        if null_is_default and not self.node.nullable and self.default is not OMITTED:
+            return Slot(wire_or_null(wire), None)
+        if type(self.default) in SCALARS and self.node.is_plain:
+            return Slot(wire, self.default)
+        return Slot(wire, msgspec.UNSET)
+
+    def schema(self, docs: Docstring, render: Renderer) -> Schema:
+        """The schema of the field's type, with its description and its default."""
+        schema = render(self.node)
+        name = self.about or self.name
+        text = docs.parameters.get(name) or docs.parameters.get(self.key)
+        if text and not _describes_itself(self.node):
+            schema["description"] = describe(self.node, text)
+        default = render.default(self.node, self._default_to_show())
+        if default is not NO_MATCH:
+            schema["default"] = default
+        if "default" in schema and any(is_secret_default(n, schema) for n in {name, self.key}):
+            del schema["default"]
+        return schema
+
+    def _default_to_show(self) -> object:
+        if self.factory in (list, dict, set, tuple):
+            return self.factory()
+        return self.default if self.shown is NO_MATCH else self.shown
+
+
+def _describes_itself(node: Node) -> bool:
+    """Whether an annotation has a description, which wins over a docstring's."""
+    if isinstance(node, Nullable):
+        node = node.inner
+    return isinstance(node, Described) and "description" in node.keywords
+
+
+def spelling(key: str) -> str:
+    """What is left of a key without its case and its separators."""
+    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
