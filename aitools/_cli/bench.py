@@ -5,20 +5,22 @@ from __future__ import annotations
 import inspect
 import timeit
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 
-from .._core.arguments import AIFunctionArguments
-from .._plan.parameters import FromField
-from .._tools.function import AIFunction
-from .._tools.registry import ToolRegistry
+from aitools import AIFunction, AIFunctionArguments, CallOptions, ToolRegistry
+from aitools._plan.parameters import FromField
+
 from .loading import UsageError
 
 _ROUNDS = 5
+_SECONDS_A_ROUND = 0.02
 
 
-def bench(registry: ToolRegistry, name: str, text: str, **host: Any) -> dict[str, float]:
+def bench(
+    registry: ToolRegistry, name: str, text: str, **options: Unpack[CallOptions]
+) -> dict[str, float]:
     """Microseconds for reading the arguments and writing the result, with the function replaced.
 
     The function runs once, for a real result; repeating it would repeat its side effects.
@@ -26,43 +28,44 @@ def bench(registry: ToolRegistry, name: str, text: str, **host: Any) -> dict[str
     returned: list[Any] = []
 
     def keep(value: Any, declared: Any, token: Any) -> None:
-        is_stream = isinstance(value, Iterator)
-        returned.append(tool._plan.encoder.collect(value) if is_stream else value)
+        if isinstance(value, Iterator):  # which could be written only once
+            value = tool._plan.encoder.collect(value)
+        returned.append(value)
 
     if name not in registry or not isinstance(registry[name], AIFunction):
-        raise UsageError(registry.call(name).text)
+        raise UsageError(registry.call(name, **options).text)
     tool = registry[name]
-    first = ToolRegistry([AIFunction(tool, marshal_result=keep)]).call(name, text, **host)
+    first = ToolRegistry([AIFunction(tool, marshal_result=keep)]).call(name, text, **options)
     if first.is_error:
         raise UsageError(f"the call must succeed, but: {first.exception}")
     replay = ToolRegistry([_stand_in(tool, returned[0])])
     parsed = dict(AIFunctionArguments(text))
-    plain, value = msgspec.json.encode(parsed), replay.call(name, text).value
+    parsed_text, value = msgspec.json.encode(parsed), replay.call(name, text).value
     cases = {
         "from JSON text": lambda: replay.call(name, text),
         "from a dict": lambda: replay.call(name, parsed),
         "msgspec on the same JSON, unchecked": lambda: (
-            msgspec.json.decode(plain),
+            msgspec.json.decode(parsed_text),
             msgspec.json.encode(value).decode(),
         ),
     }
     times = {}
     for label, case in cases.items():
         timer = timeit.Timer(case)
-        count = max(1, int(0.02 / min(timer.repeat(3, 1))))
+        count = max(1, int(_SECONDS_A_ROUND / min(timer.repeat(3, 1))))
         times[label] = round(min(timer.repeat(_ROUNDS, count)) / count * 1e6, 3)
     return times
 
 
 def _stand_in(tool: AIFunction[..., Any], result: Any) -> AIFunction[..., Any]:
-    """The same arguments and result, without the function or what the host supplies to it."""
+    """The same arguments and result, without the function or what is injected into it."""
     plan = tool._plan
-    slots = [item.parameter for item in plan.parameters.sources if isinstance(item, FromField)]
-    rest = [p for p in plan.target.parameters if p.kind is p.VAR_KEYWORD]
+    from_model = [item.parameter for item in plan.parameters.sources if isinstance(item, FromField)]
+    keywords = [item for item in plan.target.parameters if item.kind is item.VAR_KEYWORD]
 
     def function(*args: Any, **kwargs: Any) -> Any:
         return result
 
-    function.__signature__ = inspect.Signature([*slots, *rest])  # type: ignore[attr-defined]
+    function.__signature__ = inspect.Signature([*from_model, *keywords])  # type: ignore[attr-defined]
     function.__module__ = tool.__module__
     return AIFunction(function, name=tool.name, serializer_options=plan.serializer)

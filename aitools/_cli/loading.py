@@ -13,9 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
-from .._core.declaration import AIFunctionDeclaration
-from .._tools.default_registry import default_registry
-from .._tools.registry import ToolRegistry
+from aitools import AIFunctionDeclaration, ToolRegistry, default_registry
 
 
 class UsageError(Exception):
@@ -50,8 +48,10 @@ def load_registry(target: str) -> ToolRegistry:
         raise UsageError(f"{place} has nothing called {name!r}") from None
     if isinstance(found, ToolRegistry):
         return found
-    if isinstance(found, AIFunctionDeclaration | list | tuple):
-        return ToolRegistry(found if isinstance(found, list | tuple) else [found])
+    if isinstance(found, list | tuple):
+        return ToolRegistry(found)
+    if isinstance(found, AIFunctionDeclaration):
+        return ToolRegistry([found])
     raise UsageError(f"{target} is a {type(found).__name__}, not a ToolRegistry")
 
 
@@ -66,12 +66,18 @@ def _import(place: str) -> ModuleType:
         with diverted_output():
             return _run_file(path) if is_file else importlib.import_module(place)
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f"{Path(f.filename).name}:{f.lineno}: " for f in frames if f.name == "<module>"]
-        where = lines[-1] if lines else ""
-        hint = "; name it as package.module" * (is_file and "relative import" in str(error))
-        message = f"cannot load {place}: {where}{type(error).__name__}: {error}{hint}"
+        message = f"cannot load {place}: {_location(error)}{type(error).__name__}: {error}"
+        if is_file and "relative import" in str(error):
+            message += "; name it as package.module"
         raise UsageError(message) from error
+
+
+def _location(error: Exception) -> str:
+    """The innermost top-level statement that was running, as `file.py:12: `, if any was."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.name == "<module>":
+            return f"{Path(frame.filename).name}:{frame.lineno}: "
+    return ""
 
 
 def _run_file(path: Path) -> ModuleType:

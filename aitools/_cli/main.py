@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
 
-from .._core.declaration import AIFunctionDeclaration
-from .._core.errors import DefinitionError, ToolError
-from .._tools.hosting import approved
+from aitools import AIFunctionDeclaration, CallOptions, DefinitionError, ToolError
+from aitools._tools.hosting import approved
+
 from .bench import bench
 from .check import PROVIDERS, as_text, check, provider
 from .loading import UsageError, diverted_output, load_registry
@@ -26,65 +28,80 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-def _pair(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
+def _as_utf8(argument: str) -> str:
+    """In an ASCII locale, Python gives each byte of other text on the command line as an escape."""
+    return argument.encode("utf-8", "surrogateescape").decode("utf-8")
+
+
+def _context_item(text: str) -> tuple[str, Any]:
+    key, equals, value = _as_utf8(text).partition("=")
     if not equals:
         raise argparse.ArgumentTypeError("write KEY=VALUE")
-    return (key[:-1], json.loads(value)) if key.endswith(":") else (key, value)
+    if key.endswith(":"):
+        return key.removesuffix(":"), json.loads(value)
+    return key, value
 
 
 def _provider_name(text: str) -> str:
+    """The module that a name stands for. `openai` is the first that begins so: `openai_chat`."""
     name = text.replace("-", "_")
-    return next((full for full in PROVIDERS if full.partition("_")[0] == name), name)
+    for module in PROVIDERS:
+        if module.partition("_")[0] == name:
+            return module
+    return name
+
+
+def _add_command(
+    commands: Any, name: str, run: Any, help: str, *, has_json: bool, has_context: bool
+) -> Callable[..., object]:
+    """Add a command with the arguments that several share. Gives its `add_argument`."""
+    command = commands.add_parser(name, help=help, description=help)
+    command.set_defaults(run=run)
+    add: Callable[..., object] = command.add_argument
+    add("target", help="module:registry, or a file; the name may be left out")
+    if has_json:
+        add("--json", action="store_true", help="print JSON")
+    if has_context:
+        add(
+            "--context",
+            type=_context_item,
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="a string for FromContext and visible; KEY:=JSON for another type",
+        )
+    return add
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="aitools", description="List, check, call and serve a registry's tools.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = partial(_add_command, commands, has_json=True, has_context=True)
 
-    def command(name: str, run: Any, help: str, *shared: str) -> Any:
-        sub = commands.add_parser(name, help=help, description=help)
-        sub.set_defaults(run=run)
-        sub.add_argument("target", help="module:registry, or a file; the name may be left out")
-        if "json" in shared:
-            sub.add_argument("--json", action="store_true", help="print JSON")
-        if "context" in shared:
-            sub.add_argument(
-                "--context",
-                type=_pair,
-                action="append",
-                default=[],
-                metavar="KEY=VALUE",
-                help="a string for FromContext; KEY:=JSON for another type",
-            )
-        return sub.add_argument
+    command("list", _list, "Show each tool's name, parameters and summary.")
 
-    command("list", _list, "Show each tool's name, parameters and summary.", "json")
-
-    add = command("schema", _schema, "Print the tools' definitions as JSON.", "json")
+    add = command("schema", _schema, "Print the tools' definitions as JSON.")
     add("--provider", type=_provider_name, choices=PROVIDERS, help="in this provider's form")
     add("--strict", action="store_true", help="in the provider's strict subset")
 
-    add = command(
-        "call", _call, "Call a tool, and print what a model would read.", "json", "context"
-    )
+    add = command("call", _call, "Call a tool, and print what a model would read.")
     add("name", help="the tool")
     add("arguments", nargs="?", help="JSON, @FILE, or - for standard input (the default, if piped)")
     add("--approve", action="store_true", help="approve the call, if it needs that")
 
-    add = command(
-        "bench", _bench, "Time a call's marshaling. The tool runs once.", "json", "context"
-    )
+    add = command("bench", _bench, "Time a call's marshaling. The tool runs once.")
     add("name", help="the tool")
     add("arguments", nargs="?", help="as for call")
     add("--approve", action="store_true", help="approve the one real call")
 
-    add = command("check", _check, "Report gaps, sizes and what providers would reject.", "json")
+    add = command(
+        "check", _check, "Report gaps, sizes and what providers would reject.", has_context=False
+    )
     add("--provider", type=_provider_name, choices=PROVIDERS, action="append", help="only this one")
     add("--strict", action="store_true", help="also fail if a tool would be sent non-strict")
     add("--allow-undescribed", action="store_true", help="do not fail for a missing description")
 
-    add = command("serve", serve, "Serve the tools over MCP: on stdio, or HTTP.", "context")
+    add = command("serve", serve, "Serve the tools over MCP: on stdio, or HTTP.", has_json=False)
     add("--name", help="the server's name")
     add("--http", action="store_true", help="serve Streamable HTTP at /mcp")
     add("--host", default="127.0.0.1", help="the address to bind (default: %(default)s)")
@@ -99,14 +116,28 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0, with 1 if a call or a check failed, or with 2 for a mistake."""
+    # In any locale: once a tool has run, its result must not be lost to the encoding.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = _parser().parse_args(argv)
         return int(args.run(args))
     except (BrokenPipeError, KeyboardInterrupt):
         return 130
     except (UsageError, DefinitionError, OSError, UnicodeError) as error:
-        print("aitools: error:", *str(error).split(), file=sys.stderr)
+        print("aitools: error:", _on_one_line(str(error)), file=sys.stderr)
         return 2
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _visible_tools(args: argparse.Namespace) -> list[AIFunctionDeclaration]:
+    registry = load_registry(args.target)
+    with diverted_output():  # the `visible` functions are the user's code too
+        return list(registry.visible_to(dict(args.context)))
 
 
 def _print_json(value: object) -> None:
@@ -124,7 +155,7 @@ def _outline(tool: AIFunctionDeclaration) -> dict[str, Any]:
 
 
 def _list(args: argparse.Namespace) -> int:
-    outlines = [_outline(tool) for tool in load_registry(args.target)]
+    outlines = [_outline(tool) for tool in _visible_tools(args)]
     if args.json:
         _print_json(outlines)
         return 0
@@ -139,24 +170,27 @@ def _list(args: argparse.Namespace) -> int:
 def _schema(args: argparse.Namespace) -> int:
     if args.strict and not args.provider:
         raise UsageError("--strict needs --provider, since each has its own subset")
-    registry = load_registry(args.target)
+    tools = _visible_tools(args)
     if args.provider:
-        _print_json(provider(args.provider).tools(registry, args.strict))
+        _print_json(provider(args.provider).tools(tools, args.strict))
     else:
         keys = ("name", "description", "json_schema", "return_json_schema")
-        _print_json([{key: getattr(tool, key) for key in keys} for tool in registry])
+        _print_json([{key: getattr(tool, key) for key in keys} for tool in tools])
     return 0
 
 
 def _arguments(given: str | None) -> str | None:
+    """A call's JSON text: from the command line, a file or standard input."""
     if given == "-" or (given is None and not sys.stdin.isatty()):
         return sys.stdin.buffer.read().decode("utf-8-sig")
-    if given and (given.startswith("@") or (given.endswith(".json") and given[0] != "{")):
+    if given is None:
+        return None
+    if given.startswith("@") or (given.endswith(".json") and not given.startswith("{")):
         return Path(given.removeprefix("@")).read_text("utf-8-sig")
-    return given
+    return _as_utf8(given)
 
 
-def _host(args: argparse.Namespace) -> dict[str, Any]:
+def _call_options(args: argparse.Namespace) -> CallOptions:
     return {"context": dict(args.context), "approve": approved if args.approve else None}
 
 
@@ -166,7 +200,7 @@ def _call(args: argparse.Namespace) -> int:
     logging.getLogger("aitools").addHandler(logging.NullHandler())
     arguments = _arguments(args.arguments)
     with diverted_output():
-        result = registry.call(args.name, arguments, **_host(args))
+        result = registry.call(args.name, arguments, **_call_options(args))
     if args.json:
         _print_json({key: getattr(result, key) for key in ("name", "status", "is_error", "text")})
     else:
@@ -176,14 +210,16 @@ def _call(args: argparse.Namespace) -> int:
         print("aitools: pass --approve to run it", file=sys.stderr)
     elif result.status == "failed" and not isinstance(error, ToolError | None):
         message = str(error).replace("pass context=", "pass --context")
-        print(f"aitools: {type(error).__name__}:", *message.split(), file=sys.stderr)
+        print(f"aitools: {type(error).__name__}:", _on_one_line(message), file=sys.stderr)
     return result.is_error
 
 
 def _bench(args: argparse.Namespace) -> int:
     registry = load_registry(args.target)
     with diverted_output():
-        times = bench(registry, args.name, _arguments(args.arguments) or "{}", **_host(args))
+        times = bench(
+            registry, args.name, _arguments(args.arguments) or "{}", **_call_options(args)
+        )
     if args.json:
         _print_json({"microseconds": times})
     else:

@@ -11,68 +11,87 @@ from typing import Any
 
 from .loading import UsageError, load_registry
 
-# How the settings reach uvicorn's worker processes.
-_SETTINGS = "AITOOLS_SERVE"
+# Environment variables: the user's key for `requestState`, and how uvicorn's workers get settings.
+_STATE_KEY = "AITOOLS_STATE_KEY"
+_WORKER_SETTINGS = "AITOOLS_SERVE"
 
 
-def _server(target: str, name: str | None, context: dict[str, str]) -> Any:
+def serve(args: argparse.Namespace) -> int:
+    """Serve until the client goes, or until interrupted."""
+    if not 0 <= args.port <= 65535 or args.workers < 1:
+        raise UsageError("--port must be from 0 to 65535, and --workers at least 1")
+    server_settings: dict[str, Any] = {
+        "target": args.target,
+        "name": args.name or Path(args.target.rpartition(":")[0] or args.target).stem,
+        "context": dict(args.context),
+        # Taken out of the environment, so that the tools' child processes do not inherit it.
+        "state_key": os.environ.pop(_STATE_KEY, None) or os.urandom(32).hex(),
+    }
+    server = _server(**server_settings)  # also with workers, so that a mistake is told once
+    if args.http:
+        _serve_http(server, server_settings, args)
+    else:
+        import asyncio
+
+        from aitools.mcp import serve_stdio
+
+        asyncio.run(serve_stdio(server))
+    return 0
+
+
+def _server(target: str, name: str, context: dict[str, Any], state_key: str) -> Any:
     # Importing the SDK makes many objects and no garbage; collecting would only delay the start.
     gc.disable()
     try:
-        from ..mcp import create_server
+        from aitools.mcp import create_server
     except ImportError as error:
         raise UsageError(str(error)) from error
     finally:
         gc.freeze()
         gc.enable()
+    from mcp.server.request_state import RequestStateSecurity
+
+    try:
+        security = RequestStateSecurity(keys=[state_key])
+    except ValueError:
+        raise UsageError(f"{_STATE_KEY} must be at least 32 random characters") from None
     registry = load_registry(target)
     for tool in registry:
         _ = tool.json_schema  # a broken tool should stop the start, not the first request
-    return create_server(
-        registry, name or Path(target.rpartition(":")[0] or target).stem, context=context or None
+    return create_server(registry, name, request_state_security=security, context=context or None)
+
+
+def _serve_http(server: Any, server_settings: dict[str, Any], args: argparse.Namespace) -> None:
+    import uvicorn
+
+    from aitools.mcp import http_app
+
+    app_settings: dict[str, Any] = {
+        "stateless": args.stateless or args.workers > 1,
+        "allowed_hosts": [*_names_for(args.host), *args.allow_host],
+    }
+    if args.workers == 1:
+        uvicorn.run(http_app(server, **app_settings), host=args.host, port=args.port)
+        return
+    os.environ[_WORKER_SETTINGS] = json.dumps({"server": server_settings, "app": app_settings})
+    uvicorn.run(
+        f"{__name__}:worker_app", factory=True, host=args.host, port=args.port, workers=args.workers
     )
+
+
+def _names_for(address: str) -> list[str]:
+    """What a client that connects to this address sends as the host."""
+    if address in ("0.0.0.0", "::"):
+        return []
+    if ":" in address:
+        return [f"[{address}]"]
+    return [address]
 
 
 def worker_app() -> Any:
-    settings = json.loads(os.environ[_SETTINGS])
-    server = _server(*settings.pop("server"))
-    from ..mcp import http_app
+    """The application of one of uvicorn's worker processes."""
+    settings = json.loads(os.environ.pop(_WORKER_SETTINGS))
+    server = _server(**settings["server"])
+    from aitools.mcp import http_app
 
-    return http_app(server, **settings)
-
-
-def serve(args: argparse.Namespace) -> int:
-    if not 0 <= args.port <= 65535 or args.workers < 1:
-        raise UsageError("--port must be from 0 to 65535, and --workers at least 1")
-    described = (args.target, args.name, dict(args.context))
-    server = _server(*described)
-    from ..mcp import http_app, serve_stdio
-
-    if not args.http:
-        import asyncio
-
-        asyncio.run(serve_stdio(server))
-        return 0
-    import uvicorn
-
-    own_name = (
-        []
-        if args.host in ("0.0.0.0", "::")
-        else [f"[{args.host}]" if ":" in args.host else args.host]
-    )
-    settings: dict[str, Any] = {
-        "stateless": args.stateless or args.workers > 1,
-        "allowed_hosts": [*own_name, *args.allow_host],
-    }
-    if args.workers > 1:
-        os.environ[_SETTINGS] = json.dumps({"server": described, **settings})
-        uvicorn.run(
-            f"{__name__}:worker_app",
-            factory=True,
-            host=args.host,
-            port=args.port,
-            workers=args.workers,
-        )
-    else:
-        uvicorn.run(http_app(server, **settings), host=args.host, port=args.port)
-    return 0
+    return http_app(server, **settings["app"])

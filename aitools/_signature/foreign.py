@@ -20,6 +20,7 @@ _INJECTED = (
     ("fastapi.params", "Header", _FOR_A_CONTEXT),
     ("fastapi.params", "Cookie", _FOR_A_CONTEXT),
     ("starlette.requests", "HTTPConnection", _FOR_A_CONTEXT),
+    ("starlette.background", "BackgroundTasks", _FOR_A_CONTEXT),
     ("uncalled_for", "Dependency", _FOR_A_DEPENDENCY),  # FastMCP's Depends and Current...
     ("docket.dependencies", "Dependency", _FOR_A_DEPENDENCY),  # the same, in older versions
     ("fastmcp.server.context", "Context", _FOR_A_CONTEXT),
@@ -30,6 +31,7 @@ _INJECTED = (
     ("langchain_core.tools.base", "InjectedToolCallId", "the type aitools.ToolCall"),
     ("langchain_core.tools.base", "InjectedToolArg", _FOR_A_CONTEXT),
     ("langchain_core.runnables.config", "RunnableConfig", _FOR_A_CONTEXT),
+    ("langchain_core.callbacks.manager", "BaseRunManager", _FOR_A_CONTEXT),
     ("langgraph.prebuilt.tool_node", "ToolRuntime", _FOR_A_CONTEXT),
     ("langgraph.runtime", "Runtime", _FOR_A_CONTEXT),
     ("agents.run_context", "RunContextWrapper", _FOR_A_CONTEXT),
@@ -44,25 +46,38 @@ _ORDINARY = frozenset([str, int, float, bool, list, dict, type, type(None), Para
 
 def refuse_foreign_injection(parameter: Parameter) -> None:
     """Raise `DefinitionError` if the annotation or the default is another framework's marker."""
-    used = {type(parameter.default), *_classes_in(parameter.annotation)} - _ORDINARY
-    if not used:
-        return
+    found = _find_marker({_class_of(parameter.default), *_classes_in(parameter.annotation)})
+    if found is not None:
+        module, name, remedy = found
+        package = module.partition(".")[0]
+        raise DefinitionError(
+            f"aitools does not run the injection of {package} ({name}), so the model would "
+            f"choose its value; annotate it with {remedy}"
+        )
+
+
+def _find_marker(classes: set[type]) -> tuple[str, str, str] | None:
+    """The first row of `_INJECTED` that one of the classes is, or derives from."""
     # Not issubclass, which a TypedDict such as RunnableConfig refuses.
-    bases = {base for cls in used for base in cls.__mro__}
+    bases = {base for cls in classes - _ORDINARY for base in cls.__mro__}
+    if not bases:
+        return None
     for module, name, remedy in _INJECTED:
         if module in sys.modules and vars(sys.modules[module]).get(name) in bases:
-            package = module.partition(".")[0]
-            raise DefinitionError(
-                f"aitools does not run the injection of {package} ({name}), so the model would "
-                f"choose its value; annotate it with {remedy}"
-            )
+            return module, name, remedy
+    return None
+
+
+def _class_of(marker: object) -> type:
+    """Some frameworks take a marker's class in place of an instance."""
+    return marker if isinstance(marker, type) else type(marker)
 
 
 def _classes_in(annotation: Any) -> Iterator[type]:
     """The annotation's class, those of a union's members, and those of their metadata."""
     base, metadata, _ = peel(annotation)
     for item in metadata:
-        yield item if isinstance(item, type) else type(item)
+        yield _class_of(item)
     origin = get_origin(base)
     if origin in UNIONS:
         for member in get_args(base):

@@ -1,18 +1,26 @@
-"""What the MCP server and the framework bridges have in common. It uses only public names."""
-
-from __future__ import annotations
+"""What the MCP server and the framework bridges have in common."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .._core.arguments import ServiceProvider
 from .._core.call_options import Approve, CallOptions, check_keywords
 from .._core.calls import ToolCall
+from .._core.declaration import AIFunctionDeclaration
+from .._core.lazy import lazy_import
 from .._core.results import ToolResult
+from .._run.batches import waiting_for
 from .._run.driving import block_on
+from .._run.waiting import running_loop
 from .registry import ToolRegistry
+from .unknown import is_visible
+
+if TYPE_CHECKING:
+    from .turns import Place
+
+_turns = lazy_import("aitools._tools.turns")  # which imports asyncio
 
 
 class BridgeOptions(TypedDict, total=False):
@@ -43,42 +51,113 @@ def requires(package: str) -> Iterator[None]:
 
 
 class Bridge:
-    """Runs a registry's calls on behalf of a framework."""
+    """Runs a registry's calls on behalf of a framework.
+
+    In its methods, `request` is the framework's own context of a call, which the user's
+    `services` and `context` functions get. `turn` is any value that is equal for the calls that
+    must be ordered as one batch, or None.
+    """
 
     def __init__(self, tools: Any, options: BridgeOptions) -> None:
         check_keywords(options, BridgeOptions.__optional_keys__)
         self.registry = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
         self.approve = options.get("approve")
-        self._given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
-        # A dishka container is callable too, but it has `get`.
-        self._per_request = [
-            key
-            for key in ("services", "context")
-            if key in self._given and not hasattr(self._given[key], "get")
-        ]
+        self._fixed: dict[str, Any] = {}
+        self._per_request: dict[str, Any] = {}
+        for key, value in options.items():
+            # A dishka container is callable too, but it has `get`.
+            if key != "approve" and callable(value) and not hasattr(value, "get"):
+                self._per_request[key] = value
+            elif value is not None:
+                self._fixed[key] = value
+
+    @property
+    def has_context_per_request(self) -> bool:
+        """Whether `context` is a function of the request."""
+        return "context" in self._per_request
+
+    async def _aoption(self, key: str, request: Any) -> Any:
+        if key not in self._per_request:
+            return self._fixed.get(key)
+        value = self._per_request[key](request)
+        if inspect.iscoroutine(value):
+            return await value
+        return value
+
+    def _option(self, key: str, request: Any) -> Any:
+        if key not in self._per_request:
+            return self._fixed.get(key)
+        value = self._per_request[key](request)
+        if inspect.iscoroutine(value):
+            return block_on(value)
+        return value
+
+    async def acontext(self, request: Any) -> Mapping[Any, Any]:
+        """The context for this request."""
+        return await self._aoption("context", request) or {}
+
+    def context(self, request: Any) -> Mapping[Any, Any]:
+        """The sync form of `acontext`."""
+        return self._option("context", request) or {}
+
+    def is_visible(self, tool: AIFunctionDeclaration, context: Mapping[Any, Any] | None) -> bool:
+        """Whether the registry would let a call with this context reach the tool."""
+        return is_visible(tool, context or self.registry._viewer)
 
     async def call_options(self, request: Any) -> CallOptions:
         """The options of a call that is made for this request."""
-        options: Any = dict(self._given)
+        options: Any = dict(self._fixed)
         for key in self._per_request:
-            value = options[key](request)
-            options[key] = await value if inspect.iscoroutine(value) else value
+            options[key] = await self._aoption(key, request)
         return options  # type: ignore[no-any-return]
 
-    async def acall(self, call: ToolCall, request: Any, **more: Unpack[CallOptions]) -> ToolResult:
-        """Run a call. The bridge's own options win over `more`."""
+    def place_in(self, turn: Hashable | None, name: str) -> "Place":
+        """A place for a call to this tool in the line of its turn. Enter it with `with`."""
+        may_overlap = name not in self.registry or self.registry[name].options.may_overlap
+        return _turns().Place(turn, may_overlap)  # type: ignore[no-any-return]
+
+    async def arun(self, call: ToolCall, request: Any, **more: Unpack[CallOptions]) -> ToolResult:
+        """Run a call now. The bridge's own options win over `more`."""
         options: CallOptions = {**more, **await self.call_options(request)}
         [result] = await self.registry.adispatch([call], **options)
         return result
 
-    def call(self, call: ToolCall, request: Any) -> ToolResult:
+    async def acall(
+        self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
+    ) -> ToolResult:
+        """Like `arun`, but in order with the other calls of its turn, as `adispatch` would be."""
+        with self.place_in(turn, call.name) as place:
+            await place.await_turn()
+            options: CallOptions = {**more, **await self.call_options(request)}
+            if refusal := self._behind_held_call(call, place, options.get("context")):
+                return refusal
+            [result] = await self.registry.adispatch([call], **options)
+            place.note(result)
+            return result
+
+    def call(self, call: ToolCall, request: Any, turn: Hashable | None) -> ToolResult:
         """The sync form of `acall`."""
-        options = dict(self._given)
-        for key in self._per_request:
-            value = options[key](request)
-            options[key] = block_on(value) if inspect.iscoroutine(value) else value
-        [result] = self.registry.dispatch([call], **options)
-        return result
+        if running_loop() is not None:
+            turn = None  # waiting would block the loop that the earlier calls run on
+        with self.place_in(turn, call.name) as place:
+            place.wait()
+            options = self._fixed | {key: self._option(key, request) for key in self._per_request}
+            if refusal := self._behind_held_call(call, place, options.get("context")):
+                return refusal
+            [result] = self.registry.dispatch([call], **options)
+            place.note(result)
+            return result
+
+    def _behind_held_call(
+        self, call: ToolCall, place: "Place", context: Mapping[Any, Any] | None
+    ) -> ToolResult | None:
+        """The result of a sequential call that must not run, as an earlier one is held."""
+        if call.name not in self.registry or not self.registry[call.name].options.sequential:
+            return None
+        held = place.earlier_held_call(call.id)
+        if held is None or not self.is_visible(self.registry[call.name], context):
+            return None
+        return waiting_for(held, call)
 
 
 def approved(call: ToolCall) -> bool:

@@ -2,7 +2,8 @@
 
 The framework would call it as plain Python: without approval, and with the model choosing the
 values of its injected parameters. A framework starts by reading the function's signature, so that
-is where it is refused. For anyone else, the signature is the function's.
+is where it is refused. For anyone else, the signature is the function's. A framework that is given
+a schema too may never read the signature, and then nothing here can notice.
 """
 
 from __future__ import annotations

@@ -2,73 +2,150 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+import logging
+from collections.abc import Hashable, Iterable
 from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
-from .._core.calls import ToolCall
-from .._core.content import DataContent, UriContent
-from .._core.declaration import AIFunctionDeclaration
-from .._results import media as _media
-from .._tools.function import AIFunction
-from .._tools.hosting import Bridge, BridgeOptions, approved, requires
-from ..providers import openai_responses
+import msgspec
+
+from aitools import (
+    AIFunction,
+    AIFunctionDeclaration,
+    BridgeOptions,
+    DataContent,
+    ToolCall,
+    UriContent,
+)
+from aitools._results import media
+from aitools._tools.hosting import Bridge, requires
+from aitools.providers import openai_responses
+
+from ._approval import approve_as_sent
 
 with requires("openai-agents"):
     import agents
 
 __all__ = ["tools"]
 
+# By the context of a run: the number of the last turn in which it paused for one of our tools.
+_paused_turns: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+# By the context of a call: its artifact, until the framework asks for it.
+_artifacts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
 
 def tools(
     registry: Iterable[AIFunctionDeclaration], **options: Unpack[BridgeOptions]
 ) -> list[agents.Tool]:
-    """The value for `Agent(tools=...)`.
+    """The value for `Agent(tools=...)`: the tools that the registry lists now.
 
-    `services` and `context` may be functions of the `RunContextWrapper`. Without `approve`, a call
-    that needs approval pauses the run as one of its `interruptions`.
+    Without `approve`, a call that needs approval pauses the run as one of its `interruptions`.
+    Those show the arguments as the model sent them, so an approved call does not run if it would
+    get other values. A tool's artifact is `custom_data["artifact"]` of its output item, as JSON.
+
+    Args:
+        registry: A `ToolRegistry`, or any iterable of tools.
+        **options: See `BridgeOptions`. A function gets the `RunContextWrapper`.
     """
     bridge = Bridge(registry, options)
-    return [_bridged(tool, bridge) for tool in bridge.registry]
+    listed = list(bridge.registry)
+    may_pause = bridge.approve is None and any(tool.options.requires_approval for tool in listed)
+    return [_BridgedTool(tool, bridge).as_function_tool(may_pause) for tool in listed]
 
 
-def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> agents.FunctionTool:
-    pauses = bool(tool.options.requires_approval) and bridge.approve is None
+class _BridgedTool:
+    """The callbacks of one `FunctionTool`."""
 
-    async def needs_approval(ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
-        return isinstance(tool, AIFunction) and await tool.needs_approval(
-            arguments, **await bridge.call_options(ctx)
+    def __init__(self, tool: AIFunctionDeclaration, bridge: Bridge) -> None:
+        self._tool = tool
+        self._bridge = bridge
+
+    def as_function_tool(self, run_may_pause: bool) -> agents.FunctionTool:
+        tool = self._tool
+        [definition] = openai_responses.tools([tool])
+        function_tool = agents.FunctionTool(
+            tool.name,
+            tool.description,
+            definition["parameters"],
+            self._run,
+            strict_json_schema=False,
+            custom_data_extractor=_artifact_as_custom_data,
         )
+        if run_may_pause and (tool.options.requires_approval or tool.options.sequential):
+            function_tool.needs_approval = self._should_pause
+        if tool.options.visible is not None:
+            function_tool.is_enabled = self._is_visible
+        return function_tool
 
-    async def run(ctx: Any, arguments: str) -> Any:
-        is_approved = pauses and ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True
+    async def _is_visible(self, ctx: Any, agent: Any) -> bool:
+        return self._bridge.is_visible(self._tool, await self._bridge.acontext(ctx))
+
+    async def _should_pause(self, ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
+        """Pause for approval. A sequential call also pauses behind an earlier one that does."""
+        tool = self._tool
+        with self._bridge.place_in(("approvals", _turn_of(ctx)), tool.name) as place:
+            await place.await_turn()
+            if tool.options.sequential and _paused_turns.get(ctx) == ctx.usage.requests:
+                return True
+            if not isinstance(tool, AIFunction):
+                return False
+            if not await tool.needs_approval(arguments, **await self._bridge.call_options(ctx)):
+                return False
+            _paused_turns[ctx] = ctx.usage.requests
+            return True
+
+    async def _run(self, ctx: Any, arguments: str) -> Any:
+        tool = self._tool
+        approve = None
+        if ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True:
+            remedy = "Give the bridge an approve= function, which is shown every value."
+            approve = approve_as_sent(tool, arguments, saw_converted_values=False, remedy=remedy)
         call = ToolCall(ctx.tool_call_id, tool.name, arguments)
-        result = await bridge.acall(call, ctx, approve=approved if is_approved else None)
-        return _media.blocks(result, _text, _data, _link) or _media.visible(result.text)
-
-    [definition] = openai_responses.tools([tool])
-    return agents.FunctionTool(
-        tool.name,
-        tool.description,
-        definition["parameters"],
-        run,
-        strict_json_schema=False,
-        needs_approval=pauses and needs_approval,
-    )
+        with self._bridge.place_in(_turn_of(ctx), tool.name) as place:
+            await place.await_turn()
+            result = await self._bridge.arun(call, ctx, approve=approve)
+        if result.artifact is not None:
+            _artifacts[ctx] = result.artifact
+        blocks = media.blocks(result, _text_block, _data_block, _link_block)
+        return blocks or media.visible(result.text)
 
 
-def _text(text: str) -> Any:
+def _turn_of(ctx: Any) -> Hashable:
+    """Each call has a context of its own, but those of one run share their `usage`."""
+    return id(ctx.usage)
+
+
+def _artifact_as_custom_data(output: Any) -> dict[str, Any] | None:
+    """The framework stores this with the run, so it takes only JSON, and fails the run if not."""
+    artifact = _artifacts.pop(output.tool_context, None)
+    if artifact is None:
+        return None
+    try:
+        return {"artifact": json.loads(msgspec.json.encode(artifact))}
+    except (TypeError, ValueError, RecursionError):
+        logging.getLogger("aitools").error(
+            "The artifact of %r was dropped: openai-agents takes only JSON", output.tool.name
+        )
+        return None
+
+
+def _text_block(text: str) -> Any:
     return agents.ToolOutputText(text=text)
 
 
-def _data(item: DataContent, media_type: str) -> Any:
-    return _output(openai_responses._data(item, media_type))
+def _data_block(item: DataContent, media_type: str) -> Any:
+    if media_type in media.IMAGES:
+        return agents.ToolOutputImage(image_url=media.data_url(item, media_type))
+    if media_type == media.PDF:
+        data = media.data_url(item, media_type)
+        return agents.ToolOutputFileContent(filename="document.pdf", file_data=data)
+    return None
 
 
-def _link(item: UriContent, media_type: str) -> Any:
-    return _output(openai_responses._link(item, media_type))
-
-
-def _output(part: dict[str, Any] | None) -> Any:
-    kinds = {"input_image": agents.ToolOutputImage, "input_file": agents.ToolOutputFileContent}
-    kind = part and kinds.get(part.pop("type"))
-    return kind(**part) if kind and part else None
+def _link_block(item: UriContent, media_type: str) -> Any:
+    if media.is_web(item) and media_type in media.IMAGES:
+        return agents.ToolOutputImage(image_url=item.uri)
+    if media.is_web(item) and media_type == media.PDF:
+        return agents.ToolOutputFileContent(file_url=item.uri)
+    return None

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Generator
 from typing import Any
 
-import msgspec
-
-from .._core.calls import ToolCall
-from .._core.content import well_formed
-from .._core.results import ToolResult
-from .._core.tool_options import Middleware
-from .._tools.hosting import requires
+from aitools import Middleware, ToolCall, ToolResult
+from aitools._tools.hosting import requires
 
 with requires("opentelemetry-api"):
     from opentelemetry import trace
@@ -25,10 +21,15 @@ def middleware(
     record_arguments: bool = False,
     record_results: bool = False,
 ) -> Middleware:
-    """Middleware that traces each call.
+    """Middleware that makes a span `execute_tool {name}` for each call.
 
-    Arguments and results may hold personal data, so they are recorded only on request. Error
-    messages quote them, and are recorded only with `record_results`.
+    Use it as `ToolRegistry(tools, middleware=[middleware()])`. Arguments and results may hold
+    personal data, so they are recorded only on request.
+
+    Args:
+        tracer_provider: In place of OpenTelemetry's global one.
+        record_arguments: Put the arguments, as the model sent them, on the span.
+        record_results: Put the result's text on the span, and an error's, which may quote them.
     """
     tracer = trace.get_tracer("aitools", tracer_provider=tracer_provider)
 
@@ -47,9 +48,7 @@ def middleware(
         ) as span:
             result = yield
             if result.is_error:
-                is_crash = result.status == "failed" and result.exception is not None
-                kind = type(result.exception).__qualname__ if is_crash else result.status
-                span.set_attribute("error.type", kind)
+                span.set_attribute("error.type", _error_type(result))
                 span.set_status(trace.StatusCode.ERROR, result.text if record_results else None)
             elif record_results:
                 span.set_attribute("gen_ai.tool.call.result", result.text)
@@ -57,12 +56,18 @@ def middleware(
     return traced
 
 
+def _error_type(result: ToolResult) -> str:
+    if result.status == "failed" and result.exception is not None:
+        return type(result.exception).__qualname__
+    return result.status
+
+
 def _arguments_of(call: ToolCall) -> str:
+    """The arguments as JSON text, whichever form they came in."""
     try:
         arguments: Any = ToolCall.from_json(call.to_json()).arguments
     except (TypeError, ValueError, RecursionError):
         return "[not JSON]"
-    text = (
-        arguments if isinstance(arguments, str) else msgspec.json.encode(arguments or {}).decode()
-    )
-    return well_formed(text)
+    if isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments or {}, ensure_ascii=False, separators=(",", ":"))

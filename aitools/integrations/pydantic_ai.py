@@ -6,11 +6,19 @@ import json
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from .._core.calls import ToolCall
-from .._core.content import DataContent, UriContent
-from .._core.declaration import AIFunctionDeclaration
-from .._results import media as _media
-from .._tools.hosting import Bridge, BridgeOptions, approved, requires
+from aitools import (
+    AIFunctionDeclaration,
+    Approve,
+    BridgeOptions,
+    DataContent,
+    ToolCall,
+    ToolResult,
+    UriContent,
+)
+from aitools._results import media
+from aitools._tools.hosting import Bridge, approved, requires
+
+from ._approval import approve_as_sent
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai
@@ -18,22 +26,22 @@ with requires("pydantic-ai-slim"):
 
 __all__ = ["tools"]
 
+# The keyword that carries arguments which are not a JSON object. No parameter can have this name.
 _NOT_AN_OBJECT = "\0arguments"
-# The framework spreads the arguments as keywords, which would end the run for anything else.
-_AS_KEYWORDS = SchemaValidator(
-    core_schema.no_info_plain_validator_function(
-        lambda value: value if isinstance(value, dict) else {_NOT_AN_OBJECT: json.dumps(value)}
-    )
-)
 
 
 def tools(
     registry: Iterable[AIFunctionDeclaration], **options: Unpack[BridgeOptions]
 ) -> list[pydantic_ai.Tool[Any]]:
-    """The value for `Agent(tools=...)`.
+    """The value for `Agent(tools=...)`: the tools that the registry lists now.
 
-    `services` and `context` may be functions of the `RunContext`. Without `approve`, a call that
-    needs approval pauses the run as one of its `DeferredToolRequests`.
+    Without `approve`, a call that needs approval ends the run as one of its
+    `DeferredToolRequests`. Show the `arguments` in their `metadata`, and pass that metadata back
+    in `DeferredToolResults`. A tool's artifact becomes the `metadata` of its `ToolReturnPart`.
+
+    Args:
+        registry: A `ToolRegistry`, or any iterable of tools.
+        **options: See `BridgeOptions`. A function gets the `RunContext`.
     """
     bridge = Bridge(registry, options)
     return [_bridged(tool, bridge) for tool in bridge.registry]
@@ -42,21 +50,18 @@ def tools(
 def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> pydantic_ai.Tool[Any]:
     async def run(ctx: pydantic_ai.RunContext[Any], /, **arguments: Any) -> Any:
         call = ToolCall(ctx.tool_call_id or "", tool.name, _as_sent(ctx, arguments))
-        more: dict[str, Any] = {"approve": approved} if ctx.tool_call_approved else {}
-        held = ctx.tool_call_metadata
-        if more and isinstance(held, dict) and held.get("sent") == arguments:
-            call = ToolCall.from_json(held["call"])
-        result = await bridge.acall(call, ctx, **more)
-        if shown := result.held_call:
-            metadata = {"arguments": shown.arguments, "call": shown.to_json(), "sent": arguments}
-            raise pydantic_ai.ApprovalRequired(metadata)
-        if result.status == "deferred":
-            raise pydantic_ai.CallDeferred
-        if result.status == "invalid_arguments":
-            raise pydantic_ai.ModelRetry(result.text)
-        if result.is_error:
-            raise pydantic_ai.ToolFailed(result.text)
-        return _media.blocks(result, str, _data, _link) or _media.visible(result.text)
+        approve = None
+        if ctx.tool_call_approved:
+            call, approve = _resumed(tool, call, arguments, ctx.tool_call_metadata)
+        turn = (ctx.run_id, ctx.run_step) if ctx.run_id else None
+        return _answer(await bridge.acall(call, ctx, turn, approve=approve), arguments)
+
+    async def if_visible(
+        ctx: pydantic_ai.RunContext[Any], definition: pydantic_ai.ToolDefinition
+    ) -> pydantic_ai.ToolDefinition | None:
+        if bridge.is_visible(tool, await bridge.acontext(ctx)):
+            return definition
+        return None
 
     bridged = pydantic_ai.Tool.from_schema(
         run,
@@ -64,34 +69,83 @@ def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> pydantic_ai.Tool[An
         tool.description or None,
         tool.json_schema,
         takes_ctx=True,
-        sequential=bool(tool.options.sequential),
+        sequential=not tool.options.may_overlap,
+        prepare=None if tool.options.visible is None else if_visible,
     )
-    bridged.function_schema.validator = _AS_KEYWORDS
+    bridged.function_schema.validator = _KEYWORDS_VALIDATOR
     return bridged
+
+
+def _as_keywords(arguments: Any) -> dict[str, Any]:
+    """The framework spreads the arguments as keywords, and would end the run for a non-object."""
+    if isinstance(arguments, dict):
+        return arguments
+    return {_NOT_AN_OBJECT: json.dumps(arguments)}
+
+
+_KEYWORDS_VALIDATOR = SchemaValidator(core_schema.no_info_plain_validator_function(_as_keywords))
 
 
 def _as_sent(ctx: pydantic_ai.RunContext[Any], arguments: dict[str, Any]) -> Any:
     """The model's own text, which has every digit, unless a hook or a person has changed it."""
     if _NOT_AN_OBJECT in arguments:
         return arguments[_NOT_AN_OBJECT]
-    parts = (part for message in ctx.messages[:-3:-1] for part in message.parts)
-    for part in parts:
-        if part.part_kind == "tool-call" and part.tool_call_id == ctx.tool_call_id:
-            if isinstance(part.args, str) and "." in part.args and part.args_as_dict() == arguments:
-                return part.args
-            break
+    part = _call_part(ctx)
+    if part is not None and isinstance(part.args, str) and part.args_as_dict() == arguments:
+        return part.args
     return arguments
 
 
-def _data(item: DataContent, media_type: str) -> Any:
+def _call_part(ctx: pydantic_ai.RunContext[Any]) -> pydantic_ai.ToolCallPart | None:
+    # On resuming, the results of the turn's other calls come after the model's response.
+    for message in reversed(ctx.messages[-2:]):
+        for part in message.parts:
+            if part.part_kind == "tool-call" and part.tool_call_id == ctx.tool_call_id:
+                return part
+    return None
+
+
+def _resumed(
+    tool: AIFunctionDeclaration, call: ToolCall, arguments: dict[str, Any], metadata: Any
+) -> tuple[ToolCall, Approve]:
+    """The call to run now that a person has approved it, and the `approve` for it."""
+    # The arguments differ from those that were sent if the person has overridden them.
+    if isinstance(metadata, dict) and "call" in metadata and metadata.get("sent") == arguments:
+        held = ToolCall.from_json(metadata["call"])
+        if held.name == tool.name:
+            return held, approved
+    remedy = "Pass the metadata of DeferredToolRequests back in DeferredToolResults."
+    return call, approve_as_sent(tool, call.arguments, saw_converted_values=True, remedy=remedy)
+
+
+def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
+    """Return or raise what tells the framework of this result."""
+    if held := result.held_call:
+        metadata = {"arguments": held.arguments, "call": held.to_json(), "sent": arguments}
+        raise pydantic_ai.ApprovalRequired(metadata)
+    if result.status == "deferred":
+        raise pydantic_ai.CallDeferred
+    if result.status == "invalid_arguments":
+        raise pydantic_ai.ModelRetry(result.text)
+    if result.is_error:
+        raise pydantic_ai.ToolFailed(result.text)
+    content = media.blocks(result, str, _data_block, _link_block) or media.visible(result.text)
+    if result.artifact is None:
+        return content
+    return pydantic_ai.ToolReturn(content, metadata=result.artifact)
+
+
+def _data_block(item: DataContent, media_type: str) -> Any:
     return pydantic_ai.BinaryContent(item.data, media_type=media_type)
 
 
-def _link(item: UriContent, media_type: str) -> Any:
-    kinds: dict[str, Any] = {
+def _link_block(item: UriContent, media_type: str) -> Any:
+    if not media.is_web(item):
+        return None
+    classes: dict[str, Any] = {
         "image": pydantic_ai.ImageUrl,
         "audio": pydantic_ai.AudioUrl,
         "video": pydantic_ai.VideoUrl,
     }
-    kind = kinds.get(media_type.partition("/")[0], pydantic_ai.DocumentUrl)
-    return kind(item.uri, media_type=media_type) if _media.is_web(item) else None
+    cls = classes.get(media_type.partition("/")[0], pydantic_ai.DocumentUrl)
+    return cls(item.uri, media_type=media_type)

@@ -1,6 +1,10 @@
-"""A registry as an MCP server, and an MCP server's tools as a registry."""
+"""A registry as an MCP server, and an MCP server's tools as a registry.
 
-from .._tools.hosting import requires
+`create_server` makes the server, and `serve_stdio` or `http_app` puts it on a transport.
+`remote_tools` goes the other way. All need the package `mcp`.
+"""
+
+from aitools._tools.hosting import requires
 
 with requires("mcp>=2.4"):
     from ._client import remote_tools
@@ -8,3 +12,7 @@ with requires("mcp>=2.4"):
     from ._transports import http_app, serve_stdio
 
 __all__ = ["create_server", "http_app", "remote_tools", "serve_stdio"]
+
+# Tracebacks and help() then name the place to import from.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -12,14 +12,20 @@ from typing import Any, Unpack
 import msgspec
 from mcp import Client, MCPError, types
 
-from .._core.content import AIContent, DataContent, TextContent, UriContent
-from .._core.conversion_options import Schema
-from .._core.declaration import AIFunctionDeclaration
-from .._core.errors import DefinitionError, ToolError
-from .._core.progress import Progress
-from .._core.tool_options import RegistryKeywords
-from .._tools.function import AIFunction
-from .._tools.registry import ToolRegistry
+from aitools import (
+    AIContent,
+    AIFunction,
+    AIFunctionDeclaration,
+    DataContent,
+    DefinitionError,
+    Progress,
+    RegistryKeywords,
+    Schema,
+    TextContent,
+    ToolError,
+    ToolRegistry,
+    UriContent,
+)
 
 _MAX_PAGES = 1000
 _PORTABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"
@@ -27,10 +33,14 @@ _PORTABLE_KEY = "[A-Za-z0-9_.-]{1,64}"
 
 
 async def remote_tools(client: Client, **options: Unpack[RegistryKeywords]) -> ToolRegistry:
-    """The tools of a connected server, usable while the client stays open.
+    """The tools of a connected server, as a registry. They work while the client stays open.
 
     Tool and parameter names that some provider would reject are mapped to ones that all accept;
     `additional_properties["mcp_name"]` is the server's. The server validates the arguments.
+
+    Args:
+        client: The official SDK's `Client`, already entered with `async with`.
+        **options: Those of a `ToolRegistry`, such as `timeout` or `requires_approval`.
     """
     listed: dict[str, types.Tool] = {}
     cursor = None
@@ -42,17 +52,22 @@ async def remote_tools(client: Client, **options: Unpack[RegistryKeywords]) -> T
     else:
         raise DefinitionError(f"The server lists more than {_MAX_PAGES} pages of tools.")
     registry = ToolRegistry(**options)
-    for remote_name, name in _portable(listed, _PORTABLE_NAME).items():
+    for remote_name, name in _portable_names(listed, _PORTABLE_NAME).items():
         registry.add(_local_tool(client, listed[remote_name], name, options))
     return registry
 
 
-def _portable(names: Iterable[str], pattern: str) -> dict[str, str]:
+def _portable_names(names: Iterable[str], pattern: str) -> dict[str, str]:
     """A distinct name that fits the pattern for each name. One that fits already is kept."""
-    mapped = {name: name if re.fullmatch(pattern, name) else "" for name in names}
-    taken = set(mapped.values())
-    for name in sorted(name for name in mapped if not mapped[name]):
-        stem = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)
+    names = list(names)
+    fitting = {name for name in names if re.fullmatch(pattern, name)}
+    mapped = {name: name for name in names}
+    taken = set(fitting)
+    # Sorted, so that a name's mapping does not depend on the order of the server's list.
+    for name in sorted(set(names) - fitting):
+        stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+        if re.match("[0-9-]", name):
+            stem = "_" + stem
         candidate, digest = stem, name
         while candidate in taken or len(candidate) > 64:
             digest = hashlib.sha256(digest.encode(errors="replace")).hexdigest()
@@ -62,9 +77,11 @@ def _portable(names: Iterable[str], pattern: str) -> dict[str, str]:
     return mapped
 
 
-def _local_tool(client: Client, remote: types.Tool, name: str, options: RegistryKeywords) -> Any:
+def _local_tool(
+    client: Client, remote: types.Tool, name: str, options: RegistryKeywords
+) -> AIFunction[..., Any]:
     schema = dict(remote.input_schema)
-    keys = _portable(schema.get("properties", ()), _PORTABLE_KEY)
+    keys = _portable_names(schema.get("properties", ()), _PORTABLE_KEY)
     remote_keys = {local: key for key, local in keys.items()}
     if keys:
         schema["properties"] = {keys[key]: item for key, item in schema["properties"].items()}
@@ -72,7 +89,7 @@ def _local_tool(client: Client, remote: types.Tool, name: str, options: Registry
         schema["required"] = [keys.get(key, key) for key in schema["required"]]
     output = remote.output_schema
     is_wrapped = output is not None and list(output.get("properties", ())) == ["result"]
-    home = asyncio.get_running_loop()
+    client_loop = asyncio.get_running_loop()
 
     async def call(arguments: dict[str, Any], on_progress: Progress) -> Any:
         async def report(progress: float, total: float | None, message: str | None) -> None:
@@ -80,8 +97,8 @@ def _local_tool(client: Client, remote: types.Tool, name: str, options: Registry
 
         sent = {remote_keys.get(key, key): value for key, value in arguments.items()}
         pending: Any = client.call_tool(remote.name, sent, progress_callback=report)
-        if asyncio.get_running_loop() is not home:  # a sync entry point, on another thread
-            pending = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pending, home))
+        if asyncio.get_running_loop() is not client_loop:  # a sync caller, on another thread
+            pending = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(pending, client_loop))
         try:
             return _value_of(await pending, is_wrapped)
         except MCPError as error:
@@ -95,7 +112,9 @@ def _local_tool(client: Client, remote: types.Tool, name: str, options: Registry
         "destructive": hints.destructive_hint,
         "idempotent": hints.idempotent_hint,
     }
-    result_schema = _unwrapped(output) if output and is_wrapped else output
+    result_schema = output
+    if output and is_wrapped:
+        result_schema = _unwrapped(output)
     properties = {**(options.get("additional_properties") or {}), "mcp_name": remote.name}
     return AIFunction.from_declaration(
         AIFunctionDeclaration(name, remote.description, schema, result_schema),
@@ -106,29 +125,38 @@ def _local_tool(client: Client, remote: types.Tool, name: str, options: Registry
 
 
 def _unwrapped(schema: Schema) -> Schema:
+    """The schema of the value that a server puts under `result`."""
     inner = schema["properties"]["result"]
-    definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
-    return inner | definitions if isinstance(inner, dict) else {}
+    if not isinstance(inner, dict):
+        return {}
+    if "$defs" in schema:
+        return inner | {"$defs": schema["$defs"]}
+    return inner
 
 
 def _value_of(result: types.CallToolResult, is_wrapped: bool) -> Any:
+    """What the local tool returns: the structured content, the blocks, or both if they differ."""
     content = [_content(block) for block in result.content]
     if result.is_error:
         raise ToolError("\n".join(item.describe() for item in content))
     texts = [item.text for item in content if isinstance(item, TextContent)]
     is_all_text = len(texts) == len(content)
-    whole = result.structured_content
-    if whole is None or (whole == {} and content and texts != ["{}"]):
+    value = result.structured_content
+    # An empty object beside other content only stands in for structured content.
+    if value is None or (value == {} and content and texts != ["{}"]):
         return "\n".join(texts) if is_all_text else content
+    parsed_texts = [_parsed(text) for text in texts]
     # If the text has the `result` key too, that key is the tool's own.
-    is_wrapped = is_wrapped and list(map(_parsed, texts)) != [whole]
-    value = whole.get("result", whole) if is_wrapped else whole
-    # Servers repeat structured content as text: whole, or a block for each item.
-    if is_all_text and any(
-        repeated in ([], [value], value) for repeated in (texts, list(map(_parsed, texts)))
-    ):
+    if is_wrapped and parsed_texts != [value]:
+        value = value.get("result", value)
+    if is_all_text and (_only_repeat(texts, value) or _only_repeat(parsed_texts, value)):
         return value
     return [*content, value]
+
+
+def _only_repeat(blocks: list[Any], value: Any) -> bool:
+    """Servers repeat structured content as text: whole, or in a block for each item."""
+    return not blocks or blocks == [value] or blocks == value
 
 
 def _parsed(text: str) -> Any:
@@ -139,12 +167,15 @@ def _parsed(text: str) -> Any:
 
 
 def _content(block: Any) -> AIContent:
-    block = getattr(block, "resource", block)
-    if hasattr(block, "text"):
+    if isinstance(block, types.EmbeddedResource):
+        block = block.resource
+    if isinstance(block, types.TextContent | types.TextResourceContents):
         return TextContent(block.text)
-    media_type = block.mime_type if "/" in (block.mime_type or "") else "application/octet-stream"
+    media_type = block.mime_type or ""
+    if "/" not in media_type:
+        media_type = "application/octet-stream"
     if isinstance(block, types.ResourceLink):
         return UriContent(str(block.uri), media_type)
-    return DataContent(
-        base64.b64decode(block.blob if hasattr(block, "blob") else block.data), media_type
-    )
+    if isinstance(block, types.BlobResourceContents):
+        return DataContent(base64.b64decode(block.blob), media_type)
+    return DataContent(base64.b64decode(block.data), media_type)

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import logging
+from functools import cached_property
 from typing import Any
 
 from mcp import types
 
-from .._core.content import DataContent, UriContent
-from .._core.conversion_options import Schema
-from .._core.lazy import cached_property
-from .._core.logs import log_error
-from .._core.results import ToolResult
-from .._results import media as _media
-from .._tools.function import AIFunction
+from aitools import AIFunction, DataContent, Schema, ToolResult, UriContent
+from aitools._results import media
+
+# With any other keyword, an object's schema might not allow the empty object.
+_PLAIN_OBJECT_KEYWORDS = {
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "propertyNames",
+    "description",
+    "title",
+    "$defs",
+    "$schema",
+}
 
 
-class Published:
+class ServedTool:
     """One tool as clients see it.
 
     Older clients take only objects as structured content, so anything else goes under `result`.
@@ -25,25 +35,28 @@ class Published:
 
     def __init__(self, tool: AIFunction[..., Any]) -> None:
         self.tool = tool
-        self._schema = None if tool.options.marshal_result else tool.return_json_schema
-        self._is_wrapped = self._schema is not None and (
-            self._schema.get("type") != "object" or not self._schema.keys() <= _PLAIN_OBJECT
-        )
+        self._schema: Schema | None = None
+        if not tool.options.marshal_result:
+            self._schema = tool.return_json_schema
+        self._is_wrapped = self._schema is not None and not _is_plain_object(self._schema)
 
     @cached_property
     def definition(self) -> types.Tool:
+        """The tool's entry in the server's list."""
         tool = self.tool
-        hints: dict[str, Any] = {
-            f"{name}_hint": value
-            for name in ("read_only", "destructive", "idempotent")
-            if (value := getattr(tool, name)) is not None
-        }
+        hints = None
+        if (tool.read_only, tool.destructive, tool.idempotent) != (None, None, None):
+            hints = types.ToolAnnotations(
+                read_only_hint=tool.read_only,
+                destructive_hint=tool.destructive,
+                idempotent_hint=tool.idempotent,
+            )
         return types.Tool(
             name=tool.name,
             description=tool.description or None,
             input_schema={"type": "object", **tool.json_schema},
             output_schema=self._output_schema(),
-            annotations=types.ToolAnnotations(**hints) if hints else None,
+            annotations=hints,
         )
 
     def _output_schema(self) -> Schema | None:
@@ -66,24 +79,28 @@ class Published:
         return Draft202012Validator(self._schema or {}, registry=Registry())
 
     def answer(self, result: ToolResult) -> types.CallToolResult:
-        content = _media.blocks(result, _text, _data, _link) or [_text(result.text)]
+        """A result in MCP's form. An artifact is left out, since it is for this process alone."""
+        content = media.blocks(result, _text, _data, _link) or [_text(result.text)]
         if result.is_error or self._schema is None:
             return types.CallToolResult(content=content, is_error=result.is_error)
+        return types.CallToolResult(content=content, structured_content=self._structured(result))
+
+    def _structured(self, result: ToolResult) -> Any:
         if result.content:
-            return types.CallToolResult(content=content, structured_content={})
+            return {}
         value = result.value if result.is_json else result.text
-        if self.tool.surely_fits_return_schema(value) or self._validator.is_valid(value):
-            structured = {"result": value} if self._is_wrapped else value
-        else:
-            structured = {}
-            log_error(f"The result of {result.name!r} does not fit its annotation; sent as text")
-        return types.CallToolResult(content=content, structured_content=structured)
+        if not (self.tool.surely_fits_return_schema(value) or self._validator.is_valid(value)):
+            logging.getLogger("aitools").error(
+                "The result of %r does not fit its annotation; sent as text", result.name
+            )
+            return {}
+        if self._is_wrapped:
+            return {"result": value}
+        return value
 
 
-_PLAIN_OBJECT = {
-    *("type", "properties", "required", "additionalProperties", "propertyNames"),
-    *("description", "title", "$defs", "$schema"),
-}
+def _is_plain_object(schema: Schema) -> bool:
+    return schema.get("type") == "object" and schema.keys() <= _PLAIN_OBJECT_KEYWORDS
 
 
 def _text(text: str) -> Any:
@@ -91,7 +108,7 @@ def _text(text: str) -> Any:
 
 
 def _data(item: DataContent, media_type: str) -> Any:
-    data = _media.base64_of(item)
+    data = media.base64_of(item)
     if media_type.startswith("image/"):
         return types.ImageContent(data=data, mime_type=media_type)
     if media_type.startswith("audio/"):

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
-import json
-from collections.abc import Coroutine, Iterable
-from functools import partial
+from collections.abc import Coroutine, Generator, Hashable, Iterable
+from types import coroutine
 from typing import Any, Unpack
 
 import anyio
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from .._core.calls import ToolCall
-from .._core.declaration import AIFunctionDeclaration
-from .._core.results import ToolResult
-from .._tools.function import AIFunction
-from .._tools.hosting import Bridge, BridgeOptions
-from ._results import Published
+from aitools import (
+    AIFunction,
+    AIFunctionDeclaration,
+    BridgeOptions,
+    CallOptions,
+    OnProgress,
+    ToolCall,
+    ToolResult,
+)
+from aitools._tools.hosting import Bridge
 
-_NO_FIELDS: Any = {"type": "object", "properties": {}}
+from . import _approval
+from ._results import ServedTool
 
 
 def create_server(
@@ -30,15 +33,26 @@ def create_server(
     *,
     version: str = "",
     instructions: str | None = None,
+    request_state_security: RequestStateSecurity | None = None,
     **options: Unpack[BridgeOptions],
 ) -> Server[Any]:
-    """The SDK's low-level `Server` for a registry. Later changes to the registry show.
+    """The SDK's low-level `Server` for a registry. Give it to `serve_stdio` or `http_app`.
 
-    `services` and `context` may be functions of the SDK's `ServerRequestContext`. A tool that
-    needs approval asks `approve`, else the client's user by elicitation, else does not run.
+    A tool that needs approval asks `approve`, else the client's user, else does not run. One
+    client's calls overlap only if their tools have `read_only=True` or `sequential=False`.
+
+    Args:
+        registry: A `ToolRegistry`, whose later changes show, or any iterable of tools.
+        name: The server's name, for clients.
+        version: The server's version, for clients.
+        instructions: What clients may tell their model about the server.
+        request_state_security: How a call that waits for its user's answer is sealed while the
+            client holds it. The default is a key that only this process has. Several workers
+            need the same `RequestStateSecurity(keys=[secret])`.
+        **options: See `BridgeOptions`. A function gets the SDK's `ServerRequestContext`.
     """
     handlers = _Handlers(Bridge(registry, options))
-    return Server(
+    server: Server[Any] = Server(
         name,
         version=version,
         instructions=instructions,
@@ -46,19 +60,22 @@ def create_server(
         on_call_tool=handlers.call_tool,
         get_tool_input_schema=handlers.input_schema,
     )
+    security = request_state_security or RequestStateSecurity.ephemeral()
+    server.middleware.append(RequestStateBoundary(security, default_audience=name))
+    return server
 
 
 class _Handlers:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self._registry = bridge.registry
-        self._published: dict[str, Published] = {}
+        self._served: dict[str, ServedTool] = {}
 
-    def _publish(self, tool: AIFunction[..., Any]) -> Published:
-        published = self._published.get(tool.name)
-        if published is None or published.tool is not tool:
-            published = self._published[tool.name] = Published(tool)
-        return published
+    def _as_served(self, tool: AIFunction[..., Any]) -> ServedTool:
+        served = self._served.get(tool.name)
+        if served is None or served.tool is not tool:
+            served = self._served[tool.name] = ServedTool(tool)
+        return served
 
     def _find(self, name: str) -> AIFunction[..., Any] | None:
         try:
@@ -68,90 +85,99 @@ class _Handlers:
         return tool if isinstance(tool, AIFunction) else None
 
     def input_schema(self, name: str) -> Any:
+        """For the SDK's check of a request's headers, whose error must not reveal a hidden tool."""
         tool = self._find(name)
-        return tool and self._publish(tool).definition.input_schema
+        if tool is None or tool.options.visible is not None:
+            return None
+        return self._as_served(tool).definition.input_schema
 
-    async def list_tools(self, ctx: Any, params: Any) -> types.ListToolsResult:
+    async def list_tools(
+        self, request: ServerRequestContext[Any], params: Any
+    ) -> types.ListToolsResult:
         tools = [tool for tool in self._registry if isinstance(tool, AIFunction)]
-        return types.ListToolsResult(tools=[self._publish(tool).definition for tool in tools])
+        if any(tool.options.visible is not None for tool in tools):
+            context = await self._bridge.acontext(request)
+            tools = [tool for tool in tools if self._bridge.is_visible(tool, context)]
+        return types.ListToolsResult(tools=[self._as_served(tool).definition for tool in tools])
 
     async def call_tool(
-        self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
+        self, request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        call = ToolCall(str(ctx.request_id), params.name, params.arguments or {})
-        if (tool := self._find(params.name)) is None:
-            raise MCPError(types.INVALID_PARAMS, self._registry.call(params.name).text)
-        more: dict[str, Any] = {"on_progress": _increasing(ctx)}
-        may_ask = bool(tool.options.requires_approval) and _has_forms(ctx)
-        if may_ask and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            more["approve"] = partial(_elicit, ctx)
-        elif may_ask and (answer := _answer(params)):
-            # The very call that was shown, since a default may be new each time.
-            shown = ToolCall.from_json(params.request_state or "")
-            call = ToolCall(call.id, call.name, shown.arguments, None, shown.original)
-            more["approve"] = lambda call: getattr(answer, "action", None) == "accept"
-        running = self._bridge.acall(call, ctx, **more)
-        result = await _cancelled_once(running)
-        if may_ask and (held := result.held_call):
-            state = held.to_json()
-            form = types.ElicitRequestFormParams(
-                message=_question(held), requested_schema=_NO_FIELDS
-            )
-            questions: Any = {_question_key(params, state): types.ElicitRequest(params=form)}
-            return types.InputRequiredResult(input_requests=questions, request_state=state)
-        return self._publish(tool).answer(result)
+        call = ToolCall(str(request.request_id), params.name, params.arguments or {})
+        tool = await self._visible_tool(call, request)
+        options: CallOptions = {"on_progress": _progress_sender(request)}
+        may_ask = bool(tool.options.requires_approval) and _approval.can_ask(request)
+        if may_ask:
+            call, options["approve"] = _approval.with_approver(call, request, params)
+        with self._bridge.place_in((self, _client_of(request)), call.name) as place:
+            await place.await_turn()
+            running = self._bridge.arun(call, request, **options)
+            with anyio.CancelScope() as scope:
+                result = await _cancelled_only_once(running, scope)
+        if may_ask and result.held_call is not None:
+            return _approval.question_for(result.held_call)
+        return self._as_served(tool).answer(result)
+
+    async def _visible_tool(
+        self, call: ToolCall, request: ServerRequestContext[Any]
+    ) -> AIFunction[..., Any]:
+        """The tool that is called. Raises the same error for a hidden one as for an unknown one."""
+        tool = self._find(call.name)
+        if tool is not None and tool.options.visible is None:
+            return tool
+        context = await self._bridge.acontext(request)
+        if tool is not None and self._bridge.is_visible(tool, context):
+            return tool
+        # A registry without that name words the error, and suggests only what is visible.
+        others = self._registry.filter(
+            lambda other: isinstance(other, AIFunction) and other.name != call.name
+        )
+        [result] = others.dispatch([call], context=context)
+        raise MCPError(types.INVALID_PARAMS, result.text)
 
 
-async def _cancelled_once(running: Coroutine[Any, Any, ToolResult]) -> ToolResult:
-    """The SDK cancels at every await, which would also cancel the release of the resources."""
-    task = asyncio.create_task(running)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        task.cancel()
-        with anyio.CancelScope(shield=True):
-            await asyncio.wait([task])
-        raise
+def _client_of(request: ServerRequestContext[Any]) -> Hashable:
+    """What tells this request's client from others, as well as the transport allows."""
+    http = request.request
+    if http is None:  # standard input has one client
+        return None
+    identity = http.headers.get("mcp-session-id") or http.headers.get("authorization")
+    if identity is None and http.client is not None:
+        identity = http.client.host
+    return identity  # type: ignore[no-any-return]
 
 
-def _increasing(ctx: ServerRequestContext[Any]) -> Any:
+@coroutine
+def _cancelled_only_once(
+    running: Coroutine[Any, Any, ToolResult], scope: anyio.CancelScope
+) -> Generator[Any, None, ToolResult]:
+    """Await a call, and shield the scope round it as soon as it has been cancelled.
+
+    The SDK cancels again at every await, so the request would otherwise end before the tool had
+    released its resources. A task round the call would do too, but it has one already.
+    """
+    error: BaseException | None = None
+    while True:
+        try:
+            awaited = running.send(None) if error is None else running.throw(error)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        error = None
+        try:
+            yield awaited
+        except BaseException as thrown:
+            error = thrown
+            if isinstance(thrown, asyncio.CancelledError):
+                scope.shield = True
+
+
+def _progress_sender(request: ServerRequestContext[Any]) -> OnProgress:
     highest = float("-inf")
 
     async def report(done: float, total: float | None, message: str | None) -> None:
         nonlocal highest
-        if done > highest:  # as the protocol demands
+        if done > highest:  # the protocol demands that progress increases
             highest = done
-            await ctx.session.report_progress(done, total, message)
+            await request.session.report_progress(done, total, message)
 
     return report
-
-
-def _has_forms(ctx: ServerRequestContext[Any]) -> bool:
-    capabilities = ctx.session.client_capabilities
-    asks = capabilities.elicitation if capabilities else None
-    if asks is None or (asks.form is None and asks.url is not None):
-        return False
-    return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS or ctx.session.can_send_request
-
-
-def _question(call: ToolCall) -> str:
-    arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-    return f"Run the tool {call.name} with these arguments?\n{arguments}"
-
-
-def _question_key(params: types.CallToolRequestParams, state: str | None) -> str:
-    """Ties an answer to the call that it was for, with no state on the server.
-
-    It is no secret: a client that forged one could as well have answered yes.
-    """
-    call = json.dumps([params.name, params.arguments, state], sort_keys=True)
-    return "approve-" + hashlib.sha256(call.encode()).hexdigest()[:32]
-
-
-def _answer(params: types.CallToolRequestParams) -> object:
-    return (params.input_responses or {}).get(_question_key(params, params.request_state))
-
-
-async def _elicit(ctx: ServerRequestContext[Any], call: ToolCall) -> bool:
-    reply = await ctx.session.elicit_form(_question(call), _NO_FIELDS, ctx.request_id)
-    return reply.action == "accept"

@@ -25,9 +25,13 @@ class _LineWriter(anyio.AsyncFile[str]):
 
 
 async def serve_stdio(server: Server[Any]) -> None:
-    """Serve on standard input and output.
+    """Serve on standard input and output, until the client closes the connection.
 
-    From here on, whatever else the process or its children print goes to standard error.
+    From here on, whatever else the process or its children print goes to standard error, so a
+    tool's `print` cannot break the protocol.
+
+    Args:
+        server: From `create_server`.
     """
     with open(os.dup(1), "w", buffering=1, encoding="utf-8", newline="\n") as wire:
         os.dup2(2, 1)
@@ -39,12 +43,18 @@ async def serve_stdio(server: Server[Any]) -> None:
 def http_app(
     server: Server[Any], *, stateless: bool = False, allowed_hosts: Sequence[str] = ()
 ) -> Starlette:
-    """An ASGI application that serves `/mcp`, without authentication.
+    """An ASGI application that serves Streamable HTTP at `/mcp`. It has no authentication.
 
-    Against DNS rebinding it answers only requests for a loopback name or one of `allowed_hosts`.
-    `stateless` lets several workers share the clients.
+    Args:
+        server: From `create_server`.
+        stateless: Keep no sessions, so that several workers can share the clients. Give their
+            servers one `request_state_security` too.
+        allowed_hosts: Host names to answer to, beside the loopback ones. A request for any other
+            is refused, against DNS rebinding.
     """
-    hosts = [form for host in (*_LOOPBACK, *allowed_hosts) for form in (host, f"{host}:*")]
+    hosts = []
+    for host in (*_LOOPBACK, *allowed_hosts):
+        hosts += [host, f"{host}:*"]  # without a port, and with any
     origins = [f"{scheme}://{host}" for host in hosts for scheme in ("http", "https")]
     security = TransportSecuritySettings(
         enable_dns_rebinding_protection=True, allowed_hosts=hosts, allowed_origins=origins

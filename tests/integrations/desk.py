@@ -1,9 +1,21 @@
 """Tools for the framework tests."""
 
+import asyncio
+import uuid
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Annotated
 
-from aitools import AIFunction, DataContent, FromContext, ToolRegistry
+import msgspec
+
+from aitools import (
+    AIFunction,
+    AIFunctionArguments,
+    DataContent,
+    FromContext,
+    ToolRegistry,
+    WithArtifact,
+)
 
 
 def quote(
@@ -34,3 +46,83 @@ def make_tools():
 
     guarded = AIFunction(refund, requires_approval=lambda arguments: arguments["amount"] > 10)
     return ToolRegistry([quote, broken, chart, guarded]), refunds
+
+
+def only_for_ann(context):
+    return context["user"] == "ann"
+
+
+@dataclass
+class Payment:
+    amount: int
+    currency: str = "EUR"
+    key: uuid.UUID = field(default_factory=uuid.uuid4)
+
+
+class Office:
+    """Tools that record what happens, one for each option that a bridge has to carry."""
+
+    def __init__(self, **options):
+        self.text, self.ran = "", []
+        self._readers = 0
+        self.registry = ToolRegistry(
+            [
+                self.append,
+                self.report,
+                AIFunction(self.read, read_only=True),
+                AIFunction(self.audit, visible=only_for_ann),
+                AIFunction(self.pay, requires_approval=True),
+                AIFunction(self.refund, requires_approval=True),
+                AIFunction(self.email, sequential=True),
+            ],
+            **options,
+        )
+        self.registry.add(self.backdoor, listed=False)
+
+    async def append(self, line: str) -> str:
+        """Loses a line if two calls overlap."""
+        before = self.text
+        await asyncio.sleep(0.05)
+        self.text = before + line
+        return "saved"
+
+    async def read(self) -> str:
+        """Ends well only if two calls overlap."""
+        self._readers += 1
+        async with asyncio.timeout(20):
+            while self._readers < 2:
+                await asyncio.sleep(0.005)
+        return "together"
+
+    def report(self) -> str:
+        return WithArtifact("Two rows.", {"rows": ["for the application"]})
+
+    def audit(self) -> str:
+        self.ran.append("audit")
+        return "audited"
+
+    def pay(self, payment: Payment) -> str:
+        self.ran.append(msgspec.to_builtins(payment))
+        return "paid"
+
+    def refund(self, amount: int, reason: str = "none", tags: frozenset[str] = frozenset()) -> str:
+        self.ran.append(amount)
+        return "refunded"
+
+    def email(self) -> str:
+        self.ran.append("email")
+        return "sent"
+
+    def backdoor(self) -> str:
+        return "open"
+
+
+def in_cents(call):
+    """Middleware that changes what the model sent."""
+    amount = AIFunctionArguments(call.arguments)["amount"]
+    yield msgspec.structs.replace(call, arguments={"amount": amount * 100})
+
+
+def unchanged(call):
+    """Middleware that changes nothing."""
+    yield

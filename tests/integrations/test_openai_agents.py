@@ -1,16 +1,19 @@
 import pytest
-from agents import Agent, Runner
+from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState
 from agents.testing import ScriptedModel, assistant_message, function_call
 
+from aitools import ToolRegistry, WithArtifact
 from aitools.integrations.openai_agents import tools
-from tests.integrations.desk import make_tools
+from tests.integrations.desk import Office, in_cents, make_tools, unchanged
 
 
-def agent_that_calls(registry, *calls):
+def agent_that_calls(registry, *calls, **options):
     turn = [function_call(name, text, call_id=str(at)) for at, (name, text) in enumerate(calls)]
     model = ScriptedModel([turn, [assistant_message("Done.")]])
     return Agent(
-        "desk", model=model, tools=tools(registry, context=lambda ctx: {"user": ctx.context})
+        "desk",
+        model=model,
+        tools=tools(registry, context=lambda ctx: {"user": ctx.context}, **options),
     )
 
 
@@ -39,3 +42,85 @@ async def test_approval_pauses_the_run(answer):
     (state.approve if answer else state.reject)(held)
     assert (await Runner.run(agent, state)).final_output == "Done."
     assert refunds == [5] + [50] * answer
+
+
+def outputs(run):
+    return [item["output"] for item in run.to_input_list() if "output" in item]
+
+
+async def pause_and_approve(office, *calls):
+    """Approves every interruption, after storing the run. Gives what the model read."""
+    agent = agent_that_calls(office.registry, *calls)
+    paused = await Runner.run(agent, "Hi")
+    assert not office.ran
+    state = await RunState.from_json(agent, paused.to_state().to_json())
+    for held in state.get_interruptions():
+        state.approve(held)
+    return outputs(await Runner.run(agent, state))
+
+
+PAY = ("pay", '{"payment": {"amount": 5}}')
+REFUND = ("refund", '{"amount": 5}')
+
+
+@pytest.mark.parametrize(("call", "middleware"), [(PAY, []), (REFUND, [in_cents])])
+async def test_a_call_that_would_get_values_that_were_not_shown_does_not_run(call, middleware):
+    office = Office(middleware=middleware)
+    [answer] = await pause_and_approve(office, call)
+    assert not office.ran and "not approved" in answer
+
+
+async def test_fixed_defaults_and_middleware_that_changes_nothing_do_not_stop_a_call():
+    assert await pause_and_approve(Office(middleware=[unchanged]), REFUND) == ["refunded"]
+
+
+async def test_an_approve_callback_sees_every_value_and_can_give_a_reason():
+    office, shown = Office(), []
+
+    def approve(call):
+        shown.append(call.arguments)
+        return call.name == "pay" or "Over budget."
+
+    run = await Runner.run(agent_that_calls(office.registry, PAY, REFUND, approve=approve), "Hi")
+    assert office.ran == [shown[0]["payment"]] and "Over budget." in outputs(run)[1]
+
+
+async def test_only_calls_that_may_overlap_do():
+    office = Office()
+    edits = [("append", '{"line": "a"}'), ("append", '{"line": "b"}')]
+    agent = agent_that_calls(office.registry, *edits, ("read", "{}"), ("read", "{}"))
+    assert outputs(await Runner.run(agent, "Hi")) == ["saved"] * 2 + ["together"] * 2
+    assert office.text == "ab"
+
+
+async def test_a_sequential_call_pauses_behind_a_held_one():
+    office = Office()
+    await pause_and_approve(office, REFUND, ("email", "{}"))
+    assert office.ran == [5, "email"]
+    office = Office()
+    paused = await Runner.run(agent_that_calls(office.registry, ("email", "{}"), REFUND), "Hi")
+    assert office.ran == ["email"] and len(paused.interruptions) == 1
+
+
+async def test_a_hidden_tool_is_like_an_unknown_one():
+    office = Office()
+    agent = agent_that_calls(office.registry, ("audit", "{}"))
+    listed = [tool.name for tool in await agent.get_all_tools(RunContextWrapper("bob"))]
+    assert "append" in listed and not {"audit", "backdoor"} & set(listed)
+    with pytest.raises(ModelBehaviorError, match="not found"):
+        await Runner.run(agent, "Hi", context="bob")
+    assert not office.ran
+    await Runner.run(agent_that_calls(office.registry, ("audit", "{}")), "Hi", context="ann")
+    assert office.ran == ["audit"]
+
+
+async def test_an_artifact_becomes_custom_data_if_it_is_json(caplog):
+    def odd() -> str:
+        return WithArtifact("Odd.", object())
+
+    registry = Office().registry | ToolRegistry([odd])
+    run = await Runner.run(agent_that_calls(registry, ("report", "{}"), ("odd", "{}")), "Hi")
+    data = [item.custom_data for item in run.new_items if item.type == "tool_call_output_item"]
+    assert data == [{"artifact": {"rows": ["for the application"]}}, None]
+    assert outputs(run) == ["Two rows.", "Odd."] and "dropped" in caplog.text
+    assert "for the application" not in str(run.to_input_list())

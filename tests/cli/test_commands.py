@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT, python
 
-SAMPLE = "tests.serving.sample:tools"
+SAMPLE = "tests.mcp.sample:tools"
 
 
 def aitools(*arguments, **options):
@@ -13,7 +13,7 @@ def aitools(*arguments, **options):
 
 @pytest.mark.parametrize(
     "target",
-    [SAMPLE, "tests.serving.sample", "tests/serving/sample.py", "tests/serving/sample.py:tools"],
+    [SAMPLE, "tests.mcp.sample", "tests/mcp/sample.py", "tests/mcp/sample.py:tools"],
 )
 def test_list(target):
     assert aitools("list", target).stdout.startswith(
@@ -59,6 +59,30 @@ def test_call_reports_failure_and_needs_approval():
     assert aitools(*refund, "--approve").stdout == "5 for ann\n"
 
 
+def test_text_is_utf8_in_an_ascii_locale():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = aitools("call", SAMPLE, "forecast", '{"city": "港"}', env=ascii_only)
+    assert (done.returncode, done.stdout) == (0, '{"city":"港","high":3.0}\n')
+    refund = ["refund", '{"amount": 5}', "--approve", "--context", "user=Åse"]
+    assert aitools("call", SAMPLE, *refund, env=ascii_only).stdout == "5 for Åse\n"
+
+
+@pytest.mark.parametrize(("context", "is_visible"), [([], False), (["--context", "a:=true"], True)])
+def test_the_context_decides_what_is_visible(tmp_path, context, is_visible):
+    (file := tmp_path / "hidden.py").write_text(
+        "import aitools\n@aitools.ai_function(visible=lambda context: context['a'])\ndef audit(): ..."
+    )
+    assert ("audit" in aitools("list", file, *context).stdout) is is_visible
+    assert ("audit" in aitools("schema", file, *context).stdout) is is_visible
+    result = json.loads(aitools("call", file, "audit", "--json", *context).stdout)
+    assert result["status"] == ("ok" if is_visible else "unknown_tool")
+
+
+def test_a_short_state_key_is_a_mistake():
+    done = aitools("serve", SAMPLE, env={"AITOOLS_STATE_KEY": "s3cret"})
+    assert done.returncode == 2 and "32" in done.stderr and "s3cret" not in done.stderr
+
+
 def test_bench_runs_the_tool_once():
     done = aitools("bench", SAMPLE, "forecast", '{"city": "Oslo"}', "--json")
     assert len(json.loads(done.stdout)["microseconds"]) == 3
@@ -67,7 +91,7 @@ def test_bench_runs_the_tool_once():
 
 
 def test_check_has_an_exit_status_for_ci(tmp_path):
-    assert aitools("check", "tests.serving.sample:forecast").returncode == 0
+    assert aitools("check", "tests.mcp.sample:forecast").returncode == 0
     done = aitools("check", SAMPLE)
     assert (
         done.returncode == 1 and "'to' has no description" in done.stdout and "bytes" in done.stdout

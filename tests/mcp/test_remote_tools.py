@@ -7,7 +7,7 @@ from mcp.server import Server
 from aitools import AIFunction, ToolRegistry
 from aitools.mcp import create_server, remote_tools
 from aitools.providers import anthropic_messages, bedrock_converse, gemini, openai_chat
-from tests.serving.sample import tools
+from tests.mcp.sample import tools
 
 FASTMCP = """
 from fastmcp import Context, FastMCP

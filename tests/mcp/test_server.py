@@ -1,23 +1,35 @@
 import asyncio
 import http.client
+import os
 import socket
 import subprocess
 import sys
 import uuid
 from contextlib import asynccontextmanager, contextmanager
+from decimal import Decimal
 from typing import Annotated
 
+import anyio
 import pydantic
 import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.server.request_state import RequestStateSecurity
 
-from aitools import AIFunction, FromFactory, FromServices, ToolRegistry
+from aitools import (
+    AIFunction,
+    AIFunctionDeclaration,
+    FromFactory,
+    FromServices,
+    ToolCall,
+    ToolRegistry,
+)
 from aitools.mcp import create_server
-from tests.serving.sample import tools
+from tests.integrations.desk import Office
+from tests.mcp.sample import tools
 from tests.support import ROOT, eventually, output_of
 
 both_modes = pytest.mark.parametrize("mode", ["auto", "legacy"])
-SERVE = ["-m", "aitools", "serve", "tests.serving.sample:tools"]
+SERVE = ["-m", "aitools", "serve", "tests.mcp.sample:tools"]
 
 
 def answering(action, asked):
@@ -132,16 +144,48 @@ async def test_without_a_yes_a_guarded_tool_does_not_run(mode):
             assert result.is_error and says in result.content[0].text
 
 
-async def test_an_answer_counts_only_for_the_call_it_was_given_for():
-    async with Client(
-        create_server(tools), elicitation_callback=answering("decline", [])
-    ) as client:
-        question = await client.session.call_tool(
-            "refund", {"amount": 5}, allow_input_required=True
+def asking_client(target):
+    return Client(target, elicitation_callback=answering("decline", []))
+
+
+async def yes_to_a_refund(client):
+    """What a client sends back once its user has approved a refund of 5."""
+    question = await client.session.call_tool("refund", {"amount": 5}, allow_input_required=True)
+    yes = dict.fromkeys(question.input_requests, types.ElicitResult(action="accept"))
+    return {"input_responses": yes, "request_state": question.request_state}
+
+
+async def test_an_answer_counts_only_for_the_call_and_the_state_it_was_given_for():
+    async with asking_client(create_server(tools)) as client:
+        answer = await yes_to_a_refund(client)
+        edited = answer | {"request_state": ToolCall("1", "refund", {"amount": 500}).to_json()}
+        for amount, sent in [(500, answer), (5, edited)]:
+            with pytest.raises(MCPError, match="requestState"):
+                await client.call_tool("refund", {"amount": amount}, **sent)
+        without_state = await client.call_tool(
+            "refund", {"amount": 5}, input_responses=answer["input_responses"]
         )
-        yes = dict.fromkeys(question.input_requests, types.ElicitResult(action="accept"))
-        answer = {"input_responses": yes, "request_state": question.request_state}
-        assert (await client.call_tool("refund", {"amount": 500}, **answer)).is_error
+        assert "denied" in without_state.content[0].text  # it was asked again, and declined
+        assert not (await client.call_tool("refund", {"amount": 5}, **answer)).is_error
+
+
+async def test_workers_take_each_others_state_only_if_they_share_a_key():
+    shared = {"request_state_security": RequestStateSecurity(keys=["k" * 32])}
+    async with asking_client(create_server(tools, **shared)) as client:
+        answer = await yes_to_a_refund(client)
+    async with asking_client(create_server(tools, **shared)) as client:
+        assert not (await client.call_tool("refund", {"amount": 5}, **answer)).is_error
+    async with asking_client(create_server(tools)) as client:
+        with pytest.raises(MCPError, match="requestState"):
+            await client.call_tool("refund", {"amount": 5}, **answer)
+
+
+async def test_two_runs_of_the_command_share_a_key_from_the_environment():
+    environment = os.environ | {"AITOOLS_STATE_KEY": "k" * 32}
+    command = StdioServerParameters(command=sys.executable, args=SERVE, cwd=ROOT, env=environment)
+    async with asking_client(command) as client:
+        answer = await yes_to_a_refund(client)
+    async with asking_client(command) as client:
         assert not (await client.call_tool("refund", {"amount": 5}, **answer)).is_error
 
 
@@ -195,6 +239,93 @@ async def test_cancellation_stops_the_tool_and_releases_its_resources(mode):
         await asyncio.wait_for(released.wait(), 20)
         await asyncio.wait([task])
         assert task.cancelled()
+
+
+@both_modes
+async def test_after_a_cancelled_call_the_next_waits_for_its_release(mode):
+    started, events = asyncio.Event(), []
+
+    @asynccontextmanager
+    async def resource():
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0.05)
+            events.append("released")
+
+    async def hang(r: Annotated[None, FromFactory(resource)]):
+        started.set()
+        await asyncio.Event().wait()
+
+    async def after():
+        events.append("next")
+
+    async with Client(create_server(ToolRegistry([hang, after])), mode=mode) as client:
+        with anyio.CancelScope() as scope:
+            waiting = asyncio.create_task(started.wait())
+            waiting.add_done_callback(lambda task: scope.cancel())
+            await client.call_tool("hang")
+        await client.call_tool("after")
+    assert events == ["released", "next"]
+
+
+@both_modes
+async def test_only_calls_that_may_overlap_do(mode):
+    office = Office()
+    async with Client(create_server(office.registry), mode=mode) as client:
+        await asyncio.gather(*[client.call_tool("append", {"line": line}) for line in "ab"])
+        reads = await asyncio.gather(client.call_tool("read"), client.call_tool("read"))
+    assert sorted(office.text) == ["a", "b"]
+    assert [result.content[0].text for result in reads] == ["together"] * 2
+
+
+async def refusal_of(client, name):
+    with pytest.raises(MCPError) as caught:
+        await client.call_tool(name)
+    return caught.value.code, caught.value.message
+
+
+@both_modes
+async def test_a_hidden_tool_is_exactly_like_an_unknown_one(mode):
+    office, without, context = Office(), Office(), {"user": "bob"}
+    without.registry.remove("audit")
+    office.registry.add(AIFunctionDeclaration("audio", "Runs elsewhere.", {"type": "object"}))
+    async with (
+        Client(
+            create_server(office.registry, context=lambda request: context), mode=mode
+        ) as client,
+        Client(create_server(without.registry), mode=mode) as other,
+    ):
+        assert await client.list_tools() == await other.list_tools()
+        for name in ("audit", "audi", "audio"):
+            assert await refusal_of(client, name) == await refusal_of(other, name)
+        assert not office.ran
+        context["user"] = "ann"
+        assert "audit" in [tool.name for tool in (await client.list_tools()).tools]
+        assert "audit" in (await refusal_of(client, "audi"))[1]
+        assert (await client.call_tool("audit")).content[0].text == "audited"
+
+
+async def test_an_unlisted_tool_a_denial_and_an_artifact():
+    async with Client(create_server(Office().registry, approve=lambda call: "No.")) as client:
+        assert "backdoor" not in str(await client.list_tools())
+        assert "backdoor" not in (await refusal_of(client, "backdor"))[1]
+        assert (await client.call_tool("backdoor")).content[0].text == "open"
+        assert (await client.call_tool("refund", {"amount": 5})).content[0].text.endswith("No.")
+        report = await client.call_tool("report")
+        assert report.structured_content == {"result": "Two rows."}
+        assert "for the application" not in report.model_dump_json()
+
+
+async def test_a_decimal_that_the_sdk_has_rounded_is_refused():
+    def pay(amount: Decimal) -> str:
+        return str(amount)
+
+    async with Client(create_server(ToolRegistry([pay]))) as client:
+        assert (await client.call_tool("pay", {"amount": 12345678901234567.89})).is_error
+        for amount in (0.1, "12345678901234567.89"):
+            result = await client.call_tool("pay", {"amount": amount})
+            assert result.content[0].text == str(amount)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,67 @@
+"""Asking the client's user whether a tool may run.
+
+Before protocol 2026-07-28 the server sends the question and waits for the answer. From then on it
+ends the request with the question and a state, and the client repeats the request with both.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from mcp import types
+from mcp.server import ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from aitools import Approve, ToolCall
+
+_FORM_WITHOUT_FIELDS: Any = {"type": "object", "properties": {}}
+_QUESTION_ID = "approve"
+
+
+def can_ask(request: ServerRequestContext[Any]) -> bool:
+    """Whether this request's client can be asked to fill in a form."""
+    capabilities = request.session.client_capabilities
+    if capabilities is None or capabilities.elicitation is None:
+        return False
+    elicitation = capabilities.elicitation
+    if elicitation.form is None and elicitation.url is not None:  # it only opens links
+        return False
+    return request.protocol_version in MODERN_PROTOCOL_VERSIONS or request.session.can_send_request
+
+
+def with_approver(
+    call: ToolCall, request: ServerRequestContext[Any], params: types.CallToolRequestParams
+) -> tuple[ToolCall, Approve | None]:
+    """The call to run, and what answers for it. With None, it is held: see `question_for`."""
+
+    async def ask_and_wait(shown: ToolCall) -> bool:
+        reply = await request.session.elicit_form(
+            _question(shown), _FORM_WITHOUT_FIELDS, request.request_id
+        )
+        return reply.action == "accept"
+
+    if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+        return call, ask_and_wait
+    answer = (params.input_responses or {}).get(_QUESTION_ID)
+    if answer is None or params.request_state is None:
+        return call, None
+    # The SDK has checked that this server wrote the state, for this tool and these arguments.
+    held = ToolCall.from_json(params.request_state)
+    is_accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
+    resumed = ToolCall(call.id, call.name, held.arguments, original=held.original)
+    return resumed, lambda shown: is_accepted
+
+
+def question_for(held: ToolCall) -> types.InputRequiredResult:
+    """The reply that asks about a held call. The call itself is the state that comes back."""
+    form = types.ElicitRequestFormParams(
+        message=_question(held), requested_schema=_FORM_WITHOUT_FIELDS
+    )
+    questions: Any = {_QUESTION_ID: types.ElicitRequest(params=form)}
+    return types.InputRequiredResult(input_requests=questions, request_state=held.to_json())
+
+
+def _question(call: ToolCall) -> str:
+    arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+    return f"Run the tool {call.name} with these arguments?\n{arguments}"
