@@ -9,14 +9,24 @@ from functools import partial
 import msgspec
 
 from .._core.conversion_options import Schema
-from .._schema import transforms as t
+from .._schema import transforms
 from .._schema.walk import children, nodes, transform
 
+# The keywords that every strict subset has.
 _STRUCTURE = {
-    *("type", "properties", "required", "additionalProperties", "items", "prefixItems"),
-    *("enum", "anyOf", "$ref", "$defs", "description"),
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "prefixItems",
+    "enum",
+    "anyOf",
+    "$ref",
+    "$defs",
+    "description",
 }
-_NOISE = ("title", "discriminator", "$schema", "$id", "$comment", "deprecated")
+_DROPPED_KEYWORDS = ("title", "discriminator", "$schema", "$id", "$comment", "deprecated")
 _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "not")
 # Lookaround, inline flags, backreferences, word boundaries and Python's own anchors.
 _UNUSUAL_REGEX = r"\(\?[^:]|\\[1-9bBAZzk]"
@@ -33,11 +43,12 @@ class Inexpressible(Exception):
     """The strict subset could hold this schema only with another meaning."""
 
 
-class Subset(msgspec.Struct, frozen=True, kw_only=True):
+class Subset(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """What a provider's strict mode takes.
 
     Attributes:
         keywords: The constraints that it keeps. Others move into the description.
+        formats: The values of `format` that it keeps.
         requires_all: Whether every property must be required.
         is_free_form: Whether it has maps, mixed tuples and untyped values.
         has_recursion: Whether a schema may refer to itself.
@@ -55,10 +66,15 @@ class Subset(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def portable(schema: Schema) -> Schema:
-    """What every provider takes in normal mode. Only a declaration's schema needs much of this."""
-    schema = transform(t.inline_references(schema), _with_items, t.typed_const, _bare_reference)
+    """A schema as every provider takes it in normal mode. A signature's needs little change."""
+    schema = transform(
+        transforms.inline_references(schema),
+        _with_items,
+        transforms.typed_const,
+        _reference_without_siblings,
+    )
     schema.pop("$schema", None)
-    t.move_to_description(schema, _REFUSED_AT_THE_ROOT)
+    transforms.move_to_description(schema, _REFUSED_AT_THE_ROOT)
     return {"type": "object", "properties": {}, **schema}
 
 
@@ -68,7 +84,7 @@ def _with_items(node: Schema) -> Schema:
     return node
 
 
-def _bare_reference(node: Schema) -> Schema:
+def _reference_without_siblings(node: Schema) -> Schema:
     if "$ref" in node and len(node) > 1 and "anyOf" not in node:
         node["anyOf"] = [{"$ref": node.pop("$ref")}]
     return node
@@ -82,12 +98,12 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
         raise Inexpressible(_FREE_KEYS)
     schema = portable(schema)
     for node in nodes(schema):
-        _check_foreign(node, node is schema)
-    schema = transform(schema, _plain_form)
+        _check_can_be_closed(node, node is schema)
+    schema = transform(schema, _in_one_form)
     if "$defs" in schema:
         _check_recursion(schema, subset)
     if subset.requires_all:
-        schema = transform(schema, partial(_null_for_absent, allowed=null_means_default))
+        schema = transform(schema, partial(_null_for_absent, null_means_default))
     schema = transform(schema, partial(_restrict, subset=subset))
     if not subset.is_free_form:
         for node in nodes(schema):
@@ -98,70 +114,88 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
     return schema
 
 
-def _check_foreign(node: Schema, is_root: bool) -> None:
-    """What only another's schema has, and closing its objects would give another meaning."""
+def _check_can_be_closed(node: Schema, is_root: bool) -> None:
+    """Refuse what would change its meaning if its objects were closed. No signature gives it."""
     properties, required = node.get("properties", {}), node.get("required", [])
-    is_unsaid = node.get("properties") == {} and "additionalProperties" not in node and not is_root
-    if is_unsaid or node.keys() & {"unevaluatedProperties", "patternProperties"}:
+    takes_any_key = node.get("properties") == {} and "additionalProperties" not in node
+    if takes_any_key and not is_root:
+        raise Inexpressible(_FREE_KEYS)
+    if "unevaluatedProperties" in node or "patternProperties" in node:
         raise Inexpressible(_FREE_KEYS)
     if not isinstance(required, list) or not set(required) <= properties.keys():
         raise Inexpressible("it requires a key that it does not describe")
-    bounds = (node.get("exclusiveMinimum"), node.get("exclusiveMaximum"), *properties.values())
-    if isinstance(node.get("items"), list) or any(isinstance(item, bool) for item in bounds):
+    parts = (node.get("exclusiveMinimum"), node.get("exclusiveMaximum"), *properties.values())
+    if isinstance(node.get("items"), list) or any(isinstance(part, bool) for part in parts):
         raise Inexpressible("it has a boolean schema, or a form from an older draft")
 
 
-def _plain_form(node: Schema) -> Schema:
+def _in_one_form(node: Schema) -> Schema:
     """One way to say each thing: unions as `anyOf`, enums typed."""
-    for keyword in _NOISE:
+    for keyword in _DROPPED_KEYWORDS:
         node.pop(keyword, None)
     if "oneOf" in node and "anyOf" not in node:
         node["anyOf"] = node.pop("oneOf")
     if len(node.get("allOf", ())) == 1 and "type" not in node:
-        node = _bare_reference(node.pop("allOf")[0] | node)
-    if isinstance(kinds := node.get("type"), list):
+        node = _reference_without_siblings(node.pop("allOf")[0] | node)
+    if isinstance(node.get("type"), list):
         if "enum" in node:
             del node["type"]
         else:
-            outer = {key: node.pop(key) for key in ("description", "default") if key in node}
-            node = (
-                t.any_of(dict(t.NULL) if k == "null" else node | {"type": k} for k in kinds) | outer
-            )
-    node = t.typed_enum(node)
-    return t.or_null(node) if node.pop("nullable", False) else node
+            node = _types_as_union(node)
+    node = transforms.typed_enum(node)
+    if node.pop("nullable", False):
+        return transforms.or_null(node)
+    return node
+
+
+def _types_as_union(node: Schema) -> Schema:
+    """An `anyOf` with a member for each item of a list under `type`."""
+    annotations = {key: node.pop(key) for key in ("description", "default") if key in node}
+    members = []
+    for kind in node["type"]:
+        if kind == "null":
+            members.append(dict(transforms.NULL))
+        else:
+            members.append(node | {"type": kind})
+    return transforms.any_of(members) | annotations
 
 
 def _check_recursion(schema: Schema, subset: Subset) -> None:
     if not subset.has_recursion:
         raise Inexpressible("it is recursive")
-    if not subset.requires_all and any(map(_needs_reference, schema["$defs"].values())):
+    if not subset.requires_all and any(map(_requires_a_reference, schema["$defs"].values())):
         raise Inexpressible("it is recursive through a required property")
 
 
-def _needs_reference(node: Schema) -> bool:
+def _requires_a_reference(node: Schema) -> bool:
     required = {
         key: item
         for key, item in node.get("properties", {}).items()
         if key in node.get("required", ())
     }
-    return "$ref" in node or any(map(_needs_reference, children(node | {"properties": required})))
+    return "$ref" in node or any(
+        map(_requires_a_reference, children(node | {"properties": required}))
+    )
 
 
-def _null_for_absent(node: Schema, allowed: bool) -> Schema:
+def _null_for_absent(null_means_default: bool, node: Schema) -> Schema:
+    """Require every key, and let null stand for leaving one out where the tool reads it so."""
     for key, item in node.get("properties", {}).items():
         if key in node.get("required", ()) or not isinstance(item, dict):
             continue
-        if t.allows_null(item):
-            if "default" not in item:
+        if transforms.allows_null(item):
+            has_null_default = "default" in item and item["default"] is None
+            if not (has_null_default and null_means_default):
                 raise Inexpressible(f"leaving out {key!r} is not the same as sending null")
-        elif allowed:
-            node["properties"][key] = t.or_null(item)
+        elif null_means_default:
+            node["properties"][key] = transforms.or_null(item)
         else:
             raise Inexpressible(f"{key!r} is optional, and null cannot stand for its absence")
-    return t.require_all(node)
+    return transforms.require_all(node)
 
 
 def _restrict(node: Schema, subset: Subset) -> Schema:
+    """Close an object, and move the keywords that the subset lacks into the description."""
     if any(set(part) & {"properties", "$ref", "anyOf"} for part in node.get("allOf", ())):
         raise Inexpressible("it has allOf")
     keep = _STRUCTURE | subset.keywords
@@ -174,10 +208,11 @@ def _restrict(node: Schema, subset: Subset) -> Schema:
         moved.append("minItems")
     if subset.is_free_form and node.get("type") == "boolean":
         moved.append("enum")
-    return t.move_to_description(t.close_object(node), moved)
+    return transforms.move_to_description(transforms.close_object(node), moved)
 
 
 def _check_shape(node: Schema) -> None:
+    """Refuse what only a free-form subset can hold."""
     inside = [*node.get("properties", {}).values(), node.get("items", {})]
     if not node.keys() & {"type", "anyOf", "$ref"} or any(item is True for item in inside):
         raise Inexpressible("it has a value of any type")
@@ -189,32 +224,35 @@ def _check_shape(node: Schema) -> None:
         raise Inexpressible("it has anyOf beside a type")
     if "enum" in node and node["type"] in ("array", "object"):
         raise Inexpressible("it has an enum of arrays or objects")
-    if not re.fullmatch(r"#/\$defs/[^/]+", node.get("$ref", t.DEFS + "none")):
+    if "$ref" in node and not re.fullmatch(r"#/\$defs/[^/]+", node["$ref"]):
         raise Inexpressible("it has a reference that is not to $defs")
 
 
 def measure(schema: Schema) -> dict[str, int]:
     """How much a schema has of each thing that some provider limits."""
-    every = list(nodes(schema))
-    keys = [key for node in every for key in node.get("properties", ())]
-    enums = [[str(value) for value in node["enum"]] for node in every if "enum" in node]
+    all_nodes = list(nodes(schema))
+    keys = [key for node in all_nodes for key in node.get("properties", ())]
+    required = [key for node in all_nodes for key in node.get("required", ())]
+    enums = [[str(value) for value in node["enum"]] for node in all_nodes if "enum" in node]
     values = [value for enum in enums for value in enum]
+    long_enum_sizes = [len("".join(enum)) for enum in enums if len(enum) > 250]
     return {
         "strict tools": 1,
         "properties": len(keys),
-        "optional parameters": len(keys) - sum(len(node.get("required", ())) for node in every),
-        "union types": sum("anyOf" in node for node in every),
+        "optional parameters": len(keys) - len(required),
+        "union types": sum("anyOf" in node for node in all_nodes),
         "enum values": len(values),
         "characters of names and values": len("".join([*keys, *values, *schema.get("$defs", ())])),
-        "characters in a long enum": max(
-            (len("".join(e)) for e in enums if len(e) > 250), default=0
-        ),
+        "characters in a long enum": max(long_enum_sizes, default=0),
         "levels": _depth(schema),
     }
 
 
 def _depth(node: Schema) -> int:
-    return (node.get("type") in ("object", "array")) + max(map(_depth, children(node)), default=0)
+    below = max(map(_depth, children(node)), default=0)
+    if node.get("type") in ("object", "array"):
+        return below + 1
+    return below
 
 
 OPENAI = Subset(

@@ -1,11 +1,11 @@
-"""A list of tools for a provider: checked, strict where it can be, and computed once a tool."""
+"""A list of tools for a provider: checked, strict where it can be, and worked out only once."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration, cached_for_schema, cached_for_tool, copy_json
@@ -13,42 +13,60 @@ from .._core.errors import DefinitionError
 from . import _dialects
 from ._dialects import Inexpressible, Subset
 
+Definition: TypeAlias = dict[str, Any]
+
+
+class _StrictSchema(NamedTuple):
+    """A schema in a strict subset with what it takes of the request's budget, or why not."""
+
+    schema: Schema | None
+    cost: dict[str, int]
+    why_not: str
+
 
 class Lister:
     """One provider's rules for tool definitions.
 
+    What follows from a schema alone is cached with the schema, so renamed copies of a tool share
+    it. The finished definition is cached with the tool.
+
     Args:
-        shape: `shape(head, schema, is_strict)` gives a definition; `head` has the name and any
-            description.
-        names: The pattern of a tool's name.
-        keys: The pattern of a parameter's name.
+        label: The provider's name, for messages.
+        define: `define(heading, schema, is_strict)` gives a definition in the provider's form.
+            `heading` is a new dict of the name and any description, which it may change.
+        subset: What the provider's strict mode takes.
+        tool_names: The pattern of a tool's name.
+        parameter_names: The pattern of a parameter's name.
+        max_tools: The most tools in one request.
     """
 
     def __init__(
         self,
         label: str,
-        shape: Callable[[dict[str, str], Schema, bool], dict[str, Any]],
+        define: Callable[[Definition, Schema, bool], Definition],
         subset: Subset,
-        names: str = "[A-Za-z0-9_-]{1,64}",
-        keys: str | None = None,
+        tool_names: str = "[A-Za-z0-9_-]{1,64}",
+        parameter_names: str | None = None,
         max_tools: int | None = None,
     ) -> None:
         self._label = label
-        self._shape = shape
+        self._define = define
         self._subset = subset
-        self._names = names
-        self._keys = keys
+        self._tool_names = re.compile(tool_names)
+        self._parameter_names = parameter_names
         self._max_tools = max_tools
 
     def definitions(self, registry: Iterable[AIFunctionDeclaration], strict: bool) -> list[Any]:
-        """Fresh copies, which the caller may change."""
+        """Fresh copies of the tools' definitions, which the caller may change."""
         tools = list(registry)
         self.check_list(tools)
         if strict:
             return copy_json([definition for definition, _ in self.strictly(tools)])
-        return copy_json([self.normally(tool) for tool in tools])
+        make = self._normal_definition
+        return copy_json([cached_for_tool(tool, self, make) for tool in tools])
 
     def check_list(self, tools: list[AIFunctionDeclaration]) -> None:
+        """Raise `DefinitionError` for too many tools, or two of one name."""
         if self._max_tools is not None and len(tools) > self._max_tools:
             raise DefinitionError(
                 f"{self._label} takes at most {self._max_tools} tools, not {len(tools)}. "
@@ -62,57 +80,74 @@ class Lister:
             [(name, _)] = Counter(tool.name for tool in tools).most_common(1)
             raise DefinitionError(f"Two tools are named {name!r}. Rename one, or use prefixed().")
 
-    def normally(self, tool: AIFunctionDeclaration) -> dict[str, Any]:
-        return cached_for_tool(tool, self, self._normal)
+    def normally(self, tool: AIFunctionDeclaration) -> Definition:
+        """The tool's non-strict definition. It is shared, so do not change it."""
+        return cached_for_tool(tool, self, self._normal_definition)
 
-    def strictly(self, tools: list[AIFunctionDeclaration]) -> Iterator[tuple[dict[str, Any], str]]:
-        """Each tool's definition, and why it is not strict, if it is not."""
-        left = dict(self._subset.budget)
+    def strictly(self, tools: list[AIFunctionDeclaration]) -> Iterator[tuple[Definition, str]]:
+        """Each tool's shared definition, and why it is not strict, if it is not."""
+        budget = dict(self._subset.budget)
+        cache_key = (self, "strict")
         for tool in tools:
-            definition, cost, reason = cached_for_tool(tool, (self, "strict"), self._strict)
-            for name, amount in cost:
-                if amount > left[name]:
-                    definition = self.normally(tool)
-                    reason = f"the request would have over {self._subset.budget[name]} {name}"
-                    break
+            definition, strict = cached_for_tool(tool, cache_key, self._strict_definition)
+            exceeded = _spend(budget, strict.cost)
+            if exceeded is None:
+                yield definition, strict.why_not
             else:
-                for name, amount in cost:
-                    left[name] -= amount
-            yield definition, reason
+                limit = self._subset.budget[exceeded]
+                yield self.normally(tool), f"the request would have over {limit} {exceeded}"
 
-    def _normal(self, tool: AIFunctionDeclaration) -> dict[str, Any]:
-        if not re.fullmatch(self._names, tool.name):
+    def _normal_definition(self, tool: AIFunctionDeclaration) -> Definition:
+        if not self._tool_names.fullmatch(tool.name):
             raise DefinitionError(
                 f"{self._label} rejects the tool name {tool.name!r}. "
-                f"Give it a name= that matches {self._names}."
+                f"Give it a name= that matches {self._tool_names.pattern}."
             )
+        schema = cached_for_schema(tool, self, self._checked_schema)
+        return self._define(_heading(tool), schema, False)
+
+    def _checked_schema(self, tool: AIFunctionDeclaration) -> Schema:
         schema = cached_for_schema(tool, _portable_schema, _portable_schema)
         for key in schema["properties"]:
-            if self._keys and not re.fullmatch(self._keys, key):
+            if self._parameter_names and not re.fullmatch(self._parameter_names, key):
                 raise DefinitionError(
                     f"{self._label} rejects the parameter name {key!r} of {tool.name}. "
-                    f"Give it an Alias that matches {self._keys}."
+                    f"Give it an Alias that matches {self._parameter_names}."
                 )
-        return self._shape(_head(tool), schema, False)
+        return schema
 
-    def _strict(
-        self, tool: AIFunctionDeclaration
-    ) -> tuple[dict[str, Any], list[tuple[str, int]], str]:
-        normal = self.normally(tool)
+    def _strict_definition(self, tool: AIFunctionDeclaration) -> tuple[Definition, _StrictSchema]:
+        normal = self.normally(tool)  # which checks the names
+        strict = cached_for_schema(tool, self._subset, self._strict_schema)
+        if strict.schema is None:
+            return normal, strict
+        return self._define(_heading(tool), strict.schema, True), strict
+
+    def _strict_schema(self, tool: AIFunctionDeclaration) -> _StrictSchema:
         try:
             schema = _dialects.strict(tool.json_schema, self._subset, tool.null_means_default)
         except Inexpressible as reason:
-            return normal, [], str(reason)
-        measures = _dialects.measure(schema).items()
-        cost = [(name, amount) for name, amount in measures if name in self._subset.budget]
-        return self._shape(_head(tool), schema, True), cost, ""
+            return _StrictSchema(None, {}, str(reason))
+        amounts = _dialects.measure(schema)
+        return _StrictSchema(schema, {name: amounts[name] for name in self._subset.budget}, "")
+
+
+def _spend(budget: dict[str, int], cost: dict[str, int]) -> str | None:
+    """Take the cost from the budget. If there is too little of something, give its name instead."""
+    for name, amount in cost.items():
+        if amount > budget[name]:
+            return name
+    for name, amount in cost.items():
+        budget[name] -= amount
+    return None
 
 
 def _portable_schema(tool: AIFunctionDeclaration) -> Schema:
     return _dialects.portable(tool.json_schema)
 
 
-def _head(tool: AIFunctionDeclaration) -> dict[str, str]:
-    if tool.description.strip():
-        return {"name": tool.name, "description": tool.description}
+def _heading(tool: AIFunctionDeclaration) -> Definition:
+    description = tool.description
+    if description.strip():
+        return {"name": tool.name, "description": description}
     return {"name": tool.name}

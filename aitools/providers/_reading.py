@@ -10,17 +10,22 @@ import msgspec
 
 from .._core.calls import ToolCall
 
-MADE_UP = "aitools_"
+MADE_UP_ID_PREFIX = "aitools_"
 """How an id begins that stands in for one the provider left out."""
 
 
 def fields(item: Any) -> Mapping[str, Any]:
-    """The fields of a dict or an SDK object, without the cost of serialising it."""
-    return item if type(item) is dict else getattr(item, "__dict__", None) or item or {}
+    """The fields of a dict or an SDK object, without the cost of serialising it. None has none."""
+    if type(item) is dict:
+        return item
+    return getattr(item, "__dict__", None) or item or {}
 
 
 def expect(response: Any, key: str, what: str) -> Mapping[str, Any]:
-    """The fields of a response. The wrong thing must not pass for a turn without calls."""
+    """The fields of a response. Raises `TypeError` for the wrong kind of object.
+
+    It would otherwise look like a turn without calls.
+    """
     found = fields(response)
     if not (type(found) is dict or isinstance(found, Mapping)) or key not in found:
         raise TypeError(f"calls() takes a whole {what}, which has {key!r}; for events use Stream.")
@@ -28,7 +33,8 @@ def expect(response: Any, key: str, what: str) -> Mapping[str, Any]:
 
 
 def new_id() -> str:
-    return MADE_UP + uuid.uuid4().hex[:24]
+    """An id for a call that came without one."""
+    return MADE_UP_ID_PREFIX + uuid.uuid4().hex[:24]
 
 
 def cut_off(call: ToolCall) -> ToolCall:
@@ -37,45 +43,74 @@ def cut_off(call: ToolCall) -> ToolCall:
 
 
 class Draft(msgspec.Struct):
-    """A call that is still arriving."""
+    """A call that is still arriving.
+
+    Attributes:
+        fragments: The pieces of its arguments' text so far.
+        whole_arguments: Its arguments, if they came in one piece.
+    """
 
     id: str
     name: str
     fragments: list[str] = []
-    whole: Any = None
-    """The arguments, if they came in one piece."""
+    whole_arguments: Any = None
     provider_data: dict[str, Any] | None = None
 
-    def finish(self, is_cut: bool, may_be_cut: bool) -> ToolCall:
-        """Unfinished JSON gives itself away, but no text at all looks like no arguments."""
+    def finish(self, *, is_cut_off: bool, may_be_cut_off: bool) -> ToolCall:
+        """The call as it stands.
+
+        Args:
+            is_cut_off: The provider said that the response stopped in this call.
+            may_be_cut_off: The stream never said that the call had ended. Unfinished JSON is
+                refused anyway, but no text at all would pass for a call without arguments.
+        """
         self.id = self.id or new_id()
-        arguments = "".join(self.fragments) or self.whole
-        call = ToolCall(self.id, self.name, arguments or {}, self.provider_data)
-        return cut_off(call) if is_cut or (may_be_cut and not arguments) else call
+        arguments = "".join(self.fragments) or self.whole_arguments
+        if may_be_cut_off and not arguments:
+            is_cut_off = True
+        return ToolCall(self.id, self.name, arguments or {}, self.provider_data, None, is_cut_off)
 
 
-class BlockStream:
-    """A stream of numbered content blocks, of which only the last can be cut off."""
+class Blocks:
+    """The calls in a stream of numbered content blocks, of which only the last can be cut off.
 
-    def __init__(self, cutting_reasons: frozenset[str]) -> None:
-        self._cutting_reasons = cutting_reasons
+    Args:
+        cut_off_reasons: The stop reasons that mean that the last block is unfinished.
+    """
+
+    def __init__(self, cut_off_reasons: frozenset[str]) -> None:
+        self.stop_reason: str | None = None
+        self._cut_off_reasons = cut_off_reasons
         self._drafts: dict[int, Draft] = {}
         self._closed: set[int] = set()
-        self._last = -1
-        self._stop_reason: str | None = None
+        self._last_index = -1
 
-    def _saw(self, index: int, fragment: str | None = None) -> None:
-        self._last = max(self._last, index)
+    def open(self, index: int, draft: Draft | None) -> None:
+        """A block starts. `draft` is None unless it is a call."""
+        self._last_index = max(self._last_index, index)
+        if draft is not None:
+            self._drafts[index] = draft
+
+    def extend(self, index: int, fragment: str | None) -> None:
+        """A block goes on, with a piece of its arguments if it is a call."""
+        self._last_index = max(self._last_index, index)
         if fragment and index in self._drafts:
             self._drafts[index].fragments.append(fragment)
 
+    def close(self, index: int) -> None:
+        """A block ends."""
+        self._closed.add(index)
+
     def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended."""
-        was_cut = self._stop_reason in self._cutting_reasons
-        return [
-            draft.finish(
-                was_cut and index == self._last,
-                self._stop_reason is None and (index == self._last or index not in self._closed),
+        """The calls so far, in order."""
+        was_cut_off = self.stop_reason in self._cut_off_reasons
+        broke_off = self.stop_reason is None
+        found = []
+        for index, draft in sorted(self._drafts.items()):
+            is_last = index == self._last_index
+            call = draft.finish(
+                is_cut_off=was_cut_off and is_last,
+                may_be_cut_off=broke_off and (is_last or index not in self._closed),
             )
-            for index, draft in sorted(self._drafts.items())
-        ]
+            found.append(call)
+        return found

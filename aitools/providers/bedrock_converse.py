@@ -7,26 +7,37 @@ from typing import Any
 
 from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
+from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import ANTHROPIC
-from ._listing import Lister
-from ._reading import BlockStream, Draft, cut_off, expect, new_id
+from ._listing import Definition, Lister
+from ._reading import Blocks, Draft, cut_off, expect, new_id
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_CUT = frozenset(
+_CUT_OFF_REASONS = frozenset(
     [
-        *("max_tokens", "model_context_window_exceeded", "malformed_tool_use"),
-        *("malformed_model_output", "content_filtered", "guardrail_intervened"),
+        "max_tokens",
+        "model_context_window_exceeded",
+        "malformed_tool_use",
+        "malformed_model_output",
+        "content_filtered",
+        "guardrail_intervened",
     ]
 )
 _OFFICE = "application/vnd.openxmlformats-officedocument."
+# For each media type, the kind of block that carries it, and Bedrock's name for the format.
 _FORMATS = {
-    **{media_type: ("image", media_type[6:]) for media_type in _media.IMAGES},
-    **{f"video/{name}": ("video", name) for name in ("mp4", "webm", "mpeg")},
+    "image/png": ("image", "png"),
+    "image/jpeg": ("image", "jpeg"),
+    "image/gif": ("image", "gif"),
+    "image/webp": ("image", "webp"),
+    "video/mp4": ("video", "mp4"),
+    "video/webm": ("video", "webm"),
+    "video/mpeg": ("video", "mpeg"),
     "video/quicktime": ("video", "mov"),
     _media.PDF: ("document", "pdf"),
     "text/plain": ("document", "txt"),
@@ -38,93 +49,141 @@ _FORMATS = {
     _OFFICE + "wordprocessingml.document": ("document", "docx"),
     _OFFICE + "spreadsheetml.sheet": ("document", "xlsx"),
 }
-_LISTER = Lister(
-    "Bedrock",
-    lambda head, schema, strict: {
-        "toolSpec": {
-            **head,
-            "inputSchema": {"json": schema},
-            **({"strict": True} if strict else {}),
-        }
-    },
-    ANTHROPIC,
-)
+
+
+def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definition:
+    heading["inputSchema"] = {"json": schema}
+    if is_strict:
+        heading["strict"] = True
+    return {"toolSpec": heading}
+
+
+_LISTER = Lister("Bedrock", _definition, ANTHROPIC)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> Any:
-    """The value for `toolConfig=`. With `strict`, tools are strict while the budget lasts."""
-    if definitions := _LISTER.definitions(registry, strict):
-        return {"tools": definitions}
-    raise DefinitionError("Bedrock rejects an empty list of tools. Leave toolConfig out.")
+    """The value for `toolConfig=` in `converse`: a fresh copy, yours to change.
+
+    Args:
+        registry: A `ToolRegistry`, or any iterable of tools.
+        strict: Write the schemas in the strict subset, in order, while the request's budget
+            lasts. A tool that the subset cannot express is sent non-strict.
+
+    Raises:
+        DefinitionError: For a name that Bedrock rejects, two tools of one name, or no tools.
+    """
+    definitions = _LISTER.definitions(registry, strict)
+    if not definitions:
+        raise DefinitionError("Bedrock rejects an empty list of tools. Leave toolConfig out.")
+    return {"tools": definitions}
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The calls to your tools in a Converse response."""
-    whole = expect(response, "output", "Converse response")
-    content = whole["output"].get("message", {}).get("content") or []
-    was_cut = whole.get("stopReason") in _CUT
+    """The calls to your tools in a response, to give to `ToolRegistry.dispatch`.
+
+    A call that the response stopped in has `is_cut_off`, and will not run. Calls to server tools
+    are left out.
+
+    Args:
+        response: The dict that `converse` returned.
+
+    Raises:
+        TypeError: For anything else, such as a streamed event.
+    """
+    reply = expect(response, "output", "Converse response")
+    content = reply["output"].get("message", {}).get("content") or []
+    was_cut_off = reply.get("stopReason") in _CUT_OFF_REASONS
     found = []
     for block in content:
-        if (use := block.get("toolUse")) and use.get("type") != "server_tool_use":
+        if use := _our_tool_use(block):
             call = ToolCall(use.get("toolUseId") or new_id(), use["name"], use.get("input") or {})
-            found.append(cut_off(call) if was_cut and block is content[-1] else call)
+            if was_cut_off and block is content[-1]:
+                call = cut_off(call)
+            found.append(call)
     return found
 
 
+def _our_tool_use(block: Mapping[str, Any]) -> Any:
+    use = block.get("toolUse")
+    if use and use.get("type") != "server_tool_use":
+        return use
+    return None
+
+
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """One user message that holds every result."""
+    """What to append to the history after the assistant's turn: one user message of the results.
+
+    Give it all the results of the turn at once. No results give an empty list.
+    """
     blocks = []
     for result in results:
-        parts = result.content and _media.blocks(result, _text, _data, _link)
-        answer = {
-            "toolUseId": result.call_id,
-            "content": parts or [{"text": _media.visible(result.text)}],
-        }
+        if result.content:
+            content = _media.blocks(result, _text_block, _data_block, _link_block)
+        else:
+            content = [{"text": _media.visible(result.text)}]
+        answer = {"toolUseId": result.call_id, "content": content}
         # Only when needed, since some models reject the key.
         if result.status != "ok":
             answer["status"] = "error"
         blocks.append({"toolResult": answer})
-    return [{"role": "user", "content": blocks}] if blocks else []
+    if not blocks:
+        return []
+    return [{"role": "user", "content": blocks}]
 
 
-def _text(text: str) -> Any:
+def _text_block(text: str) -> Any:
     return {"text": text}
 
 
-def _block(media_type: str, source: dict[str, Any]) -> Any:
+def _media_block(media_type: str, source: dict[str, Any]) -> Any:
     if media_type not in _FORMATS:
         return None
-    kind, format = _FORMATS[media_type]
-    # A document's name must be unique in the conversation, and the model reads it.
-    name = {"name": f"document-{new_id()[-12:]}"} if kind == "document" else {}
-    return {kind: {"format": format, **name, "source": source}}
+    kind, format_name = _FORMATS[media_type]
+    block = {"format": format_name, "source": source}
+    if kind == "document":
+        # A document's name must be unique in the conversation, and the model reads it.
+        block["name"] = f"document-{new_id()[-12:]}"
+    return {kind: block}
 
 
-def _data(item: DataContent, media_type: str) -> Any:
-    return _block(media_type, {"bytes": item.data})
+def _data_block(item: DataContent, media_type: str) -> Any:
+    return _media_block(media_type, {"bytes": item.data})
 
 
-def _link(item: UriContent, media_type: str) -> Any:
-    return (
-        _block(media_type, {"s3Location": {"uri": item.uri}}) if item.uri[:5] == "s3://" else None
-    )
+def _link_block(item: UriContent, media_type: str) -> Any:
+    if not item.uri.startswith("s3://"):
+        return None
+    return _media_block(media_type, {"s3Location": {"uri": item.uri}})
 
 
-class Stream(BlockStream):
-    """Collects the calls of one `converse_stream` response."""
+class Stream:
+    """Collects the calls of one streamed response.
+
+    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    """
 
     def __init__(self) -> None:
-        super().__init__(_CUT)
+        self._blocks = Blocks(_CUT_OFF_REASONS)
 
     def feed(self, event: Mapping[str, Any]) -> None:
-        """Take an event."""
+        """Take the next event of `converse_stream(...)["stream"]`."""
         if delta := event.get("contentBlockDelta"):
-            self._saw(delta["contentBlockIndex"], delta["delta"].get("toolUse", {}).get("input"))
+            fragment = delta["delta"].get("toolUse", {}).get("input")
+            self._blocks.extend(delta["contentBlockIndex"], fragment)
         elif start := event.get("contentBlockStart"):
-            self._saw(index := start["contentBlockIndex"])
-            if (use := start["start"].get("toolUse")) and use.get("type") != "server_tool_use":
-                self._drafts[index] = Draft(use.get("toolUseId") or "", use["name"])
+            self._blocks.open(start["contentBlockIndex"], _draft(start["start"]))
         elif stop := event.get("contentBlockStop"):
-            self._closed.add(stop["contentBlockIndex"])
+            self._blocks.close(stop["contentBlockIndex"])
         elif end := event.get("messageStop"):
-            self._stop_reason = end.get("stopReason")
+            self._blocks.stop_reason = end.get("stopReason")
+
+    def calls(self) -> list[ToolCall]:
+        """The calls, once the stream has ended. One that it broke off in will not run."""
+        return self._blocks.calls()
+
+
+def _draft(block: Mapping[str, Any]) -> Draft | None:
+    use = _our_tool_use(block)
+    if use is None:
+        return None
+    return Draft(use.get("toolUseId") or "", use["name"])

@@ -15,6 +15,8 @@ from tests.providers.wire import WIRES
 
 TOOLS = ToolRegistry([AIFunction(lambda n=0: n, name="f")])
 TWO = [("a", "f", '{"n": 1}'), ("b", "f", '{"n": {"m": 2}}')]
+# Version 0.1.0 had no field for it, and left the end off the JSON text.
+OLD_CUT_OFF_ARGUMENTS = ['{"n": {"m": 2', '{"n": 1', '{"n": [1]', '{"n": "a",', '{"n": {', "{"]
 
 
 def streamed(module, events):
@@ -51,9 +53,19 @@ def test_missing_ids_and_empty_arguments(read):
 @pytest.mark.parametrize("text", ['{"n": {"m": 2}}', "{}", ""])
 def test_a_call_cut_off_never_runs_however_valid_it_looks(read, text):
     calls = [ToolCall.from_json(call.to_json()) for call in read([TWO[0], ("b", "f", text)], True)]
+    assert [call.is_cut_off for call in calls] == [False, True]
+    arguments = calls[1].arguments
+    assert arguments in (text, json.loads(text or "{}"))
     first, last = TOOLS.dispatch(calls)
     assert (first.value, last.call_id, last.status) == (1, "b", "invalid_arguments")
     assert "cut off" in last.text
+
+
+@pytest.mark.parametrize("arguments", OLD_CUT_OFF_ARGUMENTS)
+def test_a_cut_off_call_stored_by_the_first_release_opens_and_does_not_run(arguments):
+    call = ToolCall.from_json(json.dumps({"id": "b", "name": "f", "arguments": arguments}))
+    [result] = TOOLS.dispatch([call])
+    assert result.status == "invalid_arguments" and "cut off" in result.text
 
 
 def test_a_stream_that_breaks_off_runs_nothing_unfinished(provider):

@@ -8,8 +8,16 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from msgspec import Meta
 
-from aitools import AIFunction, AIFunctionDeclaration, Alias, DefinitionError, SerializerOptions
+from aitools import (
+    AIFunction,
+    AIFunctionDeclaration,
+    Alias,
+    DefinitionError,
+    SerializerOptions,
+    ToolRegistry,
+)
 from aitools.providers import (
+    _dialects,
     anthropic_messages,
     bedrock_converse,
     gemini,
@@ -296,3 +304,31 @@ def test_other_ways_to_write_a_union_or_a_reference():
     Draft202012Validator(schema).validate({"a": None, "b": 1, "c": None})
     recursive = one(openai_chat, Annotated[Tree, "A tree."])[0]
     assert recursive == {"anyOf": [{"$ref": "#/$defs/Tree"}], "description": "A tree."}
+
+
+@pytest.mark.parametrize("module", PROVIDERS)
+@pytest.mark.parametrize("strict", [False, True])
+def test_filtering_and_renaming_work_out_no_schema_again(module, strict, monkeypatch):
+    def find(query: str, tags: dict[str, int]): ...
+
+    def fetch(page: int = 1): ...
+
+    registry = ToolRegistry([find, fetch])
+    before = listed(module, registry, strict)
+    for name in ("portable", "strict", "measure"):
+        monkeypatch.delattr(_dialects, name)
+    monkeypatch.delattr(AIFunction, "json_schema")
+    assert listed(module, registry.filter(bool).prefixed("crm_"), strict) == before
+
+
+@pytest.mark.parametrize(("default", "is_strict"), [(None, True), ("dry", False)])
+def test_null_stands_for_a_key_left_out_only_if_the_tool_gets_the_same(default, is_strict):
+    tool, _ = tool_of({"tone": (str | None, default)})
+    assert bool(listed(openai_chat, [tool])[0][1]) is is_strict
+
+
+def test_a_declared_nullable_key_is_not_made_required():
+    nullable = {"type": ["string", "null"], "default": None}
+    patch = AIFunctionDeclaration("patch", "", {"type": "object", "properties": {"a": nullable}})
+    [(schema, is_strict)] = listed(openai_chat, [patch])
+    assert not is_strict and "required" not in schema
