@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from gc import get_referents
 from itertools import accumulate
 from math import isfinite
@@ -98,26 +98,24 @@ def check_nesting(value: object, limit: int) -> None:
 
 
 def is_plain(value: dict[Any, Any], limit: int) -> bool:
-    """Whether a dict holds only JSON, and would pass `check_nesting`."""
-    items = get_referents(value)
-    room, depth = limit, 1
-    while True:
-        containers = []
+    """Whether a dict holds only JSON. If so, it has passed `check_nesting`, which may raise."""
+    pending: list[Iterable[Any]] = [value.values()]
+    for items in pending:
         for item in items:
             cls = type(item)
             if cls in _ALWAYS_VALID:
                 continue
-            if cls is dict or cls is list:
-                containers.append(item)
-            elif cls is not float or not isfinite(item):
+            if cls is dict:
+                pending.append(item.values())
+            elif cls is list:
+                pending.append(item)
+            elif cls is float and isfinite(item):
+                continue
+            else:
                 return False
-        if not containers:
-            return True
-        items = get_referents(*containers)
-        room -= len(items)
-        depth += 1
-        if room < 0 or depth > MAX_DEPTH:
-            return False
+            if len(pending) == MAX_DEPTH:  # fewer containers cannot be too deep, or form a cycle
+                check_nesting(value, limit)
+    return True
 
 
 def parse(text: Any, lenient: bool) -> Any:

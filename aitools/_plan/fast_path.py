@@ -8,18 +8,15 @@ from typing import Any
 
 import msgspec
 
-from .._core.arguments import AIFunctionArguments
-from .._core.json import TEXT, is_plain, is_shallow, parse_object
+from .._core.json import TEXT
 from .._core.lazy import cached_property
 from .._core.source import Source
-from .._types.containers import Map
-from .._types.fields import Field
-from .._types.formatted import may_round_a_time
 from .._types.quoted import DecimalFromFloat, DecimalFromText, Quoter
-from .._types.reading import FAST_PATH_EXITS, NeedsCare
+from .._types.reading import FAST_PATH_EXITS
 from .._types.records import Record
-from .._types.scalars import DECIMAL, STRING
-from .reader import JSON_GROWTH, ArgumentReader, Values, pack
+from .._types.scalars import DECIMAL
+from .decoding import MirrorDecoder, closed_record
+from .reader import ArgumentReader, Values
 
 # Sets `v0`, `v1`... and `extras`. Short text is the commonest form, so it takes no extra call.
 _READ = """\
@@ -32,8 +29,6 @@ try:
 except EXITS as error:
     {values} = recover(arguments, error)
 """
-
-_parse_untyped = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Pass:
@@ -50,24 +45,15 @@ class Pass:
         self._record = record
         self._reader = reader
         self._recover = recover
-        self._wire = record.wire
-        self._has_extras = reader.record.extra is not None
-        nodes = record.descendants()
-        # Only where msgspec has no type to follow can input lead it into deep recursion.
-        self._may_nest = self._has_extras or any(n.wire is Any or n.recursive_name for n in nodes)
-        self._has_times = any(node.holds_time for node in nodes)
-        self._has_typed_keys = any(node.is_key for node in nodes)
-        self._small = reader.limit // JSON_GROWTH
-        self._decode_typed = msgspec.json.Decoder(self._wire).decode
-        field_count = len(reader.record.fields)
-        self.value_names = "".join(f"v{at}, " for at in range(field_count)) + "extras,"
+        self._decoder = MirrorDecoder(record, reader)
+        self._names = [f"v{at}" for at in range(len(reader.record.fields))] + ["extras"]
+        self.value_names = ", ".join(self._names) + ","
 
     def source(self) -> Source:
         """The names that the code from `write` uses."""
-        needs_checks = self._may_nest or self._has_times
         return Source(
-            decode=self._decode if needs_checks else self._decode_typed,
-            load=self._load,
+            decode=self._decoder.decode,
+            load=self._decoder.load,
             recover=self._recover,
             short=self._reader.limit // 4,  # even at four bytes a character
             EXITS=FAST_PATH_EXITS,
@@ -75,12 +61,11 @@ class Pass:
 
     def write(self, source: Source, *, needs_extras: bool) -> str:
         """Statements that set each of `value_names` from `arguments`."""
-        names = self.value_names.split(",")
         lines = [
-            f"    {name.strip()} = {self._record.build_field(field, 'mirror', source)}\n"
-            for name, field in zip(names, self._record.fields, strict=False)
+            f"    {name} = {self._record.build_field(field, 'mirror', source)}\n"
+            for name, field in zip(self._names, self._record.fields, strict=False)
         ]
-        if needs_extras and not self._has_extras:
+        if needs_extras and self._reader.record.extra is None:
             lines.append("    extras = {}\n")
         return _READ.format(fields="".join(lines), values=self.value_names)
 
@@ -90,75 +75,6 @@ class Pass:
         source = self.source()
         body = f"{self.write(source, needs_extras=True)}return [{self.value_names}]\n"
         return source.define(f"def read(arguments):\n{indent(body, '    ')}", "read")
-
-    def _decode(self, text: Any) -> object:
-        """The mirror for JSON text whose size has been checked."""
-        if self._may_nest and not is_shallow(text):
-            raise NeedsCare
-        if self._has_times and may_round_a_time(text):
-            raise NeedsCare
-        if self._has_extras:
-            given = self._gather_extras(_parse_untyped(text))
-            if self._has_typed_keys:
-                return msgspec.convert(given, self._wire, str_keys=True)
-            return msgspec.convert(given, self._wire)
-        return self._decode_typed(text)
-
-    def _load(self, arguments: Any) -> object:
-        """The mirror for arguments in any form."""
-        if type(arguments) is not dict:
-            return self._load_other(arguments)
-        if self._may_nest and not is_plain(arguments, self._reader.limit):
-            raise NeedsCare
-        given = self._gather_extras(arguments.copy()) if self._has_extras else arguments
-        if self._has_typed_keys:  # the keyword alone costs a fifth of a small call
-            mirror = msgspec.convert(given, self._wire, str_keys=True)
-        else:
-            mirror = msgspec.convert(given, self._wire)
-        # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
-        # mapping that is not a dict, whose unknown keys it does not refuse.
-        packed = pack(arguments)
-        if len(packed) > self._small:
-            self._reader.check_dict_size(arguments)
-        if self._has_times and may_round_a_time(packed):
-            raise NeedsCare
-        return mirror
-
-    def _load_other(self, arguments: object) -> object:
-        if isinstance(arguments, TEXT):
-            self._reader.check_text_size(arguments)
-            return self._decode(arguments)
-        if type(arguments) is AIFunctionArguments:
-            return self._load(arguments.source)
-        return self._load(dict(parse_object(arguments, False)))
-
-    def _gather_extras(self, rest: dict[str, Any]) -> dict[str, Any]:
-        """Take the fields' keys out of `rest`, and put what is left under the last field's key."""
-        given = {self._extras_key: rest}
-        for key in self._reader.record.by_key:
-            if key in rest:
-                given[key] = rest.pop(key)
-        if not self._reserved.isdisjoint(rest):
-            raise NeedsCare
-        return given
-
-    @cached_property
-    def _extras_key(self) -> str:
-        return self._record.fields[-1].key
-
-    @cached_property
-    def _reserved(self) -> frozenset[str]:
-        return self._reader.record.reserved
-
-
-def closed_record(record: Record) -> Record:
-    """The record with its extra keys, if it takes any, as one more field that holds a dict."""
-    if record.extra is None:
-        return record
-    key = "*"
-    while key in record.by_key:
-        key += "*"
-    return record.with_fields([*record.fields, Field(key, key, Map(STRING, record.extra))])
 
 
 def first_pass(reader: ArgumentReader) -> Pass:

@@ -24,21 +24,21 @@ _CLOCK = f"({_WITH_SECONDS}|{_WITHOUT_SECONDS})"
 _LONG_FRACTION = r"\.\d{7}(?<=:\d\d\.\d{7})"
 _ESCAPED_DIGIT = r"\\u00(3[0-9aA]|2[eE])"
 _find_long_fraction = re.compile(_LONG_FRACTION).search
-_find_long_fraction_in_bytes = re.compile(_LONG_FRACTION.encode()).search
+
+packed_may_round_a_time = re.compile(_LONG_FRACTION.encode()).search
+"""`may_round_a_time` for MessagePack, which has no escapes."""
 
 
-def may_round_a_time(encoded: str | bytes) -> bool:
-    """Whether JSON or MessagePack may hold seconds with more than six decimals.
+def may_round_a_time(text: Any) -> bool:
+    """Whether JSON text may hold seconds with more than six decimals.
 
     msgspec rounds those, which can make the end of a day its start.
     """
-    if type(encoded) is not str:
-        if type(encoded) is bytes and b"\\u00" not in encoded:
-            return _find_long_fraction_in_bytes(encoded) is not None
-        encoded = encoded if isinstance(encoded, str) else str(encoded, "latin-1")
-    if "\\u00" in encoded and re.search(_ESCAPED_DIGIT, encoded):
+    if not isinstance(text, str):
+        text = str(text, "latin-1")
+    if "\\" in text and re.search(_ESCAPED_DIGIT, text):
         return True
-    return _find_long_fraction(encoded) is not None
+    return _find_long_fraction(text) is not None
 
 
 class Formatted(Scalar):

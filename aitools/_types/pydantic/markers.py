@@ -46,8 +46,13 @@ class FieldDefault(msgspec.Struct):
 
 def is_field_info(item: object) -> bool:
     """Whether this is what pydantic's `Field()` returns."""
-    fields = sys.modules.get("pydantic.fields")
-    return fields is not None and isinstance(item, fields.FieldInfo)
+    return _is_instance(item, "pydantic.fields", "FieldInfo")
+
+
+def _is_instance(item: object, module: str, *names: str) -> bool:
+    """`isinstance`, without importing a module that nobody has used."""
+    loaded = sys.modules.get(module)
+    return any(isinstance(item, getattr(loaded, name, ())) for name in names if loaded)
 
 
 def has_own_validation(item: object) -> bool:
@@ -57,10 +62,6 @@ def has_own_validation(item: object) -> bool:
 
 def read_marker(item: Any) -> Marker | None:
     """What an item of metadata means; None if it is not for pydantic."""
-    if "pydantic" not in sys.modules:
-        return Marker(takes_over=True) if has_own_validation(item) else None
-    import pydantic
-
     if is_field_info(item):
         return Marker(
             has_keywords=True,
@@ -68,16 +69,17 @@ def read_marker(item: Any) -> Marker | None:
             inner=item.metadata,
             takes_over=not isinstance(item.discriminator, str | None),
         )
-    if isinstance(item, pydantic.Strict):
+    if _is_instance(item, "pydantic.types", "Strict"):
         return Marker(is_strict=item.strict)
-    if isinstance(item, pydantic.AfterValidator):
+    if _is_instance(item, "pydantic.functional_validators", "AfterValidator"):
         return Marker(is_validator=True)
-    if isinstance(item, _settings_class()):
-        return _read_settings(item)
-    harmless = (pydantic.PlainSerializer, pydantic.WrapSerializer, pydantic.Tag, pydantic.FailFast)
-    if isinstance(item, harmless):
+    if _is_instance(item, "pydantic.functional_serializers", "PlainSerializer", "WrapSerializer"):
+        return Marker()
+    if _is_instance(item, "pydantic.types", "Tag", "FailFast"):
         return Marker()
     packages = {base.__module__.partition(".")[0] for base in type(item).__mro__}
+    if "pydantic" in packages and isinstance(item, _settings_class()):
+        return _read_settings(item)
     if "pydantic" in packages or has_own_validation(item):
         return Marker(takes_over=True)
     return None
@@ -153,6 +155,4 @@ def default_of(item: Any) -> FieldDefault | None:
 
 def is_hidden(metadata: list[object]) -> bool:
     """Whether a field's metadata leaves it out of the schema."""
-    from pydantic.json_schema import SkipJsonSchema
-
-    return any(isinstance(item, SkipJsonSchema) for item in metadata)
+    return any(_is_instance(item, "pydantic.json_schema", "SkipJsonSchema") for item in metadata)

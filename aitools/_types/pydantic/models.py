@@ -58,10 +58,21 @@ class _Validators:
 
     def for_built(self, nodes: Iterable[Node]) -> Callable[[Any], Any]:
         """The validator for input in which the values of these nodes have been built."""
-        if any(self._needs_guard(node) for built in nodes for node in built.descendants()):
+        if self.must_guard(nodes):
             return self._guarded
         validate: Callable[[Any], Any] = self._cls.__pydantic_validator__.validate_python
         return validate
+
+    def must_guard(self, built: Iterable[Node]) -> bool:
+        return any(self._needs_guard(node) for each in built for node in each.descendants())
+
+    @cached_property
+    def for_list(self) -> Callable[[Any], Any]:
+        """The class's own validator for each item of a list, in one call."""
+        from pydantic_core import SchemaValidator, core_schema
+
+        items = self._cls.__pydantic_core_schema__
+        return SchemaValidator(core_schema.list_schema(items)).validate_python
 
     @cached_property
     def _guarded(self) -> Callable[[Any], Any]:
@@ -75,14 +86,14 @@ class _Validators:
 
     def _needs_guard(self, node: Node) -> bool:
         """Whether the class's own validator would mistreat this part of its input."""
-        cls = getattr(node, "cls", None)
+        cls: Any = getattr(node, "cls", None)
         if isinstance(node, Delegated):  # it would coerce
             return True
         if isinstance(node, Reference):  # it would take exponential time on unions
             return getattr(shape_of(node), "cls", None) is None
         if isinstance(node, Record) and node.make is dict:  # it would look for aliases
             return self._has_aliased_dict_keys
-        if is_pydantic_class(cls) and cls.__pydantic_decorators__.model_validators:  # type: ignore[union-attr]
+        if is_pydantic_class(cls) and cls.__pydantic_decorators__.model_validators:
             return True  # it would run them a second time
         if isinstance(node, Record | Converted):
             return any(_config_of(each).get("revalidate_instances") for each in (cls, self._cls))
@@ -105,6 +116,13 @@ class Model(Record):
         writer = _InputWriter()
         fields = self.build_dict(value, source, writer.write)
         return f"{source.constant(self.make.for_built(writer.built))}({fields})"
+
+    def build_each(self, values: str, source: Source) -> str:
+        writer, item = _InputWriter(), source.variable()
+        fields = self.build_dict(item, source, writer.write)
+        if self.make.must_guard(writer.built):
+            return super().build_each(values, source)
+        return f"{source.constant(self.make.for_list)}([{fields} for {item} in {values}])"
 
 
 class _InputWriter:
