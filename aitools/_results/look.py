@@ -59,25 +59,30 @@ def is_plain(container: Collection[Any], leaves: set[type], room: int) -> bool:
     """
     # One call lists all that the containers on a level hold. It lists the keys of a dict only if
     # one of them is not a `str`, and then the count differs from the sum of the lengths.
-    level, expected = get_referents(container), len(container)
+    level, size = get_referents(container), len(container)
     levels_left = MAX_LEVELS
-    while len(level) == expected:
-        if expected > _LONG and leaves.issuperset(map(type, level)):
+    while len(level) == size:
+        if size > _LONG and leaves.issuperset(map(type, level)):
             return True
-        if expected > _LONG and CONTAINERS.issuperset(map(type, level)):
-            containers, expected = level, sum(map(len, level))
+        if size > _LONG and CONTAINERS.issuperset(map(type, level)):
+            containers, size = level, sum(map(len, level))
         else:
-            containers, expected = [], 0
+            containers, size = [], 0
             for value in level:
-                if type(value) is str or type(value) in leaves:
+                # Testing for the commonest classes one by one is quicker than asking a set.
+                cls = type(value)
+                if cls is str or cls is int:
                     continue
-                if type(value) not in CONTAINERS:
-                    return False
+                if cls is not dict and cls is not list and cls is not tuple:
+                    if cls in leaves:
+                        continue
+                    if cls not in CONTAINERS:
+                        return False
                 containers.append(value)
-                expected += len(value)
-        if expected == 0:
+                size += len(value)
+        if size == 0:
             return True
-        room -= expected
+        room -= size
         levels_left -= 1
         if room < 0 or levels_left == 0:
             return False

@@ -82,6 +82,10 @@ class Record:
                     found[name] = substitute(resolve(written, owner), variables.get(owner, {}))
         return found
 
+    def has_serializer(self, name: str) -> bool:
+        """Whether the class's own library writes this field."""
+        return False
+
     def read(self, instance: Any) -> dict[str, Any]:
         """The values of an instance's fields, by name. One that is not set is `UNSET`."""
         return {field.name: getattr(instance, field.name, UNSET) for field in self.fields}

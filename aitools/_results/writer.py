@@ -15,13 +15,15 @@ from .annotations import ShapeReader
 from .careful import encode
 from .copying import Prepare
 from .encode import ResultEncoder, from_json, read_async
-from .look import is_plain
+from .look import CONTAINERS, is_plain
 from .quick import QuickEncoder
 from .records import Resolve
 from .shapes import ANYTHING, Entries, Items, Leaf, OneOf, Shape
 
 Finish: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`finish(value, call, options)` gives a `ToolResult`, or a coroutine for one."""
+
+_SMALL_DICT = 24  # the members of a larger one are better looked at all together
 
 
 class Collected(list[Any]):
@@ -105,9 +107,15 @@ class ResultWriter:
             if type(value) is not dict:
                 return for_others(value, call, options)
             for key in value:
-                if type(key) is not str or type(value[key]) not in leaves:
-                    if is_plain(value, leaves, limit):
-                        break
+                if type(key) is str and type(value[key]) in leaves:
+                    continue
+                member = value[key]
+                if not (
+                    type(key) is str
+                    and type(member) in CONTAINERS
+                    and len(value) <= _SMALL_DICT
+                    and is_plain(member, leaves, limit)
+                ):
                     return for_others(value, call, options)
             try:
                 text = encode(value).decode()

@@ -87,6 +87,9 @@ class ModelRecord(Record):
             found[name] = _return_type(each.info, self._owner, resolve)
         return found
 
+    def has_serializer(self, name: str) -> bool:
+        return name in self._for_pydantic
+
     def read(self, instance: Any) -> dict[str, Any]:
         # An attribute warns if it is deprecated, but only an attribute reloads an expired column.
         held = vars(instance) if self._is_model else {}
