@@ -8,13 +8,18 @@ from typing import Any, Literal
 
 import msgspec
 
+from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
+from .._results.doubts import doubts_about
+from .._tools.function import AIFunction
 
 PROVIDERS = ("openai_chat", "openai_responses", "anthropic_messages", "gemini", "bedrock_converse")
 
 
 class Finding(msgspec.Struct):
+    """One thing to report. `tool` is None for the list as a whole, and `provider` for all."""
+
     level: Literal["error", "warning", "note"]
     tool: str | None
     provider: str | None
@@ -22,16 +27,21 @@ class Finding(msgspec.Struct):
 
 
 class Report(msgspec.Struct):
+    """The size of each working tool's schema, and all that was found."""
+
     schema_bytes: dict[str, int]
     findings: list[Finding]
 
 
 def provider(name: str) -> Any:
+    """The module of one of `PROVIDERS`."""
     return importlib.import_module(f"aitools.providers.{name}")
 
 
 def check(tools: list[AIFunctionDeclaration], providers: Sequence[str]) -> Report:
-    report, working = Report({}, []), []
+    """Check each tool by itself, and then those that work against each provider's rules."""
+    report = Report(schema_bytes={}, findings=[])
+    working = []
     for tool in tools:
         try:
             schema = tool.json_schema
@@ -40,51 +50,71 @@ def check(tools: list[AIFunctionDeclaration], providers: Sequence[str]) -> Repor
             continue
         working.append(tool)
         report.schema_bytes[tool.name] = len(msgspec.json.encode(schema))
-        gaps = [] if tool.description.strip() else ["the tool has no description"]
-        gaps += [
-            f"the parameter {key!r} has no description"
-            for key, item in schema.get("properties", {}).items()
-            if not (isinstance(item, dict) and item.get("description"))
-        ]
-        report.findings += [Finding("warning", tool.name, None, gap) for gap in gaps]
+        for message in [*_missing_descriptions(tool, schema), *_result_warnings(tool)]:
+            report.findings.append(Finding("warning", tool.name, None, message))
     for name in providers:
         report.findings += _provider_findings(working, name)
     return report
 
 
+def _missing_descriptions(tool: AIFunctionDeclaration, schema: Schema) -> Iterator[str]:
+    if not tool.description.strip():
+        yield "the tool has no description"
+    for key, parameter in schema.get("properties", {}).items():
+        if not (isinstance(parameter, dict) and parameter.get("description")):
+            yield f"the parameter {key!r} has no description"
+
+
+def _result_warnings(tool: AIFunctionDeclaration) -> list[str]:
+    # A `marshal_result` hook decides for itself what is sent.
+    if not isinstance(tool, AIFunction) or tool._options.marshal_result is not None:
+        return []
+    has_enc_hook = tool._options.serializer_options.enc_hook is not None
+    return doubts_about(tool._plan.writer.shape, has_enc_hook=has_enc_hook)
+
+
 def _provider_findings(tools: list[AIFunctionDeclaration], name: str) -> Iterator[Finding]:
-    lister, accepted = provider(name)._LISTER, []
+    lister = provider(name)._LISTER
     try:
         lister.check_list(tools)
     except DefinitionError as error:
         yield Finding("error", None, name, str(error))
+    accepted = []
     for tool in tools:
         try:
             lister.normally(tool)
-            accepted.append(tool)
         except DefinitionError as error:
             yield Finding("error", tool.name, name, str(error))
+        else:
+            accepted.append(tool)
     for tool, (_, reason) in zip(accepted, lister.strictly(accepted), strict=True):
         if reason:
             yield Finding("note", tool.name, name, f"would be sent non-strict: {reason}")
 
 
 def as_text(report: Report) -> str:
-    providers: dict[tuple[str | None, str, str], list[str]] = {}
+    """The report for a person: each tool with its findings, and then the totals."""
+    # Several providers often find the same thing, which is then shown once.
+    providers_of: dict[tuple[str | None, str, str], list[str]] = {}
     for finding in report.findings:
-        names = providers.setdefault((finding.tool, finding.level, finding.message), [])
-        names += [finding.provider] if finding.provider else []
-    by_tool: dict[str | None, list[str]] = {name: [] for name in report.schema_bytes}
-    for (tool, level, message), names in providers.items():
-        suffix = f" [{', '.join(names)}]" if names else ""
-        by_tool.setdefault(tool, []).append(f"  {level}: {message}{suffix}")
+        providers = providers_of.setdefault((finding.tool, finding.level, finding.message), [])
+        if finding.provider:
+            providers.append(finding.provider)
+
+    lines_of: dict[str | None, list[str]] = {name: [] for name in report.schema_bytes}
+    for (tool, level, message), providers in providers_of.items():
+        line = f"  {level}: {message}"
+        if providers:
+            line += f" [{', '.join(providers)}]"
+        lines_of.setdefault(tool, []).append(line)
+
     lines = []
-    for tool, found in by_tool.items():
-        size = (
-            f"  (schema: {report.schema_bytes[tool]} bytes)" if tool in report.schema_bytes else ""
-        )
-        lines += [f"{tool or 'all tools'}{size}", *found]
-    levels = [level for _, level, _ in providers]
+    for tool, findings in lines_of.items():
+        heading = tool or "all tools"
+        if tool in report.schema_bytes:
+            heading += f"  (schema: {report.schema_bytes[tool]} bytes)"
+        lines += [heading, *findings]
+    levels = [level for _, level, _ in providers_of]
     lines.append(
         f"\ntools: {len(report.schema_bytes)}, schema bytes: {sum(report.schema_bytes.values())}, "
         f"errors: {levels.count('error')}, warnings: {levels.count('warning')}"

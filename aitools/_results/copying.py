@@ -25,6 +25,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from .._core.conversion_options import SerializerOptions
 from .._core.source import Source
 from .fields import Fields
 from .look import LEAVES
@@ -87,13 +88,14 @@ class CopyWriter:
         shape: Fields,
         cls: type,
         leaves: set[type],
+        options: SerializerOptions,
         for_shape: Callable[[Shape], Prepare],
         for_others: Prepare,
     ) -> None:
         self._shape = shape
         self._cls = cls
         self._for_shape = for_shape
-        self._source = Source(cls=cls, leaves=leaves, for_others=for_others)
+        self._source = Source(cls=cls, leaves=leaves, options=options, for_others=for_others)
         self._uses_dict = shape.record.holds_fields_in_dict and shape.record.cls in cls.__mro__
 
     def for_one(self) -> Prepare:
@@ -114,11 +116,17 @@ class CopyWriter:
         """The statements that read and prepare each field, and the expression for the copy."""
         record = self._shape.record
         lines = ["held = source.__dict__"] if self._uses_dict else []
+        if record.serialized:
+            serialize, shapes = map(self._source.constant, (record.serialize, self._shape.shapes))
+            lines.append(f"serialized = {serialize}(source, {shapes}, options)")
         values = [self._source.constant(value) for value in record.tag.values()]
         for field in record.fields:
             value = self._source.variable()
+            shape = self._shape.shapes.get(field.name, ANYTHING)
             lines.append(f"{value} = {self._reading(field)}")
-            lines.append(self._preparing(value, self._shape.shapes.get(field.name, ANYTHING)))
+            lines.append(
+                self._preparing(value, ANYTHING if field.name in record.serialized else shape)
+            )
             values.append(value)
         if record.is_array:
             return "\n".join(lines), f"[{', '.join(values)}]"
@@ -127,6 +135,8 @@ class CopyWriter:
 
     def _reading(self, field: Field) -> str:
         name = field.name
+        if name in self._shape.record.serialized:
+            return f"serialized[{self._source.constant(field.key)}]"
         if self._cls is dict:
             return f"source[{self._source.constant(name)}]"
         if self._uses_dict and not field.is_computed:

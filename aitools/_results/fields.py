@@ -52,12 +52,20 @@ class Fields(Shape):
         bases = type(value).__mro__
         if self.record.cls in bases:
             return Fit(Match.INSTANCE, (-bases.index(self.record.cls),))
+        if self._is_positional(value):
+            return Fit(Match.ALL_FIELDS)
         if not (isinstance(value, Mapping) or self.has_attributes(type(value))):
             return None
         stored = [field for field in self.record.fields if not field.is_computed]
         missing = [field for field in stored if _find(value, field) is UNSET]
         lacks_required = any(field.is_required for field in missing)
         return fit_by_fields(len(stored) - len(missing), len(stored), lacks_required)
+
+    def _is_positional(self, value: Any) -> bool:
+        """Whether a plain tuple or list stands for a named tuple."""
+        if not self.record.is_array or type(value) not in (tuple, list):
+            return False
+        return len(value) == len(self.record.all_fields)
 
     def has_attributes(self, cls: type) -> bool:
         """Whether a class's attributes may stand for fields, which `str.title` must not."""
@@ -73,6 +81,9 @@ class Fields(Shape):
     def narrow(self, value: Any, options: SerializerOptions) -> Any:
         if self.record.cls in type(value).__mro__:
             values = self.record.read(value)
+        elif self._is_positional(value):
+            names = [field.name for field in self.record.all_fields]
+            values = dict(zip(names, value, strict=True))
         else:
             values = {
                 field.name: _find_or_default(value, field) for field in self.record.all_fields

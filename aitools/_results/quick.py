@@ -21,7 +21,7 @@ from .._core.json import SCALARS
 from .._core.results import ToolResult, WithArtifact
 from .annotations import ShapeReader
 from .class_cache import ClassCache, lives_in_its_module
-from .converters import convert, converter_for
+from .converters import Convert, convert, converter_for
 from .copying import Budget, CopyWriter, Prepare
 from .fields import Fields
 from .look import CONTAINERS, LEAVES, MAX_LEVELS, is_plain
@@ -55,8 +55,9 @@ class QuickEncoder:
     def __init__(self, options: SerializerOptions, shapes: ShapeReader) -> None:
         self.leaves = set(LEAVES)
         self._limit = options.max_result_chars
-        self._enc_hook = options.enc_hook
+        self._options = options
         self._shapes = shapes
+        self._to_leaf: dict[type, Convert] = {}  # a short cut for paths, URLs and the like
         self._unfinished: list[Shape] = []
         self._copiers: ClassCache[Prepare] = ClassCache()
 
@@ -86,6 +87,8 @@ class QuickEncoder:
                 return value
         elif cls in self.leaves:
             return value
+        elif cls in self._to_leaf and type(leaf := self._to_leaf[cls](value)) in self.leaves:
+            return leaf
         budget = self._step(depth, budget)
         if cls is dict:
             _check_keys(value)
@@ -112,7 +115,10 @@ class QuickEncoder:
         if isinstance(value, _NEVER_QUICK) or (converter is not None and converter.gives_media):
             raise Unusual
         self._learn_enum(cls)
-        return convert(value, self._enc_hook)
+        simpler = convert(value, self._options.enc_hook)
+        if converter is not None and type(simpler) in self.leaves and lives_in_its_module(cls):
+            self._to_leaf[cls] = converter.convert
+        return simpler
 
     def _learn_enum(self, cls: type) -> None:
         """msgspec writes a member's value unseen, so only an enum of scalars can be a leaf."""
@@ -235,7 +241,7 @@ class QuickEncoder:
             if isinstance(field_shape, Leaf):
                 self._learn_enum(field_shape.cls)
         for_others: Prepare = from_other_class if shape.is_declared else self.anything
-        writer = CopyWriter(shape, cls, self.leaves, self.for_shape, for_others)
+        writer = CopyWriter(shape, cls, self.leaves, self._options, self.for_shape, for_others)
         return writer.for_list(otherwise=self._leaf) if for_list else writer.for_one()
 
 
@@ -250,7 +256,7 @@ def _can_copy(shape: Fields, cls: type) -> bool:
         return False
     if record.cls in cls.__mro__:
         return True
-    if not record.fields or any(field.is_computed for field in record.fields):
+    if not record.fields or record.serialized or any(field.is_computed for field in record.fields):
         return False
     return cls is dict or (shape.has_attributes(cls) and not issubclass(cls, Mapping))
 

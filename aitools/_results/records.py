@@ -52,14 +52,16 @@ class Record:
         excluded: The names of those that the class says must never be shown.
         tag: Constant entries that come before the fields.
         is_array: Whether the values are written as an array, without their keys.
-        is_plain: Whether each field is always written, just as it is held. If so, generated code
-            can do the work of `read` and `arrange`.
+        serialized: The names of those that the class's own library has to write.
+        is_plain: Whether it is always written as just its fields, so that generated code can do
+            the work of `read` and `arrange`.
         holds_fields_in_dict: Whether `vars` is the quickest way to an object's fields.
         declares_its_fields: Whether the fields' annotations apply even to an object that no
             annotation has declared.
     """
 
     excluded: frozenset[str] = frozenset()
+    serialized: frozenset[str] = frozenset()
     tag: Mapping[str, Any] = {}
     is_array = False
     is_plain = True
@@ -82,9 +84,14 @@ class Record:
                     found[name] = substitute(resolve(written, owner), variables.get(owner, {}))
         return found
 
-    def has_serializer(self, name: str) -> bool:
-        """Whether the class's own library writes this field."""
-        return False
+    def serialize(
+        self, instance: Any, shapes: Mapping[str, Shape], options: SerializerOptions
+    ) -> dict[str, Any]:
+        """What the class's library writes for the `serialized` fields, by key.
+
+        This is for the quick encoder, so it raises where it would have to read an iterator.
+        """
+        return {}
 
     def read(self, instance: Any) -> dict[str, Any]:
         """The values of an instance's fields, by name. One that is not set is `UNSET`."""

@@ -25,15 +25,11 @@ from aitools import (
     ResultError,
     SerializerOptions,
     TextContent,
-    ToolRegistry,
     UriContent,
 )
+from tests.results.helpers import result_of
 
 IMAGE = DataContent(b"png", "image/png")
-
-
-def result_of(value, **options):
-    return ToolRegistry([AIFunction(lambda: value, name="f", **options)]).call("f")
 
 
 class Word(str):
@@ -210,7 +206,7 @@ def test_content_is_returned_unserialised():
     ]
 
 
-def test_an_enc_hook_comes_first():
+def test_an_enc_hook_can_pass():
     def hook(value):
         if not isinstance(value, complex):
             raise NotImplementedError
@@ -300,7 +296,7 @@ def test_an_iterator_in_a_model_is_read_once_and_within_the_limit():
     )
 
 
-def test_the_careful_way_writes_what_the_direct_way_does():
+def test_a_list_and_an_iterator_of_unusual_classes_give_one_text():
     class Tagged(msgspec.Struct, tag=True, rename="camel"):
         top_speed: int
         unset: int | msgspec.UnsetType = msgspec.UNSET

@@ -16,12 +16,13 @@ from msgspec import UNSET
 
 from ..._core.conversion_options import SerializerOptions
 from ..._results.converters import Convert, register
+from ..._results.look import LEAVES
 from ..._results.records import Field, Record, Resolve, register_reader
 from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify
-from ..._signature.annotations import own_annotations
+from ..._signature.annotations import own_annotations, peel
 from .results_schema import OutputSchema
-from .results_settling import Settler
+from .results_settling import Exclusions, Settler
 
 # The settings that change how every field is written, with their defaults.
 _OUTPUT_SETTINGS = {
@@ -64,20 +65,35 @@ class ModelRecord(Record):
 
         config = owner.model_config if self._is_model else getattr(owner, "__pydantic_config__", {})
         self._has_extras = self._is_model and config.get("extra") == "allow"
-        self._for_pydantic = {
-            field.name for field in self.fields if schema.needs_pydantic(field.name)
-        }
+        self.serialized = frozenset(
+            field.name
+            for field in self.fields
+            if schema.needs_pydantic(field.name) and not self._is_just_text(field.name, config)
+        )
         self._is_whole = (
             schema.has_own_serializer
             or bool(config.get("polymorphic_serialization"))
             or any(config.get(key, usual) != usual for key, usual in _OUTPUT_SETTINGS.items())
-            or (self._is_root and bool(self._for_pydantic))
+            or (self._is_root and bool(self.serialized))
         )
         if self._is_whole:
-            self._for_pydantic = {field.name for field in self.fields}
-        self.is_plain = not (
-            self._for_pydantic or self._is_whole or self._is_root or self._has_extras
-        )
+            self.serialized = frozenset(field.name for field in self.fields)
+        self.is_plain = not (self._is_whole or self._is_root or self._has_extras)
+
+    def _is_just_text(self, name: str, config: Mapping[str, Any]) -> bool:
+        """Whether a field's only serializer is pydantic's own for a URL or a path: `str`."""
+        from pathlib import Path  # slow to import, unless pydantic has done so
+
+        info = self._infos.get(name)
+        if info is None or info.metadata or getattr(info, "exclude_if", None):
+            return False
+        serializers = self._owner.__pydantic_decorators__.field_serializers.values()
+        if config.get("json_encoders") or any({name, "*"} & {*s.info.fields} for s in serializers):
+            return False
+        cls, metadata, _ = peel(info.annotation)
+        pydantic = sys.modules["pydantic"]
+        urls = (pydantic.AnyUrl, pydantic.AnyHttpUrl, pydantic.HttpUrl)
+        return not metadata and cls in (*urls, Path)
 
     def annotations(self, annotation: Any, resolve: Resolve) -> dict[str, Any]:
         found = {name: info.annotation for name, info in self._infos.items()}
@@ -87,19 +103,15 @@ class ModelRecord(Record):
             found[name] = _return_type(each.info, self._owner, resolve)
         return found
 
-    def has_serializer(self, name: str) -> bool:
-        return name in self._for_pydantic
-
     def read(self, instance: Any) -> dict[str, Any]:
         # An attribute warns if it is deprecated, but only an attribute reloads an expired column.
         held = vars(instance) if self._is_model else {}
-        return {
-            field.name: held[field.name]
-            if field.name in held
-            else getattr(instance, field.name, UNSET)
-            for field in self.fields
-            if not field.is_computed
-        }
+        values = {}
+        for name in (field.name for field in self.fields if not field.is_computed):
+            value = held[name] if name in held else getattr(instance, name, UNSET)
+            if name not in self.serialized:  # pydantic reads those for itself
+                values[name] = value
+        return values
 
     def arrange(
         self,
@@ -111,19 +123,23 @@ class ModelRecord(Record):
         is_instance = isinstance(source, self._owner)
         computed = [field.name for field in self.fields if field.is_computed]
         instance = source
-        if not is_instance and (computed or self._for_pydantic or self._is_whole):
+        if not is_instance and (computed or self.serialized or self._is_whole):
             instance = self._instance_from(values)
             values = {name: value for name, value in values.items() if name not in computed}
         absent = {name for name, value in values.items() if value is UNSET}
-        # If such a field holds something unexpected, pydantic would write all of that.
-        must_fit = any(shapes.get(name, ANYTHING).narrows for name in self._for_pydantic)
+        settler = Settler(options.max_result_chars)
         if self._is_whole:
-            return self._dump(instance, None, absent, must_fit, options)
+            instance, exclusions = settler.settle(instance)
+            exclusions |= dict.fromkeys(absent, True)
+            return self._dump(instance, None, exclusions, shapes, options)
         if self._is_root:
             return declared(values["root"], shapes["root"])
 
-        names = self._for_pydantic - absent
-        dumped = self._dump(instance, names, set(), must_fit, options) if names else {}
+        names = self.serialized - absent
+        dumped = {}
+        if names:
+            instance, exclusions = settler.settle_fields(instance, names)
+            dumped = self._dump(instance, names, exclusions, shapes, options)
         entries = {}
         for field in self.fields:
             if field.name in names:
@@ -141,28 +157,39 @@ class ModelRecord(Record):
         fallback = partial(simplify, enc_hook=enc_hook)
         return self._adapter.dump_python(instance, mode="json", by_alias=True, fallback=fallback)
 
+    def serialize(
+        self, instance: Any, shapes: Mapping[str, Shape], options: SerializerOptions
+    ) -> dict[str, Any]:
+        exclusions: Exclusions = {}
+        held = vars(instance) if self._is_model else {}
+        for name in self.serialized:
+            if type(held.get(name, UNSET)) not in LEAVES:
+                instance, exclusions = Settler(limit=0).settle_fields(instance, self.serialized)
+                break
+        dumped: dict[str, Any] = self._dump(instance, self.serialized, exclusions, shapes, options)
+        return dumped
+
     def _dump(
         self,
         instance: Any,
-        names: set[str] | None,
-        absent: set[str],
-        must_fit: bool,
+        names: frozenset[str] | None,
+        exclusions: Exclusions,
+        shapes: Mapping[str, Shape],
         options: SerializerOptions,
     ) -> Any:
-        """What pydantic writes for these fields of an instance; for None, for all of it."""
-        settler = Settler(options.max_result_chars)
-        if names is None:
-            instance, exclusions = settler.settle(instance)
-        else:
-            instance, exclusions = settler.settle_fields(instance, names)
-        return self._adapter.dump_python(
+        """What pydantic writes for these fields of a settled instance; for None, for all of it."""
+        # If a field that declares a class holds something else, pydantic would write all of that.
+        must_fit = False
+        for name in self.serialized:
+            must_fit |= shapes.get(name, ANYTHING).narrows
+        return self._adapter.serializer.to_python(
             instance,
             mode="json",
             by_alias=True,
             include=names,
-            exclude=(exclusions | dict.fromkeys(absent, True)) or None,
+            exclude=exclusions or None,
             warnings="error" if must_fit else False,
-            fallback=partial(simplify, enc_hook=options.enc_hook),
+            fallback=lambda value: simplify(value, options.enc_hook),
         )
 
     def _instance_from(self, values: dict[str, Any]) -> Any:
@@ -184,7 +211,7 @@ class ModelRecord(Record):
 
     def _as_declared(self, name: str, value: Any) -> Any:
         """A value as its field's type, so that a `str` given for a `SecretStr` is masked."""
-        if name not in self._for_pydantic:
+        if name not in self.serialized:
             return value
         try:
             if name not in self._field_adapters:

@@ -65,6 +65,8 @@ class Settler:
         return changed, exclusions
 
     def _iterator(self, iterator: Iterator[Any], depth: int) -> tuple[Any, Exclusions]:
+        if self._room <= 0:
+            raise too_long(self._limit)
         self._open_iterators += 1
         try:
             settled = [self.settle(item, depth + 1) for item in iterator]
@@ -96,15 +98,18 @@ class Settler:
     ) -> tuple[Any, Exclusions]:
         """`settle` for some of the fields of a model or a dataclass."""
         is_model = isinstance(value, sys.modules["pydantic"].BaseModel)
-        if is_model:
-            held = vars(value) | (value.model_extra or {})
-        else:
-            held = {
-                field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)
-            }
-        hidden = {name: True for name in names if name.startswith("_") and not is_model}
-        shown = [(name, held[name]) for name in names if name in held and name not in hidden]
-        changed, exclusions = self._parts(shown, depth)
+        held = vars(value) if is_model else {}
+        parts, hidden = [], {}
+        for name in names:
+            if name.startswith("_") and not is_model:
+                hidden[name] = True
+            elif name in held:
+                parts.append((name, held[name]))
+            elif is_model:
+                parts.append((name, (value.model_extra or {}).get(name)))
+            else:
+                parts.append((name, getattr(value, name, None)))
+        changed, exclusions = self._parts(parts, depth)
         if changed and is_model:
             value = value.model_copy(update=changed)
         elif changed:
