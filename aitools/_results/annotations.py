@@ -71,6 +71,8 @@ class ShapeReader:
             annotation = NoneType
         if annotation is Any or annotation is object:
             return ANYTHING
+        if annotation is te.Self and isinstance(owner, type):
+            annotation = owner
         if type(annotation) is type and annotation in SCALARS:
             return Leaf(annotation)
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)

@@ -1,4 +1,4 @@
-"""What the type model asks of the result side, for an argument that is a live object."""
+"""One step towards JSON for a live object that is not a result, such as an argument."""
 
 from __future__ import annotations
 
@@ -30,9 +30,3 @@ def simplify(value: Any, enc_hook: Convert | None) -> Any:
     if converter is None and isinstance(value, Iterator):
         return value
     return convert(value, enc_hook)
-
-
-def field_names(cls: type) -> list[str] | None:
-    """The fields that a result shows of a class; None if it is not a class with fields."""
-    record = record_of(cls, resolve_in_module)
-    return None if record is None else [field.name for field in record.fields]

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Annotated, Any, Generic, NamedTuple, NewType, NotRequired, TypeVar, Union
+from typing import Annotated, Any, Generic, NamedTuple, NewType, NotRequired, Self, TypeVar, Union
 
 import attrs
 import msgspec
@@ -124,6 +124,11 @@ class Tree:
     children: list[Tree] = field(default_factory=list)
 
 
+@dataclass
+class Link:
+    next: Self | None
+
+
 Many = TypeAliasType("Many", list[T], type_params=(T,))
 Nested = TypeAliasType("Nested", Union[User, list["Nested"]])
 
@@ -147,6 +152,7 @@ Nested = TypeAliasType("Nested", Union[User, list["Nested"]])
         (UserReply, {"user": STORED}, {"user": ANN}),
         (Pair, Pair(1, STORED), [1, ANN]),
         (Pair, (1, STORED), [1, ANN]),
+        (Link, Link({"next": None, "password": "x"}), {"next": {"next": None}}),
         (Users, Users([STORED]), [ANN]),
         (Many[User], [STORED], [ANN]),
         (Nested, [[[[STORED]]], STORED], [[[[ANN]]], ANN]),
