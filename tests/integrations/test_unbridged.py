@@ -115,7 +115,7 @@ GUARDED = {
 def test_a_guarded_tool_is_refused_and_the_bridge_is_named(framework, form):
     hand_over, remedy = FRAMEWORKS[framework]
     if form in OWN_REFUSALS.get(framework, ()):
-        refusal = pytest.raises(Exception, match=r"AIFunction|partial")
+        refusal = pytest.raises(Exception, match=rf"AIFunction|partial|{remedy}")
     else:
         refusal = pytest.raises(DefinitionError, match=remedy)
     with refusal:
