@@ -59,9 +59,17 @@ def is_plain(container: Collection[Any], leaves: set[type], room: int) -> bool:
     """
     # One call lists all that the containers on a level hold. It lists the keys of a dict only if
     # one of them is not a `str`, and then the count differs from the sum of the lengths.
-    level, size = get_referents(container), len(container)
+    level = get_referents(container) if type(container) is dict else container
+    size = len(container)
+    if len(level) == size <= _LONG:
+        for value in level:
+            if type(value) not in leaves:
+                break
+        else:
+            return True  # the commonest case: a few leaves
     levels_left = MAX_LEVELS
     while len(level) == size:
+        containers: Any
         if size > _LONG and leaves.issuperset(map(type, level)):
             return True
         if size > _LONG and CONTAINERS.issuperset(map(type, level)):

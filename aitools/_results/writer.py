@@ -18,7 +18,7 @@ from .encode import ResultEncoder, from_json, read_async
 from .look import CONTAINERS, is_plain
 from .quick import QuickEncoder
 from .records import Resolve
-from .shapes import ANYTHING, Entries, Items, Leaf, OneOf, Shape
+from .shapes import ANYTHING, Items, Leaf, OneOf, Shape
 
 Finish: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`finish(value, call, options)` gives a `ToolResult`, or a coroutine for one."""
@@ -73,10 +73,10 @@ class ResultWriter:
         if isinstance(self.shape, Leaf) and self.shape.cls is str:
             return self._finish_text(finish, otherwise)
         if self.shape is ANYTHING:
-            return self._finish_dict(self._finish_text(finish, otherwise), otherwise)
-        if isinstance(self.shape, Entries):
-            return self._finish_dict(finish, otherwise)
-        return finish
+            return self._finish_plain(self._finish_text(finish, otherwise), otherwise)
+        if isinstance(self.shape, Leaf) and self.shape.cls is not list:
+            return finish
+        return self._finish_plain(finish, otherwise)
 
     @cached_property
     def _quick(self) -> QuickEncoder:
@@ -99,31 +99,34 @@ class ResultWriter:
 
         return finish
 
-    def _finish_dict(self, for_others: Finish, otherwise: Finish) -> Finish:
-        """The commonest result is a small dict, for which a plain loop is the cheapest look."""
+    def _finish_plain(self, for_others: Finish, otherwise: Finish) -> Finish:
         limit, leaves = self._encoder.limit, self._quick.leaves
 
         def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
-            if type(value) is not dict:
+            if type(value) is dict:
+                # The commonest result is a small dict, for which this is the cheapest look.
+                for key in value:
+                    if type(key) is not str:
+                        return for_others(value, call, options)
+                    if type(value[key]) not in leaves:
+                        member = value[key]
+                        if not (
+                            type(member) in CONTAINERS
+                            and len(value) <= _SMALL_DICT
+                            and is_plain(member, leaves, limit)
+                        ):
+                            return for_others(value, call, options)
+            elif type(value) is not list or not is_plain(value, leaves, limit):
                 return for_others(value, call, options)
-            for key in value:
-                if type(key) is str and type(value[key]) in leaves:
-                    continue
-                member = value[key]
-                if not (
-                    type(key) is str
-                    and type(member) in CONTAINERS
-                    and len(value) <= _SMALL_DICT
-                    and is_plain(member, leaves, limit)
-                ):
-                    return for_others(value, call, options)
             try:
                 text = encode(value).decode()
-            except Exception:
-                text = None
-            if text is None or len(text) > limit:
-                return otherwise(value, call, options)
-            return ToolResult(call.id, call.name, "ok", text, None, call.provider_data, True)
+                if len(text) <= limit:
+                    return ToolResult(
+                        call.id, call.name, "ok", text, None, call.provider_data, True
+                    )
+            except Exception:  # such as for a lone surrogate
+                pass
+            return otherwise(value, call, options)
 
         return finish
 
