@@ -22,7 +22,9 @@ class Side(enum.Enum):
     AFT = "aft"
 
 
-TEXT = st.text(max_size=6) | st.sampled_from(["7", "null", "true", "[1]", "{}", "AFT", "1.10"])
+TEXT = st.text(max_size=6) | st.sampled_from(
+    ["7", "null", "true", "[1]", "{}", "AFT", "1.10", "None", "True"]
+)
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | FLOATS | TEXT,
@@ -53,6 +55,10 @@ LEAVES = [
         Union[Annotated[str, msgspec.Meta(max_length=3)], tuple[int, bool]],
         st.text(max_size=3) | st.tuples(st.integers(), st.booleans()),
     ),
+    (Annotated[Decimal, pydantic.Field(ge=0)], st.decimals(0, 99, places=2)),
+    (Annotated[float, pydantic.Field(gt=0)], st.floats(1, 9)),
+    (Annotated[str, pydantic.Field(pattern="^a")], TEXT.map("a".__add__)),
+    (Union[Decimal, list[int]], st.decimals(0, 99, places=2) | st.lists(st.integers(), max_size=2)),
     (set[int], st.sets(st.integers(), max_size=3)),
     (Any, JSON),
 ]
@@ -88,6 +94,7 @@ def records(draw, inner, keys=("a", "b", "type")):
 def _compounds(inner):
     return st.one_of(
         inner.map(lambda k: (list[k[0]], st.lists(k[1], max_size=3))),
+        inner.map(lambda k: (list[k[0]], k[1].map(lambda item: [item] * 33))),
         inner.map(lambda k: (Optional[k[0]], st.none() | k[1])),
         inner.map(lambda k: (dict[str, k[0]], st.dictionaries(TEXT, k[1], max_size=2))),
         inner.map(
@@ -121,4 +128,5 @@ def signatures(draw):
 
 
 def encoded(value):
+    """JSON for a generated value."""
     return msgspec.json.encode(value, enc_hook=lambda model: dict(model))

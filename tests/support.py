@@ -18,17 +18,25 @@ ROOT = Path(__file__).parent.parent
 NO_DEFAULT = inspect.Parameter.empty
 
 
-def tool_of(parameters, **options):
-    """A tool from {name: (annotation, default)}, and the list of the keywords it was run with."""
+def tool_of(parameters, *, others=None, **options):
+    """A tool from {name: (annotation, default)}, and the list of the keywords it was run with.
+
+    `others` is the annotation of its `**kwargs`, if it has those.
+    """
     runs = []
 
     def function(**keywords):
         runs.append(keywords)
 
-    function.__signature__ = inspect.Signature(
+    declared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default)
         for name, (kind, default) in parameters.items()
-    )
+    ]
+    if others is not None:
+        declared.append(
+            inspect.Parameter("others", inspect.Parameter.VAR_KEYWORD, annotation=others)
+        )
+    function.__signature__ = inspect.Signature(declared)
     return AIFunction(function, **options), runs
 
 

@@ -39,17 +39,20 @@ class MirrorDecoder:
     """
 
     def __init__(self, record: Record, reader: ArgumentReader) -> None:
-        nodes = record.descendants()
         self._reader = reader
         self._wire = record.wire
         self._small = reader.limit // JSON_GROWTH
-        self._has_times = any(node.holds_time for node in nodes)
         self._has_extras = reader.record.extra is not None
-        # Only where msgspec has no type to follow can input lead it into deep recursion.
-        self._may_nest = any(node.wire is Any or node.recursive_name for node in nodes)
+        self._has_times = self._may_nest = False
         self._convert: Callable[[Any, Any], object] = msgspec.convert
-        if any(node.is_key for node in nodes):  # only then, since the keyword costs time
-            self._convert = partial(msgspec.convert, str_keys=True)
+        for node in record.descendants():
+            if node.holds_time:
+                self._has_times = True
+            # Only where msgspec has no type to follow can input lead it into deep recursion.
+            if node.wire is Any or node.recursive_name:
+                self._may_nest = True
+            if node.is_key:  # only then, since the keyword costs time
+                self._convert = partial(msgspec.convert, str_keys=True)
         if self._has_extras:
             self._extras_key = record.fields[-1].key
             self._keys = list(reader.record.by_key)

@@ -45,10 +45,12 @@ def looks_like_credential(name: str, value: object) -> bool:
 def is_secret_default(name: str, schema: Schema) -> bool:
     """Whether the default in a property's schema is a credential, or holds one at any depth."""
     default = schema["default"]
+    if default is None or isinstance(default, int | float):
+        return False
     forms = [form for form in (schema, *schema.get("anyOf", ())) if isinstance(form, dict)]
     if any(default in form.get("enum", ()) for form in forms):
         return False  # the schema lists it anyway
-    if default is not None and any(form.get("format") == "password" for form in forms):
+    if any(form.get("format") == "password" for form in forms):
         return True
     return _holds_credential(name, default)
 

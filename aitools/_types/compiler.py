@@ -42,7 +42,7 @@ from .pydantic.markers import has_own_validation
 from .pydantic.models import ModelReader, is_pydantic_class, is_root_model
 from .records import Record
 from .scalars import NULL, STRING
-from .unions import Union, with_deciding_tags
+from .unions import Union, check_distinct, with_deciding_tags
 from .wrappers import ANYTHING, Anything, Converted, Described, Noted, Nullable, Reference, shape_of
 
 _ARRAYS: dict[Any, Any] = {
@@ -171,6 +171,8 @@ class Compiler:
             return NULL
         if ANYTHING in members:
             return ANYTHING
+        if len(members) > 1 and not self.for_result:
+            check_distinct(members)
         node = members[0] if len(members) == 1 else Union(with_deciding_tags(members))
         return Nullable(node) if NoneType in arguments and not node.nullable else node
 

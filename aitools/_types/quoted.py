@@ -87,9 +87,10 @@ class Quoter:
 
     def fields_of(self, record: Record) -> Record:
         """A copy of a record; the record itself if none of its fields changes."""
-        fields = [replace(field, node=self._copy(field.node)) for field in record.fields]
-        if all(new.node is old.node for new, old in zip(fields, record.fields, strict=True)):
+        nodes = [self._copy(field.node) for field in record.fields]
+        if nodes == record.children[: len(nodes)]:
             return record
+        fields = [replace(f, node=node) for f, node in zip(record.fields, nodes, strict=True)]
         return record.with_fields(fields)
 
     def _copy(self, node: Node) -> Node:

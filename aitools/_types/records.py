@@ -26,6 +26,7 @@ from .reading import NO_MATCH, Invalid, Reading, check_text, construct
 from .wrappers import means_null, takes_free_text
 
 _MAX_UNKNOWN_KEYS = 10
+_DERIVED_FROM_FIELDS = ("mirror", "builder", "expected", "reserved", "_by_spelling")
 _find_forbidden_character = re.compile(r'["\\\x00-\x1f]').search
 
 BuildPart: TypeAlias = Callable[[Node, str, Source], str]
@@ -85,9 +86,9 @@ class Record(Node):
     def with_fields(self, fields: Sequence[Field]) -> Self:
         """A record that is built in the same way, from other fields."""
         record = object.__new__(type(self))
-        for name, value in vars(self).copy().items():
-            if not isinstance(getattr(type(self), name, None), cached_property):
-                setattr(record, name, value)
+        vars(record).update(vars(self))
+        for name in _DERIVED_FROM_FIELDS:
+            vars(record).pop(name, None)
         record.recursive_name = None
         record._set_fields(fields)
         return record

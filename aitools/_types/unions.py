@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .._core.conversion_options import Schema
+from .._core.errors import DefinitionError
 from .._core.faults import Fault, clip
 from .._core.json import SCALARS, levels
 from .._core.lazy import cached_property
@@ -18,7 +19,7 @@ from .node import Node, Rank, Renderer, WrongShape
 from .one_pass import one_pass
 from .reading import REJECTIONS, Invalid, NeedsCare, Reading
 from .records import Record
-from .wrappers import decode_raw, shape_of
+from .wrappers import ANYTHING, decode_raw, shape_of
 
 
 class Affinity(NamedTuple):
@@ -194,6 +195,23 @@ def holds_float(parsed: object) -> bool:
     return any(float in map(type, items) for items in levels([parsed]))
 
 
+def check_distinct(members: list[Node]) -> None:
+    """Raise if two classes have the same fields, since choosing between them would be a guess."""
+    classes: dict[Rank, type] = {}
+    for record in map(shape_of, members):
+        if not isinstance(record, Record) or record.cls is None:
+            continue
+        # The rank says little of a type that is read elsewhere.
+        if any(node.wire is Any and node is not ANYTHING for node in record.descendants()):
+            continue
+        other = classes.setdefault(record.rank._replace(class_name=""), record.cls)
+        if other is not record.cls:
+            raise DefinitionError(
+                f"{other.__name__} and {record.cls.__name__} have the same fields, so a model "
+                "cannot say which it means; give each a Literal field"
+            )
+
+
 def with_deciding_tags(members: list[Node]) -> list[Node]:
     """Make a tag that has a default required, where without it an object could be either record."""
     records = [member for member in members if isinstance(member, Record)]
@@ -253,7 +271,7 @@ def _affinity(member: Node, given: object) -> Affinity:
 def _are_tied(first: Node, second: Node, given: object) -> bool:
     """Whether, after repair, nothing says that the first member was meant and not the second."""
     one, other = _preference(first), _preference(second)
-    # Records with the same fields could not be told apart without repair either.
+    # Such as two TypedDicts with the same fields, which give the same value.
     if isinstance(shape_of(first), Record) and one._replace(class_name=other.class_name) == other:
         return False
     is_same_kind = one.tier == other.tier and one.size == other.size

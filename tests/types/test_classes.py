@@ -29,7 +29,15 @@ import numpy.typing as npt
 import pytest
 from typing_extensions import ReadOnly, TypeAliasType, TypedDict
 
-from aitools import ArgumentError, DefinitionError, SerializerOptions, ToolRegistry
+from aitools import (
+    ArgumentError,
+    CallOptions,
+    CancellationToken,
+    DefinitionError,
+    SerializerOptions,
+    ToolCall,
+    ToolRegistry,
+)
 from tests.support import NO_DEFAULT, received, received_from, refused, schema_of, tool_of
 
 T = TypeVar("T")
@@ -279,3 +287,31 @@ def test_keys_that_mean_the_same_and_nan_in_any_are_refused_on_either_path():
     key = "abcdefab-0000-0000-0000-000000000000"
     assert "distinct" in str(refused(dict[uuid.UUID, int], {key: 1, key.upper(): 2}))
     assert "finite" in str(refused(dict, {"a": [float("nan")]}))
+
+
+def test_generic_classes_are_told_apart_by_their_arguments_and_not_by_how_those_print():
+    one, other = (dataclasses.make_dataclass("Item", [("n", kind)]) for kind in (int, str))
+
+    @dataclasses.dataclass
+    class Holder(Generic[T]):
+        held: T
+
+    sent = [{"held": [{"n": 1}]}, {"held": [{"n": "a"}]}]
+    made = received(tuple[Holder[list[one]], Holder[list[other]]], sent)
+    assert made == (Holder([one(1)]), Holder([other("a")]))
+
+
+def test_an_array_has_the_declared_kind_of_element():
+    assert received(npt.NDArray[np.integer], [1]).dtype == np.int64
+    assert received(npt.NDArray[np.floating], [1]).dtype == np.float64
+    assert refused(npt.NDArray[np.integer], [1.5]).faults[0].path == ("x", 0)
+    assert refused(npt.NDArray[np.unsignedinteger], [-1]).faults[0].path == ("x", 0)
+    for element in (np.datetime64, np.complex128):
+        with pytest.raises(DefinitionError, match="cannot send"):
+            schema_of(npt.NDArray[element])
+
+
+@pytest.mark.parametrize("injected", [ToolCall, CallOptions, CancellationToken])
+def test_an_injected_type_cannot_be_part_of_an_argument(injected):
+    with pytest.raises(DefinitionError, match="whole parameter"):
+        schema_of(list[injected])

@@ -1,10 +1,15 @@
+import json
+import linecache
 import sys
-from typing import Any
+from decimal import Decimal
+from typing import Any, Literal
+from uuid import UUID
 
 import pytest
 
 from aitools import ArgumentError, SerializerOptions
-from tests.support import output_of, received, received_from, refused
+from aitools._core import source
+from tests.support import output_of, received, received_from, refused, tool_of
 
 
 def nested(depth):
@@ -28,6 +33,35 @@ def test_the_size_limit_counts_bytes_for_text_and_dicts(annotation, value):
     assert received(annotation, value, serializer_options=SerializerOptions(max_argument_bytes=300))
     options = SerializerOptions(max_argument_bytes=100)
     assert "100 bytes" in str(refused(annotation, value, serializer_options=options))
+
+
+def test_json_inside_a_string_goes_on_counting_levels():
+    kind = list[list[list[Any]]]
+    assert received(kind, [[json.dumps(nested(97))]]) == nested(99)
+    assert "100 levels" in str(refused(kind, [[json.dumps(nested(98))]]))
+    assert "100 levels" in str(refused(kind, json.dumps([json.dumps([json.dumps(nested(98))])])))
+
+
+@pytest.mark.parametrize("kind", [int, Decimal, UUID])
+def test_many_items_with_one_hash_are_refused(kind):
+    alike = [n * sys.hash_info.modulus for n in range(200)]
+    sent = [str(UUID(int=n)) for n in alike] if kind is UUID else alike
+    assert "same hash" in str(refused(set[kind], sent))
+    assert "same hash" in str(refused(dict[kind, int], dict.fromkeys(map(str, sent), 0)))
+    assert len(received(set[kind], sent[:3] * 200)) == 3
+
+
+def test_the_nearest_of_thousands_of_choices_is_found():
+    codes = Literal[tuple(f"code_{n:05}_north" for n in range(5000))]
+    for sent in ("code_01234_nroth", "kode_01234_north"):
+        assert refused(codes, sent).faults[0].nearest == "code_01234_north"
+
+
+def test_generated_source_is_bounded():
+    for n in range(source._MAX_COMPILED_TEXTS + 50):
+        tool_of({f"field_{n}": (int, 0)})[0].invoke({})
+    kept = [name for name in linecache.cache if name.startswith("<aitools generated")]
+    assert 0 < len(kept) <= source._MAX_COMPILED_TEXTS
 
 
 def test_cyclic_arguments_are_refused():

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from aitools import SerializerOptions, ToolRegistry
-from tests.generated import JSON, encoded, signatures
+from aitools import ArgumentError, SerializerOptions, ToolRegistry
+from tests.generated import JSON, KINDS, encoded, signatures
 from tests.support import tool_of
 
 
@@ -45,15 +45,41 @@ def spoilt(draw, value):
     return draw(JSON | st.just(json.dumps(value)))
 
 
+def objects_near(values):
+    return spoilt(json.loads(encoded(values))).filter(lambda sent: isinstance(sent, dict))
+
+
+def outcome(read, arguments):
+    """The values by `repr`, in which 1 is not 1.0 and 1.10 is not 1.1; or the faults."""
+    try:
+        return repr(read(arguments))
+    except ArgumentError as error:
+        return error.faults
+
+
+@given(signatures(), st.none() | KINDS, st.data(), st.booleans())
+def test_the_fast_path_and_the_careful_reader_agree(signature, others, data, strict):
+    parameters, values = signature
+    if others is not None:
+        values = values | {"more": data.draw(others[1])}
+    options = SerializerOptions(strict=strict)
+    plan = tool_of(parameters, others=others and others[0], serializer_options=options)[0]._plan
+    for sent in (json.loads(encoded(values)), data.draw(objects_near(values))):
+        for arguments in (json.dumps(sent), sent):
+            assert outcome(plan.read, arguments) == outcome(plan.reader.carefully, arguments)
+
+
 @given(signatures(), st.data(), st.booleans())
-def test_text_and_dict_and_the_fast_and_careful_paths_agree(signature, data, strict):
+def test_text_and_dict_and_raw_agree(signature, data, strict):
     parameters, values = signature
     tool, runs = tool_of(parameters, serializer_options=SerializerOptions(strict=strict))
-    sent = data.draw(spoilt(json.loads(encoded(values))).filter(lambda v: isinstance(v, dict)))
+    sent = data.draw(objects_near(values))
     raw = {key: msgspec.Raw(json.dumps(value)) for key, value in sent.items()}
     registry = ToolRegistry([tool])
-    statuses = {registry.call("function", form).status for form in (json.dumps(sent), sent, raw)}
-    assert statuses in ({"ok"}, {"invalid_arguments"})
+    results = [registry.call("function", form) for form in (json.dumps(sent), raw, sent)]
+    if results[0].status == "ok" and results[2].is_error:  # only text has a Decimal's digits
+        assert "12.50" in results.pop().text or "Decimal" in repr(runs[0])
+    assert {result.status for result in results} in ({"ok"}, {"invalid_arguments"})
     assert all(run == runs[0] for run in runs)
 
 

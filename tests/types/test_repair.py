@@ -1,8 +1,9 @@
 import enum
 import json
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
@@ -55,6 +56,25 @@ ACCEPTED = [
     (datetime, "2027-01-02 10:00", datetime(2027, 1, 2, 10)),
     (time, "10:00", time(10)),
     (Decimal, "1.10", Decimal("1.10")),
+    (Decimal, 19.99, Decimal("19.99")),
+    (time, "23:59:59.9999999", time(23, 59, 59, 999999)),
+    (datetime, "2027-12-31T23:59:59.999999999", datetime(2027, 12, 31, 23, 59, 59, 999999)),
+    (time, "10:00Z", time(10, tzinfo=UTC)),
+    (int | None, "", None),
+    (date | None, "None", None),
+    (Side | None, " ", None),
+    (Path | None, "", None),
+    (Path | None, "None", Path("None")),
+    (str | None, "", ""),
+    (Literal["none", "all"] | None, "None", "none"),
+    (list[str], "['a', \"b's\", 'True, ]',]", ["a", "b's", "True, ]"]),
+    (list[str], r"['it\'s\n', '\xe5']", ["it's\n", "\xe5"]),
+    (dict[str, bool | None], "{'on': True, 'off': None}", {"on": True, "off": None}),
+    (
+        list[Decimal],
+        "[1.10, 12345678901234567.89,]",
+        [Decimal("1.10"), Decimal("12345678901234567.89")],
+    ),
 ]
 
 REFUSED = [
@@ -79,6 +99,17 @@ REFUSED = [
     (datetime, 1700000000, "2025-01-31T14:30:00"),
     (datetime, "1701011200012", "ISO 8601"),
     (datetime, "2027-01-02+05:00", "ISO 8601"),
+    (datetime, "2027-01-02T10.5", "ISO 8601"),
+    (datetime, "2027-01-02 10:00-11:00", "ISO 8601"),
+    (time, "10:00-11:00", "24-hour"),
+    (Path, "", "a path"),
+    (Annotated[str, msgspec.Meta(min_length=1)] | None, "", "length"),
+    (list[int], "[,]", "an array"),
+    (list[int], "[1,,]", "an array"),
+    (list[int], "[1 + 1]", "an array"),
+    (list[str], "['a' 'b']", "an array"),
+    (list[str], r"['\d']", "an array"),
+    (list[str], "['a', 'b", "an array"),
     (timedelta, 90, "P1DT2H"),
     (Side, "urgent", '"port", "aft"'),
     (Literal["ab", "AB"], "Ab", '"ab", "AB"'),
@@ -112,6 +143,71 @@ def test_null_is_the_default_unless_none_fits():
     assert received(str | None, None) is None
 
 
+@pytest.mark.parametrize("word", ["", "None", "null"])
+def test_a_word_for_null_gives_what_null_gives(word):
+    assert received(int, word, 3) == 3
+    assert received(int | None, word, 3) is None
+    assert received(str, word, "loud") == word
+
+
+def test_an_empty_path_is_the_default():
+    assert received(Path, "", Path("logs")) == Path("logs")
+
+
+def test_a_stray_word_is_told_that_the_key_can_be_left_out():
+    with pytest.raises(ArgumentError, match="can be left out"):
+        received(int | None, "N/A", None)
+    assert "left out" not in str(refused(int | None, "N/A"))
+
+
+@pytest.mark.parametrize("key", ["arguments", "parameters", "properties", "input"])
+def test_an_envelope_is_opened_only_where_its_key_can_mean_nothing_else(key):
+    sent = {key: {"x": 1}}
+    assert received_from(int, sent) == 1
+    for parameters, others in [({key: (dict, None), "x": (int, 0)}, None), ({"x": (int, 0)}, Any)]:
+        tool, runs = tool_of(parameters, others=others)
+        tool.invoke(sent)
+        assert runs == [sent | {"x": 0}]
+    for arguments, strict in [(sent | {"x": 2}, False), (sent, True)]:
+        with pytest.raises(ArgumentError, match="unknown key"):
+            received_from(int, arguments, serializer_options=SerializerOptions(strict=strict))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent", "path"),
+    [
+        (str, "hi \ud83d", ()),
+        (list[str], ["a", "\udc00"], (1,)),
+        (list[str], '["\\ud83d"]', (0,)),
+        (dict[str, int], {"\ud83d": 1}, ("\ud83d",)),
+        (Any, {"a": ["\ud83d"]}, ("a", 0)),
+        (Any, {"\ud83d": 1}, ("\ud83d",)),
+        (
+            list[Boat],
+            [{"length": 1}] * 40 + [{"length": 1, "home_port": "\ud83d"}],
+            (40, "home_port"),
+        ),
+    ],
+    ids=range(7),
+)
+def test_half_a_surrogate_pair_is_refused_with_its_path(annotation, sent, path):
+    error = refused(annotation, sent)
+    assert error.faults[0].path == ("x", *path)
+    assert b"surrogate" in str(error).encode()
+
+
+def test_half_a_surrogate_pair_is_refused_in_an_extra_key():
+    tool, _ = tool_of({}, others=int)
+    for arguments in ({"\ud83d": 1}, '{"\\ud83d": 1}'):
+        with pytest.raises(ArgumentError, match="surrogate"):
+            tool.invoke(arguments)
+
+
+def test_an_escaped_digit_does_not_hide_a_long_fraction():
+    sent = '{"x": "23:59:59\\u002e9999999"}'
+    assert received_from(time, sent) == received_from(time, sent.encode()) == time.max
+
+
 @pytest.mark.parametrize("arguments", ["", " \n", "null", None, b"", {}, '"{}"'])
 def test_nothing_means_no_arguments(arguments):
     assert AIFunction(lambda n=1: n).invoke(arguments) == 1
@@ -124,6 +220,10 @@ def test_nothing_means_no_arguments(arguments):
         '```json\n{"x": "a\\nb"}\n```',
         '{"x": "a\nb"}',
         '{"X": "a\\nb"}',
+        '{"x": "a\\nb",\n}',
+        "{'x': 'a\\nb'}",
+        '{"arguments": {"x": "a\\nb"}}',
+        json.dumps({"input": json.dumps({"x": "a\nb"})}),
     ],
 )
 def test_the_whole_text_is_repaired(arguments):
@@ -136,6 +236,7 @@ def test_the_whole_text_is_repaired(arguments):
         ('{"x": "Tern", "keep_da', "cut off"),
         ('{"x": 1', "cut off"),
         ('{"x": tru', "cut off"),
+        ("{'x': [1,", "cut off"),
         ('{"x": {"a": 1}', "cut off"),
         ('{"x": 1}{"x": 2}', "one JSON object"),
         ("{'x': os.name}", "one JSON object"),
@@ -146,7 +247,7 @@ def test_the_whole_text_is_repaired(arguments):
         ('{"x": 1e999}', "finite"),
         ('{"x": ' + "9" * 5000 + "}", "digits"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_broken_text_is_never_completed(arguments, says):
     with pytest.raises(ArgumentError, match=says):
@@ -168,6 +269,13 @@ def test_a_decimal_keeps_every_digit(annotation, digits, count):
     tool, runs = tool_of({"x": (annotation, NO_DEFAULT), "n": (int, 0)})
     tool.invoke(f'{{"x": {{"amount": {digits}}}, "n": {count}}}')
     assert str(dict(runs[0]["x"])["amount"]) == digits
+
+
+@pytest.mark.parametrize("number", [12345678901234567.89, 0.1 + 0.2, 1e22])
+@pytest.mark.parametrize("annotation", [Money, Money | Boat, Checked, dict[str, Decimal]])
+def test_a_float_that_may_have_been_rounded_is_no_decimal(annotation, number):
+    with pytest.raises(ArgumentError, match="as a string"):
+        received_from(annotation, {"x": {"amount": number}})
 
 
 class BoatDict(TypedDict):

@@ -1,13 +1,16 @@
+import enum
+import json
 from dataclasses import dataclass, make_dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from ipaddress import IPv4Address
 from typing import Literal, Union
 from uuid import UUID
 
 import msgspec
 import pytest
 
-from aitools import SerializerOptions
+from aitools import DefinitionError, SerializerOptions
 from tests.support import output_of, received, refused
 
 
@@ -54,6 +57,11 @@ class Mul:
     op: Literal["mul"]
 
 
+class Mode(enum.Flag):
+    READ = 1
+    WRITE = 2
+
+
 @pytest.mark.parametrize(
     ("members", "sent", "expected"),
     [
@@ -72,6 +80,9 @@ class Mul:
         ((str, list[str]), ["a"], ["a"]),
         ((str, int), "7", "7"),
         ((str, bytes), "abcd", "abcd"),
+        ((float, Mode), 1, Mode.READ),
+        ((float, Mode), 9, 9.0),
+        ((IPv4Address, str), "localhost", "localhost"),
         ((int, float), 7, 7),
         ((int, float), 7.0, 7.0),
         ((int, float), "7.0", 7.0),
@@ -116,6 +127,22 @@ def test_nested_unions_do_not_take_exponential_time():
     assert refused(Add | Mul, nest("x")).faults[0].path == ("x", *["inner"] * 90)
 
 
+def test_nor_do_they_when_each_level_is_inside_a_string():
+    sent = {"inner": "x", "op": "mul"}
+    for _ in range(40):
+        # Escapes that do not double with each level.
+        text = json.dumps(sent) if isinstance(sent, dict) else sent
+        escaped = text.replace("\\", "\\u005c").replace('"', "\\u0022")
+        sent = f'{{"inner": "{escaped}", "op": "mul"}}'
+    assert refused(Add | Mul, sent).faults[0].path == ("x", *["inner"] * 41)
+
+
+def test_classes_that_no_value_could_tell_apart_are_refused():
+    deposit, withdrawal = (make_dataclass(name, [("cents", int)]) for name in ("In", "Out"))
+    with pytest.raises(DefinitionError, match="In and Out have the same fields"):
+        received(deposit | withdrawal, {"cents": 1})
+
+
 def test_a_tag_with_a_default_is_required_where_it_decides():
     cat, dog = (
         make_dataclass(kind, [("age", int), ("kind", Literal[kind], kind)])
@@ -142,7 +169,8 @@ def test_a_constrained_member_beside_a_fixed_tuple_survives_garbage_collection()
             (Annotated[float, "Seconds."] | None, None),
         ]:
             union = member | tuple[float, float]
-            print(received(union, value), received(list[union], [[1, 2]]))
+            # The quoted number takes the second pass, which has wire types of its own.
+            print(received(union, value), received(tuple[list[union], int], [[[1, 2]], "1"])[0])
             gc.collect()
     """)
     assert printed.splitlines() == [f"{v} [(1.0, 2.0)]" for v in (1.5, 1, "a", {}, None)]

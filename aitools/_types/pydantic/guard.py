@@ -23,9 +23,9 @@ from ..formatted import SCALAR_NODES
 from ..node import Node
 from ..reading import Invalid, Reading
 from ..scalars import DECIMAL
-from .core_schemas import HOLDS_DATA, CoreSchema, class_built_by, kind_of, schemas_in
+from .core_schemas import HOLDS_DATA, CoreSchema, class_built_by, kind_of
 from .errors import error_carrying, faults_from_pydantic
-from .markers import aliases_of, is_hidden
+from .markers import is_hidden, keys_of
 
 # By the name that pydantic's core schemas have for them.
 _SCALARS = {
@@ -78,12 +78,11 @@ def guarded_validator(
 
     guard = _Guard(options, own_inits or {})
     validator = SchemaValidator(guard.copy(schema, is_open=False, repair=not options.strict))
-    has_decimals = any(part["type"] == "decimal" for part in schemas_in(schema))
 
     def validate(value: object) -> Any:
         validation = _Validation()
-        if has_decimals:
-            value = plain_copy(value, validation.plain_float)
+        # A copy, since a validator may change its input, which is the caller's.
+        value = plain_copy(value, validation.plain_float)
         token = _current.set(validation)
         try:
             return validator.validate_python(value, strict=False)
@@ -216,13 +215,12 @@ def _model_from_blank(cls: Any, post_init: str | None, blank: _Blank) -> object:
 
 def hidden_keys(cls: type) -> list[str]:
     """The names and aliases of the optional fields that a pydantic class hides."""
-    keys = []
-    for name, info in getattr(cls, "__pydantic_fields__", {}).items():
-        if is_hidden(info.metadata) and not info.is_required():
-            keys.append(name)
-            for alias in filter(None, aliases_of(info)):
-                keys.append(alias if isinstance(alias, str) else alias.path[0])
-    return keys
+    return [
+        key
+        for name, info in getattr(cls, "__pydantic_fields__", {}).items()
+        if is_hidden(info.metadata) and not info.is_required()
+        for key in keys_of(name, info)
+    ]
 
 
 def _hidden_spellings(cls: type | None) -> set[str]:

@@ -141,6 +141,12 @@ def aliases_of(info: Any) -> list[Any]:
     return list(getattr(alias, "choices", [alias]))
 
 
+def keys_of(name: str, info: Any) -> list[str]:
+    """Every key from which pydantic might read a field."""
+    aliases = filter(None, aliases_of(info))
+    return [name, *(alias if isinstance(alias, str) else alias.path[0] for alias in aliases)]
+
+
 def default_of(item: Any) -> FieldDefault | None:
     """The default that a `Field` gives; None for any other item, and for a required field."""
     if not is_field_info(item) or item.is_required():

@@ -6,6 +6,7 @@ then validates the converted fields. Only what must see the raw input is left to
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -27,7 +28,7 @@ from ..wrappers import ANYTHING, Converted, Described, Nullable, Reference, shap
 from .core_schemas import schemas_in
 from .delegated import Delegated
 from .guard import guarded_validator, hidden_keys
-from .markers import alias_of, aliases_of
+from .markers import alias_of, aliases_of, keys_of
 
 
 def is_pydantic_class(cls: object) -> bool:
@@ -60,8 +61,13 @@ class _Validators:
         """The validator for input in which the values of these nodes have been built."""
         if self.must_guard(nodes):
             return self._guarded
+        if dataclasses.is_dataclass(self._cls):  # whose validator, if strict, takes no dict
+            return self._call_class
         validate: Callable[[Any], Any] = self._cls.__pydantic_validator__.validate_python
         return validate
+
+    def _call_class(self, fields: dict[str, object]) -> object:
+        return self._cls(**fields)
 
     def must_guard(self, built: Iterable[Node]) -> bool:
         return any(self._needs_guard(node) for each in built for node in each.descendants())
@@ -162,6 +168,8 @@ class ModelReader(ClassReader):
         has_own_init = getattr(cls, "__pydantic_custom_init__", False)
         if compiler.for_result or (_reads_raw_input(cls) and not has_own_init):
             return Delegated(cls, compiler, self._in_model)
+        if _has_alias_paths(cls):
+            raise DefinitionError(f"{cls.__name__} cannot have both an AliasPath and an __init__")
         config = _config_of(cls)
         raw = set() if has_own_init else _raw_input_fields(cls, config)
         hidden = hidden_keys(cls)
@@ -176,7 +184,7 @@ class ModelReader(ClassReader):
         docs = partial(class_docs, cls, list(cls.__pydantic_fields__))
         if config.get("extra") == "allow":
             # An extra key must not reach a field by another name, unchecked.
-            keys = _every_key(cls)
+            keys = {key for item in cls.__pydantic_fields__.items() for key in keys_of(*item)}
             return self._record_class(fields, docs, cls=cls, make=make, extra=ANYTHING, hidden=keys)
         return self._record_class(fields, docs, cls=cls, make=make)
 
@@ -213,23 +221,18 @@ def _config_of(cls: object) -> Mapping[str, Any]:
     return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
 
 
-def _every_key(cls: Any) -> set[str]:
-    """Every key from which pydantic might read one of the fields."""
-    keys = set(cls.__pydantic_fields__)
-    for info in cls.__pydantic_fields__.values():
-        for alias in filter(None, aliases_of(info)):
-            keys.add(alias if isinstance(alias, str) else alias.path[0])
-    return keys
+def _has_alias_paths(cls: Any) -> bool:
+    first_aliases = [aliases_of(info)[0] for info in cls.__pydantic_fields__.values()]
+    return any(not isinstance(alias, str | None) for alias in first_aliases)
 
 
 def _reads_raw_input(cls: Any) -> bool:
     """Whether a model's validators or aliases need the input as it was sent."""
     validators = cls.__pydantic_decorators__
-    first_aliases = [aliases_of(info)[0] for info in cls.__pydantic_fields__.values()]
     return (
         any(item.info.mode != "after" for item in validators.model_validators.values())
         or any(item.info.mode == "before" for item in validators.root_validators.values())
-        or any(not isinstance(alias, str | None) for alias in first_aliases)
+        or _has_alias_paths(cls)
     )
 
 
