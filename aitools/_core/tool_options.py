@@ -14,6 +14,7 @@ from .calls import ToolCall
 from .cancellation import CancellationToken
 from .conversion_options import MergeableOptions, SchemaOptions, SerializerOptions
 from .errors import DefinitionError
+from .guards import GUARD_OPTIONS, combined
 from .results import ToolResult
 
 if TYPE_CHECKING:
@@ -132,9 +133,21 @@ class OptionSources(msgspec.Struct, frozen=True):
         """The sources of a copy of the tool that has these options changed."""
         return OptionSources({**self.own, **keywords}, self.inherited)
 
-    def in_registry(self, keywords: Mapping[str, Any], *, wins: bool = True) -> "OptionSources":
-        """The sources once a registry holds the tool. It `wins` or loses against earlier ones."""
-        inherited = _merge(keywords, self.inherited) if wins else _merge(self.inherited, keywords)
+    def in_registry(
+        self, keywords: Mapping[str, Any], *, replaces_earlier: bool = True
+    ) -> "OptionSources":
+        """The sources once a registry with these keywords holds the tool.
+
+        Args:
+            replaces_earlier: Whether its options take the place of those from earlier registries.
+        """
+        if replaces_earlier:
+            inherited = _merge(keywords, self.inherited)
+        else:
+            inherited = _merge(self.inherited, keywords)
+        for name in GUARD_OPTIONS:
+            if name in keywords and name in self.inherited:
+                inherited[name] = combined(name, self.inherited[name], keywords[name])
         if "middleware" in inherited:
             inherited["middleware"] = _nest(keywords, self.inherited)
         return OptionSources(self.own, inherited)
@@ -159,8 +172,8 @@ def _merge(keywords: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
 
 def _nest(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> tuple[Middleware, ...]:
     """The middleware of both, outermost first. What is in both runs once."""
-    inside: tuple[Middleware, ...] = inner.get("middleware", ())
-    return (*[layer for layer in outer.get("middleware", ()) if layer not in inside], *inside)
+    outside: tuple[Middleware, ...] = outer.get("middleware", ())
+    return (*outside, *[layer for layer in inner.get("middleware", ()) if layer not in outside])
 
 
 def checked_keywords(given: Mapping[str, Any], declared: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import enum
 import re
 import sys
 from types import CellType, CodeType, FrameType, FunctionType, UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, ForwardRef, Literal, get_args, get_origin
 
 import msgspec
 
@@ -21,6 +21,8 @@ from .._signature.callables import Target
 from .plan import Plan
 
 _MAX_SHARED_PLANS = 256
+# Names, brackets and `|`. A call or an attribute might give something else the next time.
+_PLAIN_TYPE = r"""([\w\s\[\],|'"-]|\.\.\.)*"""
 
 # For each `def`: all else that its latest plan was made from, and that plan.
 _shared: dict[CodeType, tuple[object, Plan]] = {}
@@ -39,15 +41,21 @@ def shared_plan(function: object, options: ToolOptions) -> Plan | None:
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     if not all(map(_is_constant, defaults)) or _has_hooks(options):
         return None
-    names = _names_in(annotations)
-    made_from = (
+    texts = _texts_in(annotations)
+    if not all(re.fullmatch(_PLAIN_TYPE, text) for text in texts):
+        return None
+    names = re.findall(r"\w+", " ".join(texts))
+    named = [function.__globals__.get(name) for name in names]
+    if not all(item is None or _is_type(item) for item in named):
+        return None
+    made_from = (  # all that a plan depends on, besides the code
         id(function.__globals__),
         function.__name__,
         function.__doc__,
         function.__annotations__.copy(),
         repr((function.__defaults__, function.__kwdefaults__)),  # in which 1 is not True
         defaults,
-        [id(function.__globals__.get(name)) for name in names],
+        named,
         options.serializer_options,
         options.schema_options,
     )
@@ -96,15 +104,22 @@ def _lasts(part: Any, function: FunctionType) -> bool:
     return any(part is value for value in list(function.__globals__.values()))
 
 
-def _names_in(annotations: Any) -> list[str]:
-    """The words in the parts of some annotations that are still text."""
-    names = []
+def _texts_in(annotations: Any) -> list[str]:
+    """The parts of some annotations that are still text."""
+    texts = []
     for annotation in annotations:
-        if isinstance(annotation, str):
-            names += re.findall(r"\w+", annotation)
-        elif type(annotation) is not type:
-            names += _names_in(getattr(annotation, "__args__", ()))
-    return names
+        if isinstance(annotation, ForwardRef):
+            texts.append(annotation.__forward_arg__)
+        elif isinstance(annotation, str):
+            texts.append(annotation)
+        elif type(annotation) is not type and get_origin(annotation) is not Literal:
+            texts += _texts_in(getattr(annotation, "__args__", ()))
+    return texts
+
+
+def _is_type(item: object) -> bool:
+    is_from_typing = type(item).__module__ in ("typing", "typing_extensions")
+    return isinstance(item, type) or is_from_typing or get_origin(item) is not None
 
 
 def _enclosing_names(function: FunctionType) -> set[str]:

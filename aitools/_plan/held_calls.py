@@ -10,51 +10,73 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-
 from .._core.arguments import AIFunctionArguments
 from .._core.calls import ToolCall
 from .._core.content import well_formed
 from .._core.errors import ArgumentError
-from .._core.json import refusal
+from .._core.json import TEXT, refusal
 from .._types.fields import spelling
 from .plan import Plan
 from .reader import Values
-from .snapshot import ShownObject, ShownSet, Snapshots, as_structure, output_form, sort_key
+from .snapshot import (
+    EarlierSnapshots,
+    MaskedSecret,
+    ShownObject,
+    ShownSet,
+    ShownWithSource,
+    Snapshots,
+    as_structure,
+    plain_json,
+    sort_key,
+    to_text,
+)
 
 
 class HeldCalls:
     """Makes and resumes the held calls of one tool.
 
     Args:
-        has_middleware: Middleware must be able to tell a resumed call, by its `original`.
+        marks_resumed_calls: Whether a step must be able to tell a resumed call, by its `original`.
     """
 
-    def __init__(self, plan: Plan, has_middleware: bool) -> None:
+    def __init__(self, plan: Plan, marks_resumed_calls: bool) -> None:
         self._plan = plan
-        parameters = plan.parameters
-        self._snapshots = Snapshots(parameters.record)
+        parameters, serializer = plan.parameters, plan.serializer
+        drops_keys = serializer.unknown_keys == "ignore"
+        self._snapshots = Snapshots(parameters, drops_keys)
+        self._ways_to_show = [self._snapshots]
+        has_hooked_fields = any(field.hooked for field in parameters.record.fields)
+        if serializer.enc_hook is not None or has_hooked_fields:
+            self._ways_to_show.append(EarlierSnapshots(parameters, drops_keys, serializer.enc_hook))
         self._always_keeps_original = (
-            has_middleware
+            marks_resumed_calls
             or parameters.sees_raw_arguments
             or any(node.runs_user_code for node in parameters.record.descendants())
         )
+
+    def read(self, arguments: Any) -> Values:
+        """The values for some arguments, which no validator or caller can then change."""
+        if isinstance(arguments, AIFunctionArguments):
+            arguments = arguments.source
+        if not isinstance(arguments, TEXT):
+            arguments = _copy(dict(self._plan.reader.parse(arguments)))
+        return self._plan.read(arguments)
 
     def hold(self, call: ToolCall, values: Values) -> ToolCall:
         """The call to show to a person. It holds only JSON, so it can always be stored."""
         if call.original is not None:  # it was held before, and `resume` has checked it
             return call
         sent = self._plan.reader.parse(call.arguments)
-        shown = msgspec.to_builtins(self._snapshots.of_values(values, sent))
-        original = None
-        if self._always_keeps_original or not self._reads_as(shown, values):
+        shown = self._snapshots.of_values(values, sent)
+        arguments, original = plain_json(shown), None
+        if self._always_keeps_original or shown.left_out or not self._reads_as(arguments, values):
             original = self._original_text(call.arguments, sent)
-        return ToolCall(call.id, call.name, shown, call.provider_data, original)
+        return ToolCall(call.id, call.name, arguments, call.provider_data, original)
 
-    def _reads_as(self, shown: dict[str, Any], values: Values) -> bool:
+    def _reads_as(self, arguments: dict[str, Any], values: Values) -> bool:
         # No class of the user's takes part in this reading, so `==` is Python's own.
         try:
-            return bool(self._plan.read(shown) == values)
+            return bool(self._plan.read(arguments) == values)
         except Exception:
             return False
 
@@ -63,81 +85,112 @@ class HeldCalls:
             arguments = arguments.source
         if isinstance(arguments, str):
             return well_formed(arguments)
-        return msgspec.json.encode(self._snapshots.as_sent(sent, for_resuming=True)).decode()
+        return to_text(self._snapshots.as_sent(sent, for_resuming=True))
 
-    def resume(self, call: ToolCall) -> Values:
-        """The values of a call that has `original`. Raises unless they are those it shows."""
+    def resume(self, call: ToolCall, values: Values) -> Values:
+        """The values for a call that has `original`, given those that it reads as.
+
+        Raises unless they are the ones that the call shows.
+        """
         approved = as_structure(call.arguments)
         sent = self._plan.reader.parse(call.original)
-        values = self._plan.read(call.original)
-        shown = self._snapshots.of_values(values, sent)
-        if _is_same(shown, approved):
-            return values
-        # A default may have moved, as today's date does. Send the value that was shown for it.
-        sent = _with_approved_defaults(sent, shown, approved)
-        try:
-            values = self._plan.read(sent)
-        except ArgumentError:
-            pass
-        else:
-            if _is_same(self._snapshots.of_values(values, sent), approved):
+        for snapshots in self._ways_to_show:
+            comparison = _Comparison(snapshots)
+            shown = snapshots.of_values(values, sent)
+            if comparison.is_same(shown, approved):
                 return values
+            # A default may have moved, as today's date does. Send the value that was shown for it.
+            filled = comparison.with_approved_defaults(sent, shown, approved)
+            try:
+                filled_values = self.read(filled)
+            except ArgumentError:
+                continue
+            for at, field in enumerate(self._plan.parameters.record.fields):
+                if field.hooked:
+                    filled_values[at] = values[at]
+            if comparison.is_same(snapshots.of_values(filled_values, filled), approved):
+                return filled_values
         raise refusal("the arguments that were shown for approval", "but they have changed")
 
 
-def _is_same(shown: Any, approved: Any) -> bool:
-    """Whether two JSON values are the same. Only the items of a set have no order."""
+class _Comparison:
+    """Compares what is shown now with what was approved."""
+
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+
+    def is_same(self, shown: Any, approved: Any) -> bool:
+        """Whether two JSON values are the same. Only the items of a set have no order."""
+        if isinstance(shown, ShownWithSource) and isinstance(approved, list):
+            shown = shown["items"]  # all that version 0.1.0 showed
+        if isinstance(shown, dict):
+            if not isinstance(approved, Mapping):
+                return False
+            if shown.keys() != approved.keys() and not self._has_earlier_keys(shown, approved):
+                return False
+            return all(self.is_same(shown[key], approved[key]) for key in shown if key in approved)
+        if isinstance(shown, list):
+            if not isinstance(approved, list) or len(shown) != len(approved):
+                return False
+            if isinstance(shown, ShownSet):
+                approved = sorted(approved, key=sort_key)
+            return all(map(self.is_same, shown, approved))
+        return isinstance(shown, bool) == isinstance(approved, bool) and bool(shown == approved)
+
+    def _has_earlier_keys(self, shown: dict[str, Any], approved: Mapping[str, Any]) -> bool:
+        """Whether the keys differ only as they do in calls that version 0.1.0 stored.
+
+        That version showed an object as a result would have it, with all that is now left out.
+        """
+        if not isinstance(shown, ShownObject):
+            return False
+        earlier = self._snapshots.as_result(shown.instance, otherwise=None)
+        if not isinstance(earlier, dict):
+            earlier = dict(shown)
+        earlier |= shown.left_out
+        for key in approved.keys() - shown.keys():  # such as a computed field
+            if key not in earlier or not self.is_same(earlier[key], approved[key]):
+                return False
+        # Such as the default of an excluded field.
+        return shown.keys() - approved.keys() <= shown.defaults - earlier.keys()
+
+    def with_approved_defaults(self, sent: Any, shown: Any, approved: Any) -> Any:
+        """What was sent, with the approved value for each default that now comes out otherwise."""
+        structure = as_structure(sent)
+        if isinstance(shown, list) and isinstance(structure, list) and isinstance(approved, list):
+            if len(shown) == len(structure) == len(approved) and not isinstance(shown, ShownSet):
+                return list(map(self.with_approved_defaults, structure, shown, approved))
+            # There is no telling which item had which default, so all are sent as they were shown.
+            return sent if self.is_same(shown, approved) or _has_mask(shown) else approved
+        if not all(isinstance(item, Mapping) for item in (structure, shown, approved)):
+            return sent
+        filled = dict(structure)
+        sent_keys = {spelling(str(key)): key for key in filled}
+        for key, item in shown.items():
+            if key not in approved or self.is_same(item, approved[key]):
+                continue
+            sent_key = key if key in filled else sent_keys.get(spelling(key), key)
+            if isinstance(shown, ShownObject) and key in shown.defaults and not _has_mask(item):
+                filled[sent_key] = approved[key]
+            elif sent_key in filled:
+                filled[sent_key] = self.with_approved_defaults(
+                    filled[sent_key], item, approved[key]
+                )
+        return filled
+
+
+def _has_mask(shown: Any) -> bool:
+    """Whether sending what is shown would put a mask in a secret's place, or lose a credential."""
+    if isinstance(shown, ShownObject) and shown.left_out:
+        return True
     if isinstance(shown, dict):
-        if not isinstance(approved, Mapping):
-            return False
-        if shown.keys() != approved.keys() and not _is_earlier_form(shown, approved):
-            return False
-        return all(_is_same(shown[key], approved[key]) for key in shown if key in approved)
+        return any(map(_has_mask, shown.values()))
     if isinstance(shown, list):
-        if not isinstance(approved, list) or len(shown) != len(approved):
-            return False
-        if isinstance(shown, ShownSet):
-            approved = sorted(msgspec.to_builtins(approved, enc_hook=float), key=sort_key)
-        return all(map(_is_same, shown, approved))
-    return isinstance(shown, bool) == isinstance(approved, bool) and bool(shown == approved)
+        return any(map(_has_mask, shown))
+    return isinstance(shown, MaskedSecret)
 
 
-def _is_earlier_form(shown: dict[str, Any], approved: Mapping[str, Any]) -> bool:
-    """Whether the keys differ only as they do in calls that version 0.1.0 stored.
-
-    That version showed an object as it would be written in a result, and showed every default.
-    """
-    if not isinstance(shown, ShownObject):
-        return False
-    written = output_form(shown.instance)
-    if not isinstance(written, dict):
-        written = dict(shown)
-    written |= shown.withheld
-    return all(
-        key in written and _is_same(written[key], approved[key])
-        for key in approved.keys() - shown.keys()
-    ) and all(
-        key in shown.defaults and key not in written for key in shown.keys() - approved.keys()
-    )
-
-
-def _with_approved_defaults(sent: Any, shown: Any, approved: Any) -> Any:
-    """What was sent, plus the approved value for each default that now comes out differently."""
-    structure = as_structure(sent)
-    if isinstance(shown, list) and isinstance(structure, list) and isinstance(approved, list):
-        if len(shown) == len(structure) == len(approved) and not isinstance(shown, ShownSet):
-            return list(map(_with_approved_defaults, structure, shown, approved))
-        return sent
-    if not all(isinstance(item, Mapping) for item in (structure, shown, approved)):
-        return sent
-    filled = dict(structure)
-    sent_keys = {spelling(str(key)): key for key in filled}
-    for key, item in shown.items():
-        if key not in approved or _is_same(item, approved[key]):
-            continue
-        sent_key = key if key in filled else sent_keys.get(spelling(key), key)
-        if isinstance(shown, ShownObject) and key in shown.defaults:
-            filled[sent_key] = approved[key]
-        elif sent_key in filled:
-            filled[sent_key] = _with_approved_defaults(filled[sent_key], item, approved[key])
-    return filled
+def _copy(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if type(value) is list else value

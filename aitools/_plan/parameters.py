@@ -50,12 +50,14 @@ class Supplied(msgspec.Struct):
     Attributes:
         injected_type: Its type, if it is bound by that.
         is_resource: Whether the supplier gives a factory of context managers, not the value.
+        field_index: For a bind hook whose parameter the model sends, that field of the record.
     """
 
     parameter: Parameter
     supplier: Supplier
     injected_type: type | None = None
     is_resource: bool = False
+    field_index: int | None = None
 
 
 class Parameters(msgspec.Struct):
@@ -141,10 +143,11 @@ class ParameterSorter:
             key = binding.name if isinstance(binding, Alias) else None
             self._add_field(parameter, annotation, default, key)
             return
-        is_resource = isinstance(binding, FromFactory)
-        self._sources.append(Supplied(parameter, supplier, is_resource=is_resource))
+        supplied = Supplied(parameter, supplier, is_resource=isinstance(binding, FromFactory))
+        self._sources.append(supplied)
         self._has_bind_hook |= binding.bind is not None
         if not binding.exclude_from_schema:
+            supplied.field_index = len(self._fields)
             self._fields.append(self._field_for_hook(parameter.name, annotation, default))
 
     def _add_field(

@@ -6,11 +6,10 @@ of them may hide or change a value. An input that no field keeps is shown as it 
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -21,15 +20,18 @@ from .._core.errors import ResultError
 from .._core.json import parse
 from .._results.encode import ResultEncoder
 from .._signature.credentials import looks_like_credential
-from .._types.fields import OMITTED, spelling
-from .._types.pydantic.inputs import HeldField, pydantic_fields, without_root_model
+from .._types.choices import Choice
+from .._types.fields import OMITTED, Field, spelling
+from .._types.pydantic.inputs import HeldField, without_root_model
 from .._types.records import Record
+from .._types.wrappers import shape_of
+from .instances import fields_of
+from .parameters import Parameters
 from .reader import Values
 
-ABSENT: Any = object()
-"""In place of what was sent: nothing was. In place of what is shown: there is nothing to show."""
-
-_NO_HOOKS = ResultEncoder(SerializerOptions(max_result_chars=sys.maxsize))
+_NOT_SENT: Any = object()
+_NO_JSON_FORM: Any = object()
+_COLLECTIONS = (list, tuple, deque, set, frozenset)
 
 
 class ShownObject(dict[str, Any]):
@@ -38,39 +40,61 @@ class ShownObject(dict[str, Any]):
     Attributes:
         instance: That instance; None for the arguments.
         defaults: The keys that the model could have sent, and did not.
-        withheld: The defaults that are not shown: credentials, and those that have no JSON form.
+        left_out: What is not shown: default credentials, and keys that nothing reads.
     """
 
     def __init__(self, instance: object) -> None:
         self.instance = instance
         self.defaults: set[str] = set()
-        self.withheld: dict[str, Any] = {}
+        self.left_out: dict[str, Any] = {}
 
 
 class ShownSet(list[Any]):
     """The items of a set, sorted so that every process shows them alike."""
 
 
-class Snapshots:
-    """Shows the arguments of one tool."""
+class ShownWithSource(dict[str, Any]):
+    """`{"items": ..., "made_from": ...}`, for items that do not show all that was sent for them."""
 
-    def __init__(self, record: Record) -> None:
-        self._fields = record.fields
-        self._keys = {
-            (node.cls, field.about or field.name): field.key
-            for node in record.descendants()
-            if isinstance(node, Record)
-            for field in node.fields
+
+class MaskedSecret(str):
+    """What is shown in place of a secret."""
+
+
+class Snapshots:
+    """Shows the arguments of one tool.
+
+    Args:
+        drops_unknown_keys: Whether a key that was sent may have been ignored.
+        enc_hook: For classes that have no JSON form. Without it they are shown as they were sent.
+    """
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        drops_unknown_keys: bool,
+        enc_hook: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self._parameters = parameters
+        self._drops_unknown_keys = drops_unknown_keys
+        self._encoder = ResultEncoder(SerializerOptions(enc_hook, max_result_chars=sys.maxsize))
+        # For each class, and under NoneType for the arguments: the fields by attribute name.
+        self._declared: dict[type, dict[str, Field]] = {
+            node.cls: {field.about or field.name: field for field in node.fields}
+            for node in parameters.record.descendants()
+            if isinstance(node, Record) and node.cls is not None
         }
+        self._declared[type(None)] = {field.name: field for field in parameters.record.fields}
 
     def of_values(self, values: Values, sent: Mapping[Any, Any]) -> ShownObject:
         """What the tool will get, given what the model sent for it."""
+        *field_values, other_keys = values
         fields = [
             HeldField(field.name, field.key, value)
-            for field, value in zip(self._fields, values, strict=False)
+            for field, value in zip(self._parameters.record.fields, field_values, strict=True)
             if value is not OMITTED
         ]
-        fields += [HeldField(key, key, value) for key, value in values[-1].items()]
+        fields += [HeldField(key, key, value) for key, value in other_keys.items()]
         return self._show_object(None, fields, sent)
 
     def _show(self, value: Any, sent: Any) -> Any:
@@ -81,40 +105,55 @@ class Snapshots:
                 return self._show_items([field.value for field in fields], sent)
             return self._show_object(value, fields, self._as_mapping(as_structure(sent)))
         if isinstance(value, dict):
-            sent = as_structure(sent)
-            sent_items = sent if isinstance(sent, Mapping) else {}
-            return {
-                key_text(key): _or_null(self._show(item, sent_items.get(key_text(key), ABSENT)))
-                for key, item in value.items()
-            }
-        if isinstance(value, list | tuple | deque | set | frozenset):
+            return self._show_dict(value, as_structure(sent))
+        if isinstance(value, _COLLECTIONS):
             return self._show_items(value, sent)
-        shown = _leaf_as_json(value)
-        if shown is ABSENT and sent is not ABSENT:  # such as a class that only a dec_hook knows
+        shown = self._show_leaf(value)
+        if shown is _NO_JSON_FORM and sent is not _NOT_SENT:  # such as a dec_hook's class
             return self.as_sent(sent)
         return shown
 
     def _show_object(self, instance: object, fields: list[HeldField], sent: Any) -> ShownObject:
+        declared = self._declared.get(type(instance), {})
         unmatched = dict(sent) if isinstance(sent, Mapping) else {}
-        sent_keys = {spelling(str(key)): key for key in unmatched}
-        exact_keys = {field.key for field in fields}
+        keys = {field.key for field in fields}
+        misspelt = {spelling(str(key)): key for key in unmatched if key not in keys}
         shown = ShownObject(instance)
         for field in fields:
-            sent_key = field.key
-            if sent_key not in unmatched:  # it may have been misspelt, and repaired
-                near = sent_keys.get(spelling(field.key), sent_keys.get(spelling(field.name)))
-                sent_key = field.key if near is None or near in exact_keys else near
-            sent_value = unmatched.pop(sent_key, ABSENT)
+            sent_key: object = field.key
+            if sent_key not in unmatched:
+                sent_key = misspelt.get(spelling(field.key)) or misspelt.get(spelling(field.name))
+            sent_value = unmatched.pop(sent_key, _NOT_SENT)
             item = self._show(field.value, sent_value)
-            is_default = sent_value is ABSENT or (sent_value is None and item is not None)
-            if item is ABSENT or (is_default and looks_like_credential(field.name, field.value)):
-                shown.withheld[field.key] = _or_null(item)
+            is_default = sent_value is _NOT_SENT or (sent_value is None and item is not None)
+            is_credential = is_default and _is_credential(field, declared.get(field.name))
+            if is_credential or item is _NO_JSON_FORM:
+                shown.left_out[field.key] = _or_null(item)
             else:
-                shown[key_text(field.key)] = item
+                shown[well_formed(field.key)] = item
                 if is_default and field.is_input:
                     shown.defaults.add(field.key)
         for key, item in unmatched.items():  # an InitVar, or a key that a hook reads
-            shown.setdefault(key_text(key), self.as_sent(item))
+            place = shown if self._is_read(key, instance, declared) else shown.left_out
+            place.setdefault(self._key_text(key), self.as_sent(item))
+        return shown
+
+    def _is_read(self, key: Any, instance: object, declared: dict[str, Field]) -> bool:
+        """Whether a key that was sent can have had any effect."""
+        if not self._drops_unknown_keys:
+            return True  # or it would have been refused
+        if instance is None and self._parameters.sees_raw_arguments:
+            return True
+        if instance is not None and not declared:
+            return True  # a model whose own validators read its input
+        return any(spelling(field.key) == spelling(str(key)) for field in declared.values())
+
+    def _show_dict(self, value: dict[Any, Any], sent: Any) -> Any:
+        sent_items = sent if isinstance(sent, Mapping) else {}
+        shown = {}
+        for key, item in value.items():
+            text = self._key_text(key)
+            shown[text] = _or_null(self._show(item, sent_items.get(text, _NOT_SENT)))
         return shown
 
     def _show_items(self, items: Any, sent: Any) -> Any:
@@ -122,11 +161,37 @@ class Snapshots:
         is_set = isinstance(items, set | frozenset)
         if not is_set and isinstance(sent, list | tuple) and len(sent) == len(items):
             return [_or_null(self._show(*pair)) for pair in zip(items, sent, strict=True)]
-        shown = [_or_null(self._show(item, ABSENT)) for item in items]
-        # These items cannot be paired with what was sent for them, so an input might go unseen.
-        if isinstance(sent, list) and (None in shown or not _keys_in(sent) <= _keys_in(shown)):
-            return self.as_sent(sent)
-        return ShownSet(sorted(shown, key=sort_key)) if is_set else shown
+        # These items cannot be paired with what was sent for them.
+        forms = [self._show(item, _NOT_SENT) for item in items]
+        shown = [_or_null(form) for form in forms]
+        if is_set:
+            shown = ShownSet(sorted(shown, key=sort_key))
+        if not isinstance(sent, list):
+            return shown
+        hides_input = not _keys_in(sent) <= _keys_in(shown)
+        if hides_input or any(form is _NO_JSON_FORM for form in forms):
+            return ShownWithSource(items=shown, made_from=self.as_sent(sent))
+        return shown
+
+    def _show_leaf(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int):
+            return value
+        if type(value) is str:
+            return well_formed(value)
+        if isinstance(value, float):
+            return float(value) if math.isfinite(value) else _NO_JSON_FORM
+        if isinstance(value, Iterator):  # showing it would use it up
+            return _NO_JSON_FORM
+        if hasattr(value, "get_secret_value"):
+            return MaskedSecret("**********" if value.get_secret_value() else "")
+        return self.as_result(value, otherwise=_NO_JSON_FORM)
+
+    def as_result(self, value: Any, otherwise: Any) -> Any:
+        """The JSON that a value would have as a result."""
+        try:
+            return self._encoder.to_json(value)
+        except ResultError:
+            return otherwise
 
     def as_sent(self, sent: Any, *, for_resuming: bool = False) -> Any:
         """What was sent, as JSON. A live object among it becomes its constructor's arguments.
@@ -142,15 +207,15 @@ class Snapshots:
         sent = self._as_mapping(sent)
         if isinstance(sent, Mapping):
             return {
-                key_text(key): self.as_sent(item, for_resuming=for_resuming)
+                self._key_text(key): self.as_sent(item, for_resuming=for_resuming)
                 for key, item in sent.items()
             }
-        if isinstance(sent, list | tuple | deque | set | frozenset):
+        if isinstance(sent, _COLLECTIONS):
             return [self.as_sent(item, for_resuming=for_resuming) for item in sent]
         if for_resuming and isinstance(sent, float) and hasattr(sent, "text"):
             return msgspec.Raw(sent.text)  # a number from JSON text, with all its digits
-        shown = _leaf_as_json(sent)
-        if shown is ABSENT:
+        shown = self._show_leaf(sent)
+        if shown is _NO_JSON_FORM:
             return None if for_resuming else f"<{type(sent).__name__}>"
         return shown
 
@@ -163,57 +228,45 @@ class Snapshots:
 
     def _fields_of(self, value: Any) -> list[HeldField] | None:
         """The fields of an instance under the model's names for them; None for other values."""
-        fields = _declared_fields(value)
+        fields = fields_of(value)
         if fields is None:
             return None
-        cls = type(value)
+        declared = self._declared.get(type(value), {})
         return [
-            field._replace(key=self._keys.get((cls, field.name), field.key)) for field in fields
+            field._replace(key=declared[field.name].key) if field.name in declared else field
+            for field in fields
         ]
 
-
-def _declared_fields(value: Any) -> list[HeldField] | None:
-    fields = pydantic_fields(value)
-    if fields is not None:
-        return fields
-    if isinstance(value, msgspec.Struct):
-        config, cls = value.__struct_config__, type(value)
-        tag = [] if config.tag_field is None else [HeldField("", config.tag_field, config.tag)]
-        names = zip(cls.__struct_fields__, cls.__struct_encode_fields__, strict=True)
-        fields = tag + [HeldField(name, key, getattr(value, name)) for name, key in names]
-    elif dataclasses.is_dataclass(type(value)):
-        fields = [
-            HeldField(field.name, field.name, getattr(value, field.name, msgspec.UNSET), field.init)
-            for field in dataclasses.fields(value)
-        ]
-    elif hasattr(type(value), "__attrs_attrs__"):
-        fields = [
-            HeldField(item.alias, item.alias, getattr(value, item.name, msgspec.UNSET), item.init)
-            for item in type(value).__attrs_attrs__
-        ]
-    else:
-        return None
-    return [field for field in fields if field.value is not msgspec.UNSET]
+    def _key_text(self, key: Any) -> str:
+        """A key as JSON spells it."""
+        shown = _or_null(self._show_leaf(key))
+        return shown if isinstance(shown, str) else to_text(shown)
 
 
-def _leaf_as_json(value: Any) -> Any:
-    if value is None or type(value) in (bool, int):
-        return value
-    if type(value) is str:
-        return well_formed(value)
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else ABSENT
-    if isinstance(value, Iterator):  # showing it would use it up
-        return ABSENT
-    return output_form(value)
+class EarlierSnapshots(Snapshots):
+    """As in calls that version 0.1.0 stored: through `enc_hook`, and before any bind hook."""
+
+    def of_values(self, values: Values, sent: Mapping[Any, Any]) -> ShownObject:
+        unbound = list(values)
+        for at, field in enumerate(self._parameters.record.fields):
+            if field.hooked:
+                unbound[at] = OMITTED
+        return super().of_values(unbound, sent)
 
 
-def output_form(value: Any) -> Any:
-    """The JSON that a value would have as a result, or `ABSENT` if it has none."""
-    try:
-        return _NO_HOOKS.to_json(value)
-    except ResultError:
-        return ABSENT
+def _is_credential(field: HeldField, declared: Field | None) -> bool:
+    """Whether a value that was not sent is the application's own credential."""
+    if type(field.value) is not str or not looks_like_credential(field.name, field.value):
+        return False
+    if declared is None:
+        return True
+    if isinstance(shape_of(declared.node), Choice):
+        return False  # the schema lists it anyway
+    # A constructor that replaces one word with another has computed a value, which is shown.
+    return not any(
+        type(default) is str and default not in ("", field.value)
+        for default in (declared.default, declared.shown)
+    )
 
 
 def as_structure(sent: Any) -> Any:
@@ -226,22 +279,31 @@ def as_structure(sent: Any) -> Any:
     return sent
 
 
-def key_text(key: Any) -> str:
-    """A key as JSON spells it."""
-    shown = _or_null(_leaf_as_json(key))
-    return shown if isinstance(shown, str) else msgspec.json.encode(shown).decode()
+def plain_json(shown: Any) -> Any:
+    """A copy of what is shown, in plain dicts, lists and scalars."""
+    return msgspec.to_builtins(shown, enc_hook=_as_base_class)
+
+
+def to_text(shown: Any) -> str:
+    return msgspec.json.encode(shown, enc_hook=_as_base_class).decode()
 
 
 def sort_key(shown: Any) -> bytes:
-    return msgspec.json.encode(shown, order="sorted")
+    return msgspec.json.encode(shown, enc_hook=_as_base_class, order="sorted")
+
+
+def _as_base_class(value: str | float) -> str | float:
+    return str(value) if isinstance(value, str) else float(value)
 
 
 def _or_null(shown: Any) -> Any:
-    return None if shown is ABSENT else shown
+    return None if shown is _NO_JSON_FORM else shown
 
 
 def _keys_in(value: Any) -> set[str]:
-    """Every key at any depth, however it is spelt."""
+    """Every key at any depth that is accounted for, however it is spelt."""
+    if isinstance(value, ShownObject):
+        value = value | value.left_out
     if isinstance(value, dict):
         return {spelling(str(key)) for key in value} | _keys_in(list(value.values()))
     return set().union(*map(_keys_in, value)) if isinstance(value, list) else set()

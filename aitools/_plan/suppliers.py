@@ -45,7 +45,7 @@ def supplier_for_type(cls: type, parameter: Parameter) -> Supplier:
         CancellationToken: _token,
         Progress: lambda arguments, call, options: Progress(options.get("on_progress")),
         ServiceProvider: services,
-        ToolCall: lambda arguments, call, options: with_arguments(call, arguments),
+        ToolCall: _current_call,
     }
     return suppliers[cls]
 
@@ -54,9 +54,19 @@ def _token(arguments: Any, call: ToolCall, options: CallOptions) -> Cancellation
     return options.get("cancellation") or CancellationToken()
 
 
+def _current_call(arguments: Any, call: ToolCall, options: CallOptions) -> ToolCall:
+    if isinstance(arguments, AIFunctionArguments):
+        arguments = arguments.source
+    return with_arguments(call, arguments)
+
+
 def _options_for_inner_calls(arguments: Any, call: ToolCall, options: CallOptions) -> CallOptions:
     given = with_call_options(arguments, options)
-    return {**options, "services": given.services, "context": given.context}
+    inner: CallOptions = {**options, "services": given.services, "context": given.context}
+    if call.original is not None:
+        # The `approve` of a resumed call stands for a yes to that call, and to no other.
+        inner["approve"] = None
+    return inner
 
 
 def supplier_for_binding(

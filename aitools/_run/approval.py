@@ -8,25 +8,16 @@ from typing import Any
 from .._core.arguments import AIFunctionArguments, with_call_options
 from .._core.call_options import CallOptions
 from .._core.calls import ApprovalDenied, ApprovalRequired, ToolCall, with_arguments
+from .._core.guards import says_approval_is_needed
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
 from .._plan.held_calls import HeldCalls
 from .._plan.plan import Plan
 from .._plan.reader import Values
 from .._types.fields import OMITTED
+from .calling import ReadArguments
 from .steps import Step, check_not_cancelled
 from .waiting import Wait
-
-
-class ReadArguments(AIFunctionArguments):
-    """Arguments together with the values that they were read as, which are then not read again."""
-
-    __slots__ = ("values_read",)
-    values_read: Values
-
-
-def values_read(arguments: ReadArguments) -> Values:
-    return arguments.values_read
 
 
 def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait) -> Step:
@@ -34,19 +25,21 @@ def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait
 
     `inner` gets `ReadArguments`, so it runs with the very values that were shown.
     """
-    held_calls = HeldCalls(plan, has_middleware=bool(tool_options.middleware))
+    makes_inner_calls = any(item.injected_type is CallOptions for item in plan.parameters.supplied)
+    held_calls = HeldCalls(plan, makes_inner_calls or bool(tool_options.middleware))
 
     async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         call = with_arguments(call, arguments)
         given = with_call_options(arguments, options)
-        if call.original is None:
-            sent, values = given.source, plan.read(arguments)
-        else:
-            sent, values = call.original, held_calls.resume(call)
-        if await is_approval_needed(plan, tool_options, values, given, wait):
-            await _ask(held_calls.hold(call, values), options, wait)
-            check_not_cancelled(options)
+        sent = given.source if call.original is None else call.original
         read = ReadArguments(sent, services=given.services, context=given.context)
+        values = held_calls.read(sent)
+        await run_bind_hooks(plan, values, read, call, wait)
+        if call.original is not None:
+            values = held_calls.resume(call, values)
+        if await is_approval_needed(plan, tool_options, values, given, options, wait):
+            await _ask(held_calls.hold(call, values), options, wait)
+        check_not_cancelled(options)
         read.values_read = values
         result = inner(read, call, options)
         return result if type(result) is ToolResult else await result
@@ -54,25 +47,51 @@ def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait
     return step
 
 
+async def run_bind_hooks(
+    plan: Plan, values: Values, given: AIFunctionArguments, call: ToolCall, wait: Wait
+) -> None:
+    """Put into `values` what the bind hooks make of the model's arguments, since that is shown."""
+    for item in plan.parameters.supplied:
+        if item.field_index is not None:
+            value = item.supplier(given, call, {})
+            values[item.field_index] = await wait(value) if inspect.iscoroutine(value) else value
+
+
 async def is_approval_needed(
-    plan: Plan, tool_options: ToolOptions, values: Values, given: AIFunctionArguments, wait: Wait
+    plan: Plan,
+    tool_options: ToolOptions,
+    values: Values,
+    given: AIFunctionArguments,
+    options: CallOptions,
+    wait: Wait,
 ) -> bool:
     """What `requires_approval` says of these values."""
     rule = tool_options.requires_approval
     if not callable(rule):
         return bool(rule)
-    by_name = {
+    *field_values, other_keys = values
+    converted = {
         field.name: value
-        for field, value in zip(plan.parameters.record.fields, values, strict=False)
+        for field, value in zip(plan.parameters.record.fields, field_values, strict=True)
         if value is not OMITTED
     }
-    converted = by_name | values[-1]
-    answer: Any = rule(
-        AIFunctionArguments(converted, services=given.services, context=given.context)
+    answer = rule(
+        AIFunctionArguments(converted | other_keys, services=given.services, context=given.context)
     )
-    if inspect.isawaitable(answer):
-        answer = await wait(answer)
-    return answer is None or bool(answer)  # None is most likely a forgotten `return`
+    return says_approval_is_needed(await _awaited(answer, options, wait))
+
+
+async def _awaited(answer: Any, options: CallOptions, wait: Wait) -> Any:
+    """The answer of a sync or an async callback. The call's token interrupts the wait."""
+    if not inspect.isawaitable(answer):
+        return answer
+    from .stopping import unless_cancelled  # which imports asyncio
+
+    try:
+        return await wait(unless_cancelled(answer, options))
+    finally:
+        if inspect.iscoroutine(answer):  # in case there was no loop to await it on
+            answer.close()
 
 
 async def _ask(shown: ToolCall, options: CallOptions, wait: Wait) -> None:
@@ -80,16 +99,7 @@ async def _ask(shown: ToolCall, options: CallOptions, wait: Wait) -> None:
     approve = options.get("approve")
     if approve is None:
         raise ApprovalRequired("This call needs a person's approval. It has not run.", shown)
-    answer = approve(shown)
-    if inspect.isawaitable(answer):
-        from .stopping import unless_cancelled  # which imports asyncio
-
-        asking = answer
-        try:
-            answer = await wait(unless_cancelled(asking, options))
-        finally:
-            if inspect.iscoroutine(asking):  # in case there was no loop to await it on
-                asking.close()
+    answer = await _awaited(approve(shown), options, wait)
     if answer is not True:
         reason = f" The reason: {answer}" if isinstance(answer, str) and answer.strip() else ""
         raise ApprovalDenied(f"This call was denied, and did not run.{reason}", shown)

@@ -9,6 +9,7 @@ from .._core.call_options import CallOptions
 from .._core.results import ToolResult
 from .batches import Job, waiting_for
 from .failures import PARTLY_RUN, log_result
+from .shielding import Shield
 
 
 async def run_batch(jobs: list[Job], options: CallOptions, width: int) -> list[ToolResult]:
@@ -49,7 +50,7 @@ class _Batch:
         except asyncio.CancelledError:
             for task in tasks:
                 task.cancel()
-            await _all_done(tasks)  # so that their resources are released
+            await Shield().finish(_all_done(tasks))  # so that their resources are released
             raise
         return [self._result(at, task) for at, task in enumerate(tasks)]
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from types import CoroutineType, MethodType
 from typing import Any, TypeAlias
 
-from .._core.arguments import with_call_options
+from .._core.arguments import AIFunctionArguments, with_call_options
 from .._core.call_options import CallOptions
 from .._core.calls import ToolCall
 from .._core.errors import BindingError, ResultError
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
-from .._plan.codegen import Read
 from .._plan.plan import Plan
 from .._plan.reader import Values
 from .._results.writer import Finish
@@ -27,23 +27,31 @@ _Execute: TypeAlias = Callable[
 """`execute(function, values, supplied, arguments, call, options)`, once every value is there."""
 
 
+class ReadArguments(AIFunctionArguments):
+    """Arguments together with the values that they were read as, which are then not read again."""
+
+    __slots__ = ("values_read",)
+    values_read: Values
+
+
 def calling(
     function: Callable[..., Any],
     plan: Plan,
     tool_options: ToolOptions,
     finish: Finish,
     wait: Wait,
-    read: Read | None = None,
+    *,
+    is_read: bool,
 ) -> Step:
     """The step that runs a function.
 
     Args:
         finish: Turns what the function returns into a result.
-        read: Gives the values for the arguments, if they have been read already.
+        is_read: Whether the step gets `ReadArguments`, as it does after approval.
     """
     supplied = plan.parameters.supplied
     is_plain = not (supplied or tool_options.create_instance or tool_options.executor)
-    if is_plain and read is None and plan.declared is None:
+    if is_plain and not is_read and plan.declared is None:
         step: Step = plan.code.read_and_apply(function, finish)
         return step
 
@@ -55,7 +63,7 @@ def calling(
             execute = on_executor(execute, tool_options.executor, plan.encoder.limit)
     if tool_options.create_instance or any(item.is_resource for item in supplied):
         execute = _with_resources(execute, plan, tool_options, wait)
-    return _with_injection(execute, function, plan, read or plan.read, wait)
+    return _with_injection(execute, function, plan, wait, is_read)
 
 
 def _applying(plan: Plan, finish: Finish) -> _Execute:
@@ -78,9 +86,15 @@ def _applying(plan: Plan, finish: Finish) -> _Execute:
 
 
 def _with_injection(
-    execute: _Execute, function: Callable[..., Any], plan: Plan, read: Read, wait: Wait
+    execute: _Execute, function: Callable[..., Any], plan: Plan, wait: Wait, is_read: bool
 ) -> Step:
-    suppliers = [item.supplier for item in plan.parameters.supplied]
+    read = attrgetter("values_read") if is_read else plan.read
+    suppliers = [
+        partial(_value_read, item.field_index)
+        if is_read and item.field_index is not None
+        else item.supplier
+        for item in plan.parameters.supplied
+    ]
     shares_mapping = plan.parameters.sees_raw_arguments
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
@@ -106,6 +120,11 @@ def _with_injection(
         return result if type(result) is ToolResult else await result
 
     return step
+
+
+def _value_read(index: int, arguments: ReadArguments, call: ToolCall, options: CallOptions) -> Any:
+    """In place of a bind hook that has run already."""
+    return arguments.values_read[index]
 
 
 def _with_resources(inner: _Execute, plan: Plan, tool_options: ToolOptions, wait: Wait) -> _Execute:

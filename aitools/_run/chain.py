@@ -23,7 +23,6 @@ from .._core.lazy import cached_property
 from .._core.progress import Progress
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
-from .._plan.codegen import Read
 from .._plan.plan import Plan
 from . import pool
 from .calling import calling
@@ -43,8 +42,8 @@ class Chain:
         needs_text: False for `invoke`, which gives only the value.
 
     Attributes:
-        whole: The outermost step.
-        for_bare_calls: Does the same for a call that has no options and was neither cut off nor
+        all_steps: The outermost step.
+        needed_steps: Does the same for a call that has no options and was neither cut off nor
             held. It leaves out the steps that have nothing to do then.
     """
 
@@ -66,13 +65,15 @@ class Chain:
         self._injected = {item.injected_type for item in plan.parameters.supplied}
         self.failures = Failures(options.expose_errors, in_task=is_async)
 
-        self.whole = self._checked(self._approved if options.requires_approval else self._running)
+        self.all_steps = self._checked(
+            self._approved if options.requires_approval else self._running
+        )
         for middleware in reversed(options.middleware):
-            self.whole = with_middleware(self.whole, middleware, self.failures, self._wait)
+            self.all_steps = with_middleware(self.all_steps, middleware, self.failures, self._wait)
         if options.middleware or options.requires_approval:
-            self.for_bare_calls = self.whole
+            self.needed_steps = self.all_steps
         else:
-            self.for_bare_calls = self._running
+            self.needed_steps = self._running
 
     def _checked(self, inner: Step) -> Step:
         def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
@@ -88,31 +89,31 @@ class Chain:
 
     @cached_property
     def _approved(self) -> Step:
-        from .approval import values_read, with_approval  # which most programs never need
+        from .approval import with_approval  # which most programs never need
 
-        return with_approval(self._run_with(values_read), self._plan, self._options, self._wait)
+        return with_approval(self._run(is_read=True), self._plan, self._options, self._wait)
 
     @cached_property
     def _running(self) -> Step:
-        return self._run_with(None)
+        return self._run(is_read=False)
 
-    def _run_with(self, read: Read | None) -> Step:
-        step = self._placed(read)
+    def _run(self, *, is_read: bool) -> Step:
+        step = self._placed(is_read)
         if not self._injected.isdisjoint([Progress, CallOptions]):
             step = with_progress(step, self._options.timeout, self._wait)
         return step
 
-    def _calling(self, read: Read | None, wait: Wait) -> Step:
+    def _calling(self, is_read: bool, wait: Wait) -> Step:
         finish = marshaling(self._plan, self._options, wait, self._needs_text)
-        return calling(self._function, self._plan, self._options, finish, wait, read)
+        return calling(self._function, self._plan, self._options, finish, wait, is_read=is_read)
 
-    def _placed(self, read: Read | None) -> Step:
+    def _placed(self, is_read: bool) -> Step:
         """`calling`, on the right thread and under its limits."""
         options = self._options
         is_async_tool = runs_on_loop(self._plan, options)
         is_unlimited = options.timeout is None and options.executor is None
         if not self._is_async and not is_async_tool and is_unlimited:
-            return self._calling(read, Request)
+            return self._calling(is_read, Request)
 
         from . import stopping  # which imports asyncio
 
@@ -121,13 +122,13 @@ class Chain:
         )
         if is_async_tool or (options.inline and is_unlimited):
             limits = stopping.Limits(options.timeout, needs_token=takes_token)
-            step = stopping.on_loop(self._calling(read, directly), limits)
+            step = stopping.on_loop(self._calling(is_read, directly), limits)
             return step if self._is_async else _on_own_loop(step)
 
         # A thread cannot be cancelled, so between its steps it looks at a token.
         has_steps = bool(self._injected or options.create_instance or options.executor)
         limits = stopping.Limits(options.timeout, needs_token=takes_token or has_steps)
-        step = self._calling(read, Request)
+        step = self._calling(is_read, Request)
         if self._is_async:
             return stopping.on_thread_for_async_caller(step, limits, self._submit())
         return stopping.on_thread_for_sync_caller(step, limits, self._submit())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context, copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .waiting import Outcome, Request, loop_is_running, running_loop
 
@@ -12,18 +13,22 @@ if TYPE_CHECKING:
     from .request_server import PrivateLoop
 
 T = TypeVar("T")
+AskCaller: TypeAlias = Callable[[Request, Context], Outcome | None]
+"""Gets a request awaited on an async caller's loop. Gives None once that loop is gone."""
 
 
-def drive(
-    coroutine: Coroutine[Any, Any, T],
-    context: Context,
-    ask_caller: Callable[[Request], Outcome | None] | None = None,
-) -> T:
+class _ThisThread(threading.local):
+    ask_caller: AskCaller | None = None
+
+
+this_thread = _ThisThread()
+"""A worker sets `ask_caller` while it works for an async caller. Inner calls then use it too."""
+
+
+def drive(coroutine: Coroutine[Any, Any, T], context: Context) -> T:
     """Run a coroutine to its end on this thread, with these context variables.
 
-    Args:
-        ask_caller: Gets a request awaited on the caller's event loop. Without it, or once it gives
-            None, this thread starts a loop of its own.
+    Its requests go to the async caller that this thread works for, or else to a loop of its own.
     """
     own_loop: PrivateLoop | None = None
     resume: Callable[[Any], Request] = coroutine.send
@@ -36,10 +41,13 @@ def drive(
                 value: T = done.value
                 return value
             try:
-                outcome = None if ask_caller is None else ask_caller(request)
+                if running_loop() is not None:
+                    raise loop_is_running()
+                ask_caller = this_thread.ask_caller
+                outcome = None if ask_caller is None else ask_caller(request, context)
                 if outcome is None:
-                    own_loop = own_loop or _start_loop(context)
-                    outcome = own_loop.answer(request)
+                    own_loop = own_loop or _start_loop()
+                    outcome = own_loop.answer(request, context)
             except BaseException as error:  # such as Ctrl-C; the coroutine must still clean up
                 outcome = request.refuse(error)
             if outcome.error is None:
@@ -51,12 +59,10 @@ def drive(
             own_loop.close()
 
 
-def _start_loop(context: Context) -> PrivateLoop:
-    if running_loop() is not None:
-        raise loop_is_running()
+def _start_loop() -> PrivateLoop:
     from .request_server import PrivateLoop  # which imports asyncio
 
-    return PrivateLoop(context)
+    return PrivateLoop()
 
 
 def block_on(awaitable: Awaitable[T]) -> T:

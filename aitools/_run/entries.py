@@ -26,14 +26,14 @@ class Entry(Protocol):
 
 def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for a sync caller. `on_error` is shown each result that is not `"ok"`."""
-    whole, for_bare_calls = chain.whole, chain.for_bare_calls
+    all_steps, needed_steps = chain.all_steps, chain.needed_steps
     without_id = ToolCall("", name, None)
 
     def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> ToolResult:
-        step = for_bare_calls
+        step = needed_steps
         if options or call.original is not None or call.is_cut_off:
             check_call_options(options)
-            step = whole
+            step = all_steps
         context = copy_context()
         try:
             result: Any = context.run(step, arguments, call, options)
@@ -43,7 +43,8 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
             result = chain.failures.as_result(error, call)
         if result.status != "ok":
             # The caller's mistake, found too late to raise beforehand. But a batch must go on.
-            if type(result.exception) is EventLoopError and call is without_id:
+            is_in_batch = call is not without_id
+            if type(result.exception) is EventLoopError and not is_in_batch:
                 raise result.exception
             on_error(result)
         return result  # type: ignore[no-any-return]
@@ -53,16 +54,16 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
 
 def async_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for an async caller. `on_error` is shown each result that is not `"ok"`."""
-    whole, for_bare_calls = chain.whole, chain.for_bare_calls
+    all_steps, needed_steps = chain.all_steps, chain.needed_steps
     without_id = ToolCall("", name, None)
 
     async def entry(
         arguments: Any, options: CallOptions, call: ToolCall = without_id, /
     ) -> ToolResult:
-        step = for_bare_calls
+        step = needed_steps
         if options or call.original is not None or call.is_cut_off:
             check_call_options(options)
-            step = whole
+            step = all_steps
         context = copy_context()
         try:
             result: Any = context.run(step, arguments, call, options)

@@ -29,7 +29,8 @@ def on_executor(inner: Callable[..., Any], executor: Executor, limit: int) -> Ca
     """Give `inner`, in place of the function, one that blocks while the executor runs it."""
 
     def execute(function: Callable[..., Any], *rest: Any) -> Any:
-        token = rest[-1].get("cancellation") or CancellationToken()
+        *_, options = rest
+        token = options.get("cancellation") or CancellationToken()
         return inner(partial(_submit, executor, picklable(function), limit, token), *rest)
 
     return execute

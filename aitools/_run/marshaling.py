@@ -27,12 +27,14 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
     Args:
         needs_text: False for `invoke`, which gives what `marshal_result` returns, JSON or not.
     """
+    # `finish`, made at the end, writes the usual results itself and leaves the rest to these.
+    # They come back to it with the value that they have unwrapped.
 
     def finish_carefully(value: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
         if inspect.isawaitable(value):
             return finish_awaited(value, call, options)
         if isinstance(value, ToolResult):  # from a call that the tool made itself
-            return as_answer_to(call, value)
+            return _passed_on(value, call)
         if isinstance(value, WithArtifact):
             return finish_with_artifact(value, call, options)
         if tool_options.marshal_result is not None:
@@ -60,6 +62,15 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
     if tool_options.marshal_result is None:
         finish = plan.writer.quickly(otherwise=finish_carefully)
     return finish_async_tool if plan.target.is_async else finish
+
+
+def _passed_on(inner: ToolResult, call: ToolCall) -> ToolResult:
+    """An inner call's result as the outer call's. One that is held will answer to the outer id."""
+    result = as_answer_to(call, inner)
+    if inner.held_call is None:
+        return result
+    held = msgspec.structs.replace(inner.held_call, id=call.id, provider_data=call.provider_data)
+    return with_attachments(result, held_call=held)
 
 
 async def _by_hook(

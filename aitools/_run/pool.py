@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
-Job: TypeAlias = Callable[[], object]
+ThreadJob: TypeAlias = Callable[[], object]
 
 _IDLE_SECONDS = 0.1
 
@@ -24,18 +24,18 @@ class _IdleThread:
 
     def __init__(self) -> None:
         # Whichever comes first is put here, atomically: a job, or None when the wait times out.
-        self._slot: dict[str, Job | None] = {}
+        self._slot: dict[str, ThreadJob | None] = {}
         self._wake = threading.Lock()
         self._wake.acquire()
 
-    def offer(self, job: Job) -> bool:
+    def offer(self, job: ThreadJob) -> bool:
         """Whether the thread takes the job. It does not if it has stopped waiting."""
         if self._slot.setdefault("job", job) is not job:
             return False
         self._wake.release()
         return True
 
-    def wait(self) -> Job | None:
+    def wait(self) -> ThreadJob | None:
         self._wake.acquire(timeout=_IDLE_SECONDS)
         return self._slot.setdefault("job", None)
 
@@ -44,7 +44,7 @@ class _IdleThread:
 _idle: dict[_IdleThread, None] = {}
 
 
-def submit(job: Job) -> None:
+def submit(job: ThreadJob) -> None:
     """Run a job, which must not raise. Raises `RuntimeError` if the system refuses a thread."""
     while True:
         try:
@@ -57,8 +57,8 @@ def submit(job: Job) -> None:
     threading.Thread(target=_work, args=([job],), name="aitools-worker", daemon=False).start()
 
 
-def _work(first: list[Job]) -> None:
-    job: Job | None = first.pop()  # or the Thread object would keep it alive
+def _work(first: list[ThreadJob]) -> None:
+    job: ThreadJob | None = first.pop()  # or the Thread object would keep it alive
     while job is not None:
         job()
         waiting = _IdleThread()

@@ -22,10 +22,9 @@ class RequestServer:
     task lives until `close`, even if it is cancelled, since the call may have more to release.
     """
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, context: Context) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._context = context
-        self._queue: asyncio.Queue[tuple[Request, Reply] | None] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[Request, Context, Reply] | None] = asyncio.Queue()
         self._current: Request | None = None
         self._is_stopped = False
         self._start_task()
@@ -40,8 +39,8 @@ class RequestServer:
         if task.cancelled():  # before its first step, so it could not decline
             self._start_task()
 
-    def submit(self, request: Request, reply: Reply) -> None:
-        self._queue.put_nowait((request, reply))
+    def submit(self, request: Request, context: Context, reply: Reply) -> None:
+        self._queue.put_nowait((request, context, reply))
 
     def stop(self) -> None:
         """Cancel the current request, and each later one as soon as it has to wait."""
@@ -63,11 +62,11 @@ class RequestServer:
                 continue
             if job is None:
                 return
-            request, reply = job
+            request, context, reply = job
             self._current = request
             if self._is_stopped:
                 self._loop.call_soon(self._interrupt, request)
-            outcome = await within(self._context, request.outcome())
+            outcome = await within(context, request.outcome())
             self._current = None
             while self._task.uncancel():  # the next request starts afresh
                 pass
@@ -80,14 +79,14 @@ class PrivateLoop:
     So sync code never runs inside it: a tool may start a loop of its own, and Ctrl-C reaches it.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self) -> None:
         # With a factory, the runner leaves the thread's current loop as it is.
         self._runner = asyncio.Runner(loop_factory=_new_loop)
-        self._server = RequestServer(self._runner.get_loop(), context)
+        self._server = RequestServer(self._runner.get_loop())
 
-    def answer(self, request: Request) -> Outcome:
+    def answer(self, request: Request, context: Context) -> Outcome:
         answered: asyncio.Future[Outcome] = self._runner.get_loop().create_future()
-        self._server.submit(request, answered.set_result)
+        self._server.submit(request, context, answered.set_result)
         try:
             self._runner.run(asyncio.wait([answered]))
         except BaseException as interruption:  # Ctrl-C, or an exit from a signal handler

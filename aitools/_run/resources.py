@@ -45,12 +45,10 @@ class Resources:
         self._open.append(manager)
         return value
 
-    async def enter_async(self, manager: Any) -> Any:
+    def enter_async(self, manager: Any) -> Awaitable[Any]:
         """The same for an async one."""
-        # Recorded within the same wait, so that no interruption can come between the two.
-        value = await manager.__aenter__()
-        self._open.append(manager)
-        return value
+        self._shield = self._shield or _shielding().Shield()
+        return self._shield.enter(manager, self._open)
 
     async def create_instance(self, create: Callable[[], Any]) -> Any:
         """Make an instance for this call, and take charge of it however it wants releasing."""

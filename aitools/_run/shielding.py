@@ -15,7 +15,7 @@ from typing import Any
 GRACE_SECONDS = 10.0
 """How long a call's releases may go on after the first attempt to cancel them."""
 
-# Timers and callbacks inherit this, so it tells a release's own timeout from a cancellation.
+# Timers and callbacks inherit this, so it tells a resource's own timeout from a cancellation.
 _current_shield: ContextVar[Shield | None] = ContextVar("aitools_shield", default=None)
 
 
@@ -28,6 +28,16 @@ class Shield:
 
     postponed: asyncio.CancelledError | None = None
     _deadline: float | None = None
+
+    async def enter(self, manager: Any, entered: list[Any]) -> Any:
+        """Enter an async context manager. A timeout that it sets will still limit its release."""
+        reset = _current_shield.set(self)
+        try:
+            value = await manager.__aenter__()
+        finally:
+            _current_shield.reset(reset)
+        entered.append(manager)  # within the same wait, so that no interruption comes between
+        return value
 
     @types.coroutine
     def finish(self, release: Awaitable[Any]) -> Generator[Any, Any, None]:

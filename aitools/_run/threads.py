@@ -12,8 +12,8 @@ The guarantees, for both classes below:
 
 And for an async caller:
 
-6. What the work has to await, such as an async factory, is awaited on the caller's event loop, all
-   in one task. The worker blocks meanwhile, and the loop never blocks on the worker.
+6. What the work has to await, such as an async factory or an inner call's approver, is awaited on
+   the caller's event loop, all in one task. The worker blocks meanwhile; the loop never does.
 7. Once the caller has given up, each such wait is cancelled, but for a release: see `shielding`.
 8. If the caller's loop closes first, what is left is awaited on a loop of the worker's own.
 """
@@ -24,20 +24,20 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
 from .._core.errors import ToolCancelled, ToolError
 from .._core.logs import log_error
 from .._core.results import ToolResult
-from .driving import drive
-from .pool import Job
+from .driving import drive, this_thread
+from .pool import ThreadJob
 from .request_server import RequestServer
 from .steps import NOT_RUN, Pending
 from .waiting import Outcome, Request
 
-Submit: TypeAlias = Callable[[Job], Future[Any] | None]
+Submit: TypeAlias = Callable[[ThreadJob], Future[Any] | None]
 
 MAY_BE_RUNNING = "It may still be running, so its outcome is unknown."
 _LOOP_CHECK_SECONDS = 0.2
@@ -81,19 +81,21 @@ class _ThreadWork:
     def _run(self) -> None:
         if not self._start.acquire(blocking=False):
             return
+        this_thread.ask_caller = self._ask_caller
         try:
             result = self._context.run(self._work)
             if type(result) is not ToolResult:
-                result = drive(result, self._context, self._ask_caller)
+                result = drive(result, self._context)
             outcome = Outcome(result)
         except BaseException as error:
             outcome = Outcome(error=error)
+        this_thread.ask_caller = None
         self._deliver(outcome)
         failure = outcome.error if self._is_abandoned else None
         if isinstance(failure, Exception) and not isinstance(failure, ToolCancelled):
             log_error("A tool failed after its call had timed out or been cancelled", failure)
 
-    def _ask_caller(self, request: Request) -> Outcome | None:
+    def _ask_caller(self, request: Request, context: Context) -> Outcome | None:
         return None
 
     def _deliver(self, outcome: Outcome) -> None:
@@ -152,9 +154,9 @@ class WorkForAsyncCaller(_ThreadWork):
 
     # On the worker:
 
-    def _ask_caller(self, request: Request) -> Outcome | None:
+    def _ask_caller(self, request: Request, context: Context) -> Outcome | None:
         replies: SimpleQueue[Outcome] = SimpleQueue()
-        self._post(self._serve, request, replies)
+        self._post(self._serve, request, context, replies)
         while not self._is_loop_gone:
             try:
                 return replies.get(timeout=_LOOP_CHECK_SECONDS)
@@ -175,14 +177,14 @@ class WorkForAsyncCaller(_ThreadWork):
 
     # On the loop:
 
-    def _serve(self, request: Request, replies: SimpleQueue[Outcome]) -> None:
+    def _serve(self, request: Request, context: Context, replies: SimpleQueue[Outcome]) -> None:
         if self._is_loop_gone:
             return
         if self._server is None:
-            self._server = RequestServer(self._loop, self._context)
+            self._server = RequestServer(self._loop)
             if self._is_abandoned:
                 self._server.stop()
-        self._server.submit(request, replies.put)
+        self._server.submit(request, context, replies.put)
 
     def _finish(self, outcome: Outcome) -> None:
         if self._server is not None:

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, 
 
 from .._core.arguments import Arguments, with_call_options
 from .._core.call_options import CallOptions, check_call_options
+from .._core.calls import ToolCall
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration, copy_json, descriptive_options
 from .._core.errors import DefinitionError, ToolError
@@ -86,9 +87,11 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 runner, or raises `ArgumentError`. Without it, any JSON object gets through.
             **options: See `ToolOptions`.
         """
+        if any(isinstance(layer, AIFunction) for layer in layers(runner)):
+            raise DefinitionError("A runner cannot be a tool; write a function that invokes it.")
         sources = descriptive_options(declaration).with_own({"name": declaration.name})
         sources = sources.with_own(checked_keywords(options, ToolKeywords))
-        return _rebuild(runner, sources, Declared(declaration.as_declaration(), convert))
+        return _new_tool(runner, sources, Declared(declaration.as_declaration(), convert))
 
     def _define(
         self,
@@ -96,6 +99,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         keywords: dict[str, Any],
         registry_keywords: dict[str, Any] | None = None,
     ) -> None:
+        """Become a copy of the tool that `function` is, or else a new tool for it."""
         is_static = isinstance(function, staticmethod)
         if is_static:
             function = function.__func__
@@ -118,6 +122,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def _set_up(
         self, function: Any, sources: OptionSources, declared: Declared | None, is_static: bool
     ) -> None:
+        """Become a new tool: work out the options, then the plan that follows from them."""
         options = sources.resolve()
         plan = shared_plan(function, options) if declared is None else None
         self._plan = plan or Plan(Target(function), options, declared)
@@ -126,7 +131,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         AIFunctionDeclaration._set_options(self, sources, target.name)
         self._is_method = target.takes_self or (self._plan.is_in_class_body and not is_static)
         self._set_function(function)
-        self._apply_options()
+        self._check_options()
 
     def _set_function(self, function: Any) -> None:
         self._function: Callable[..., Any] = function
@@ -136,12 +141,13 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 setattr(self, attribute, getattr(function, attribute))
 
     def _set_options(self, sources: OptionSources, default_name: str) -> None:
+        """Change the options of a copy, and its plan if that depends on them."""
         super()._set_options(sources, default_name)
         self._plan = self._plan.for_options(self._options)
         self._schema_cache = self._plan.schema_cache
-        self._apply_options()
+        self._check_options()
 
-    def _apply_options(self) -> None:
+    def _check_options(self) -> None:
         self._runs_on_loop = runs_on_loop(self._plan, self._options)
         if self._options.create_instance and not self._lacks_self:
             raise DefinitionError(
@@ -232,13 +238,17 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         This is for a framework that asks before it calls. It is False for a call that would fail
         before it came to approval, as one with invalid arguments does.
         """
-        from .._run.approval import is_approval_needed
+        from .._run.approval import is_approval_needed, run_bind_hooks
 
         check_call_options(options)
         given = with_call_options(arguments, options)
+        call = ToolCall("", self._name, arguments)
         try:
             values = self._plan.read(arguments)
-            return await is_approval_needed(self._plan, self._options, values, given, directly)
+            await run_bind_hooks(self._plan, values, given, call, directly)
+            return await is_approval_needed(
+                self._plan, self._options, values, given, options, directly
+            )
         except Exception:
             return False
 
@@ -284,7 +294,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         method = MethodType(self._function, instance)
         sources = self._sources.with_own({"create_instance": None})
         if not target.takes_self:  # it has another name for `self`, which the plan took for a field
-            return _rebuild(method, sources, None)
+            return _new_tool(method, sources, None)
         bound = self._with_options(sources)
         bound._set_function(method)
         return bound
@@ -297,7 +307,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return _unpickle, (function, is_its_tool, self._sources, self._plan.declared)
 
 
-def _rebuild(
+def _new_tool(
     function: Callable[..., Any], sources: OptionSources, declared: Declared | None
 ) -> AIFunction[..., Any]:
     tool: AIFunction[..., Any] = object.__new__(AIFunction)
@@ -308,7 +318,7 @@ def _rebuild(
 def _unpickle(
     function: Any, is_its_tool: bool, sources: OptionSources, declared: Declared | None
 ) -> AIFunction[..., Any]:
-    return _rebuild(function.underlying_function if is_its_tool else function, sources, declared)
+    return _new_tool(function.underlying_function if is_its_tool else function, sources, declared)
 
 
 def _raise(result: ToolResult) -> None:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
 
-from .._core.arguments import Arguments
+from .._core.arguments import Arguments, with_call_options
 from .._core.call_options import CallOptions, check_call_options
 from .._core.calls import ToolCall
 from .._core.declaration import AIFunctionDeclaration
@@ -39,6 +39,9 @@ class _Member(NamedTuple):
     tool: AIFunctionDeclaration
     as_added: AIFunctionDeclaration
     is_listed: bool
+
+    def holds(self, tool: AIFunctionDeclaration) -> bool:
+        return tool is self.tool or tool is self.as_added
 
 
 class ToolRegistry:
@@ -109,11 +112,10 @@ class ToolRegistry:
             tool = self._make_tool(tool, {})
         if isinstance(tool, AIFunction) and tool._is_unbound:
             raise tool._needs_instance()
-        member = _Member(self._with_own_options(tool), tool, listed)
+        member = _Member(self._with_registry_options(tool), tool, listed)
         with self._lock:
             old = self._members.get(tool.name)
-            is_free = old is None or replace or tool in (old.tool, old.as_added)
-            if old is None or is_free or is_redefinition(tool, old.tool):
+            if old is None or replace or old.holds(tool) or is_redefinition(tool, old.tool):
                 self._forget(tool.name)
                 self._members[tool.name] = member
             else:
@@ -126,10 +128,10 @@ class ToolRegistry:
         tool._define(function, keywords, self._keywords)
         return tool
 
-    def _with_own_options(self, tool: D, *, wins: bool = True) -> D:
+    def _with_registry_options(self, tool: D, *, replaces_earlier: bool = True) -> D:
         if not self._keywords:
             return tool
-        sources = tool._sources.in_registry(self._keywords, wins=wins)
+        sources = tool._sources.in_registry(self._keywords, replaces_earlier=replaces_earlier)
         return tool if sources == tool._sources else tool._with_options(sources)
 
     def _on_clash(self, name: str, error: DefinitionError) -> None:
@@ -198,9 +200,13 @@ class ToolRegistry:
         for member in other._all_members():
             old = members.get(member.tool.name)
             if old is None:
-                tool = self._with_own_options(member.tool, wins=False)
+                tool = self._with_registry_options(member.tool, replaces_earlier=False)
                 members[tool.name] = member._replace(tool=tool)
-            elif member.tool not in (old.tool, old.as_added):
+            elif old.holds(member.tool) or old.holds(member.as_added):
+                # One tool in both. It gets the options of both, so that it loses no guard.
+                tool = other._with_registry_options(old.tool, replaces_earlier=False)
+                members[tool.name] = old._replace(tool=tool)
+            else:
                 raise clash(member.tool, old.tool)
         merged = self._copy_with(members.values(), None)
         merged._viewer = self._viewer or other._viewer
@@ -282,7 +288,7 @@ class ToolRegistry:
         """
         # Whatever can raise does so before anything runs, or the results so far would be lost.
         check_call_options(options)
-        jobs = self._jobs(calls, is_async=False)
+        jobs = self._jobs(calls, options, is_async=False)
         for job in jobs:
             if job.needs_loop and running_loop() is not None:
                 raise loop_is_running()
@@ -303,16 +309,22 @@ class ToolRegistry:
         if max_concurrency < 1:
             raise ValueError("max_concurrency must be at least 1.")
         check_call_options(options)
-        jobs = self._jobs(calls, is_async=True)
+        jobs = self._jobs(calls, options, is_async=True)
         results: list[ToolResult] = await _async_batches().run_batch(jobs, options, max_concurrency)
         return results
 
-    def _jobs(self, calls: Iterable[ToolCall], *, is_async: bool) -> list[Job]:
+    def _jobs(
+        self, calls: Iterable[ToolCall], options: CallOptions, *, is_async: bool
+    ) -> list[Job]:
         entries = self._async_entries if is_async else self._sync_entries
         jobs = []
         for call in calls:
             entry = entries.get(call.name) or self._entry(call.name, is_async=is_async)
             member = self._members.get(call.name)
+            if member is not None and member.tool._options.visible is not None:
+                context = with_call_options(call.arguments, options).context
+                if not is_visible(member.tool, context or self._viewer):
+                    member = None
             if member is None:
                 jobs.append(Job(call, entry, _UNKNOWN_TOOL_OPTIONS, False))
             else:

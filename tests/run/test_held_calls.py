@@ -213,7 +213,8 @@ def test_an_input_is_shown_though_its_set_cannot_be_paired_with_it():
 
     sent = [{"user": "ann", "as_admin": True}]
     held, resume, _ = hold(frozenset[Grant], sent)
-    assert (held.arguments, resume(held)) == ({"x": sent}, "ok")
+    assert held.arguments == {"x": {"items": [{"user": "ann"}], "made_from": sent}}
+    assert resume(held) == "ok"
 
 
 def test_a_class_that_only_hooks_know_is_shown_as_it_was_sent():
@@ -226,10 +227,64 @@ def test_a_class_that_only_hooks_know_is_shown_as_it_was_sent():
     assert (held.arguments, resume(held), runs[0]["x"].cents) == ({"x": 999}, "ok", 999)
 
 
-def test_what_a_bind_hook_reads_is_shown():
-    annotation = Annotated[str, ParameterBinding(lambda parameter, given: given["x"].upper())]
-    held, resume, runs = hold(annotation, "all")
-    assert (held.arguments, resume(held), runs) == ({"x": "all"}, "ok", [{"x": "ALL"}])
+def test_what_a_bind_hook_makes_is_shown_judged_and_made_once():
+    made = []
+
+    async def in_cents(parameter, given):
+        made.append(given["x"] * 100)
+        return made[-1]
+
+    tool, runs = tool_of(
+        {"x": (Annotated[int, ParameterBinding(in_cents)], NO_DEFAULT)},
+        requires_approval=lambda given: given["x"] > 400,
+    )
+    registry = ToolRegistry([tool])
+    held = stored(registry.call("function", {"x": 5}).held_call)
+    assert held.arguments == {"x": 500}
+    registry.dispatch([held], approve=yes)
+    assert (made, runs) == ([500, 500], [{"x": 500}])
+
+
+def test_items_that_cannot_be_paired_with_what_was_sent_are_still_shown_converted():
+    in_cents = Annotated[int, pydantic.AfterValidator(lambda dollars: dollars * 100)]
+    held, resume, _ = hold(set[in_cents | pydantic.SecretStr | None], [5, None, "pin"])
+    assert (held.arguments, resume(held)) == ({"x": ["**********", 500, None]}, "ok")
+
+
+def test_a_key_that_is_ignored_is_not_shown():
+    options = SerializerOptions(unknown_keys="ignore")
+    sent = {"amount": 5, "factor": 2, "dry_run": True}
+    held, resume, _ = hold(Scaled, sent, serializer_options=options)
+    assert (held.arguments, resume(held)) == ({"x": {"amount": 10, "factor": 2}}, "ok")
+
+
+def test_a_validator_that_changes_its_input_in_place_does_not_spoil_the_resume():
+    def doubled(data):
+        data["n"] *= 2
+        return data
+
+    held, resume, runs = hold(Annotated[Any, pydantic.AfterValidator(doubled)], {"n": 1})
+    assert (resume(held), runs) == ("ok", [{"x": {"n": 2}}])
+
+
+def test_moving_defaults_resume_inside_a_set_and_outside_the_constructor():
+    @dataclass(frozen=True)
+    class Ticket:
+        key: uuid.UUID = field(default_factory=uuid.uuid4)
+        made: date = field(init=False, default_factory=DAYS.__next__)
+
+    held, resume, runs = hold(frozenset[Ticket], [{}])
+    assert resume(held) == "ok"
+    assert held.arguments == {"x": [{"key": str(ticket.key)} for ticket in runs[0]["x"]]}
+
+
+def test_a_mask_is_never_sent_in_a_secrets_place():
+    class Key(pydantic.BaseModel, frozen=True):
+        secret: pydantic.SecretStr
+        id: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+
+    held, resume, runs = hold(frozenset[Key], [{"secret": "1234"}])
+    assert (resume(held), runs) == ("invalid_arguments", [])
 
 
 def test_a_default_credential_is_not_shown_and_still_arrives():

@@ -8,7 +8,7 @@ from typing import Annotated
 import anyio
 import pytest
 
-from aitools import AIFunction, BindingError, DefinitionError, FromFactory, ToolRegistry
+from aitools import AIFunction, BindingError, DefinitionError, FromFactory, ToolCall, ToolRegistry
 
 
 def run(registry, form, *arguments, **host):
@@ -262,3 +262,28 @@ async def test_an_outer_tools_timeout_is_not_lost_in_an_inner_calls_release():
 
     result = await ToolRegistry([outer], timeout=0.05).acall("outer")
     assert (result.status, steps) == ("timed_out", [])
+
+
+async def test_a_timeout_that_a_factory_sets_still_limits_its_release():
+    @asynccontextmanager
+    async def factory():
+        async with asyncio.timeout(0.05):
+            yield
+            await asyncio.Event().wait()
+
+    async def f(db: Annotated[None, FromFactory(factory)]): ...
+
+    async with asyncio.timeout(5):
+        assert type((await ToolRegistry([f]).acall("f")).exception) is TimeoutError
+
+
+async def test_a_cancelled_batch_waits_for_its_releases_inside_an_anyio_scope():
+    released = []
+
+    async def release():
+        await asyncio.sleep(0.05)
+        released.append(True)
+
+    with anyio.move_on_after(0.01):
+        await with_release(release).adispatch([ToolCall("1", "f", None)])
+    assert released

@@ -80,3 +80,17 @@ def test_nothing_of_a_request_is_kept():
     requests = [handle() for _ in range(3)]
     gc.collect()
     assert [request() for request in requests] == [None] * 3
+
+
+PROJECTS = ["acme"]
+
+
+def test_a_postponed_annotation_may_compute_another_value_each_time():
+    def make():
+        def function(name: "Literal[PROJECTS[-1]]"): ...
+
+        return AIFunction(function).json_schema["properties"]["name"]["enum"]
+
+    first = make()
+    PROJECTS.append("globex")
+    assert (first, make()) == (["acme"], ["globex"])

@@ -180,3 +180,47 @@ def test_a_cut_off_call_never_runs_though_middleware_rewrites_it():
     for tool in (echo, AIFunction(echo, middleware=[rewrite]), AIFunction(echo).as_declaration()):
         [result] = ToolRegistry([tool]).dispatch([call])
         assert result.status == "invalid_arguments" and "cut off" in result.text
+
+
+def test_a_later_registry_adds_to_the_guards_of_an_earlier_one():
+    def pay(n: int, tenant: str, user: str):
+        return [n, tenant, user]
+
+    def hiding(name):
+        return lambda parameter: FromContext() if parameter.name == name else None
+
+    async def is_large(given):
+        return given["n"] > 100
+
+    earlier = ToolRegistry(
+        [pay],
+        requires_approval=is_large,
+        visible=lambda context: context["tenant"],
+        configure_parameter_binding=hiding("tenant"),
+    )
+    later = ToolRegistry(
+        earlier,
+        requires_approval=lambda given: given["n"] < 0,
+        visible=lambda context: context["user"],
+        configure_parameter_binding=hiding("user"),
+    )
+    context = {"tenant": "acme", "user": "ann"}
+    assert list(later["pay"].json_schema["properties"]) == ["n"]
+    statuses = [later.call("pay", {"n": n}, context=context).status for n in (-1, 1, 101)]
+    assert statuses == ["needs_approval", "ok", "needs_approval"]
+    assert not any(later.visible_to({key: "x"}) for key in context)
+    lenient = ToolRegistry(earlier, requires_approval=False)
+    assert lenient.call("pay", {"n": 101, "user": "u"}, context=context).held_call
+
+
+def test_a_tool_that_is_in_both_registries_keeps_the_guards_of_both():
+    tool = AIFunction(echo)
+    plain, guarded = ToolRegistry([tool]), ToolRegistry([tool], requires_approval=True)
+    assert (plain | guarded).call("echo").held_call and (guarded | plain).call("echo").held_call
+
+
+def test_an_invisible_tool_does_not_show_itself_by_waiting_for_a_held_call():
+    hidden = AIFunction(echo, name="hidden", sequential=True, visible=lambda context: False)
+    registry = ToolRegistry([AIFunction(echo, requires_approval=True), hidden])
+    results = registry.dispatch([ToolCall("1", "echo", None), ToolCall("2", "hidden", None)])
+    assert results[1].status == "unknown_tool"

@@ -121,3 +121,31 @@ def test_an_unlisted_tool_runs_but_is_not_listed_counted_suggested_or_found():
         assert "hidden_one" not in registry.call("hidden_ones").text.partition(".")[2]
         assert registry.search("hidden") == []
     assert len(toolset) == 1 and "hidden_one" in toolset
+
+
+def order_through(registry):
+    def order(n: int, options: CallOptions):
+        return registry.call("pay", {"cents": n * 100}, **options)
+
+    return order
+
+
+PAYMENTS = ToolRegistry([AIFunction(lambda cents: cents, name="pay", requires_approval=True)])
+
+
+async def test_a_sync_tools_inner_call_asks_the_approver_on_the_callers_loop():
+    loop = asyncio.get_running_loop()
+
+    async def approve(call):
+        return asyncio.get_running_loop() is loop
+
+    assert await AIFunction(order_through(PAYMENTS)).ainvoke({"n": 5}, approve=approve) == 500
+
+
+def test_approving_a_held_call_approves_no_inner_call():
+    registry = ToolRegistry([order_through(PAYMENTS)], requires_approval=True)
+    [outer] = registry.dispatch([ToolCall("7", "order", {"n": 5})])
+    [inner] = registry.dispatch([outer.held_call], approve=lambda call: True)
+    assert inner.held_call == ToolCall("7", "pay", {"cents": 500})
+    [done] = PAYMENTS.dispatch([inner.held_call], approve=lambda call: True)
+    assert (done.call_id, done.value) == ("7", 500)

@@ -1,0 +1,45 @@
+"""The fields of a live object, read without the help of its serializers."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import msgspec
+
+from .._types.pydantic.inputs import HeldField, pydantic_fields
+
+
+def fields_of(value: Any) -> list[HeldField] | None:
+    """The fields of a model, a Struct, a dataclass or an attrs instance; None for anything else.
+
+    A field that is no input and makes its own value, such as a time stamp, is left out.
+    """
+    fields = pydantic_fields(value)
+    if fields is not None:
+        return fields
+    if isinstance(value, msgspec.Struct):
+        fields = _struct_fields(value)
+    elif dataclasses.is_dataclass(type(value)):
+        fields = [
+            HeldField(item.name, item.name, getattr(value, item.name, msgspec.UNSET), item.init)
+            for item in dataclasses.fields(value)
+            if item.init or item.default_factory is dataclasses.MISSING
+        ]
+    elif hasattr(type(value), "__attrs_attrs__"):
+        fields = [
+            HeldField(item.alias, item.alias, getattr(value, item.name, msgspec.UNSET), item.init)
+            for item in type(value).__attrs_attrs__
+            if item.init or not hasattr(item.default, "factory")
+        ]
+    else:
+        return None
+    return [field for field in fields if field.value is not msgspec.UNSET]
+
+
+def _struct_fields(value: msgspec.Struct) -> list[HeldField]:
+    config = value.__struct_config__
+    fields = [] if config.tag_field is None else [HeldField("", config.tag_field, config.tag)]
+    for name, key in zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True):
+        fields.append(HeldField(name, key, getattr(value, name)))
+    return fields
