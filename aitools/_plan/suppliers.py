@@ -18,6 +18,7 @@ from .._core.cancellation import CancellationToken
 from .._core.errors import BindingError, DefinitionError
 from .._core.progress import Progress
 from .._signature.annotations import Unresolved, peel
+from .._signature.foreign import is_foreign_marker
 
 Supplier: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`supplier(arguments, call, options)` gives the value, or a coroutine for it."""
@@ -92,7 +93,7 @@ def supplier_for_binding(
 
 def _default(parameter: Parameter, reason: str) -> Any:
     """The default of a parameter that the caller did not supply. Raises if it has none."""
-    if parameter.default is parameter.empty:
+    if parameter.default is parameter.empty or is_foreign_marker(parameter.default):
         raise BindingError(f"Cannot bind the parameter {parameter.name!r}: {reason}.")
     return parameter.default
 

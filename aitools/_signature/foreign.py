@@ -56,6 +56,11 @@ def refuse_foreign_injection(parameter: Parameter) -> None:
         )
 
 
+def is_foreign_marker(default: object) -> bool:
+    """Whether a default, such as `Depends(...)`, is a framework's marker and so no value at all."""
+    return _find_marker({_class_of(default)}) is not None
+
+
 def _find_marker(classes: set[type]) -> tuple[str, str, str] | None:
     """The first row of `_INJECTED` that one of the classes is, or derives from."""
     # Not issubclass, which a TypedDict such as RunnableConfig refuses.

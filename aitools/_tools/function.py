@@ -139,6 +139,12 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         for attribute in _COPIED_ATTRIBUTES:
             if hasattr(function, attribute):
                 setattr(self, attribute, getattr(function, attribute))
+        if sys.version_info >= (3, 14):
+            # `get_type_hints` reads this, and would otherwise find the annotations of this class.
+            try:
+                self.__annotations__ = function.__annotations__
+            except Exception:  # it has none, or they name something that is not defined yet
+                pass
 
     def _set_options(self, sources: OptionSources, default_name: str) -> None:
         """Change the options of a copy, and its plan if that depends on them."""

@@ -19,7 +19,7 @@ from mcp.server import ServerRequestContext, mcpserver
 from starlette.requests import Request
 from typing_extensions import TypeAliasType
 
-from aitools import AIFunction, DefinitionError, FromContext, ParameterBinding
+from aitools import AIFunction, BindingError, DefinitionError, FromContext, ParameterBinding
 from tests.support import NO_DEFAULT, tool_of
 
 
@@ -108,6 +108,14 @@ def test_a_binding_or_a_hook_can_take_the_parameter(annotation, default):
     ]:
         tool.invoke({}, context={"user": "ann"})
         assert (tool.json_schema["properties"], runs) == ({}, [{"user": "ann"}])
+
+
+def test_a_marker_never_reaches_the_tool_in_place_of_a_missing_value():
+    marker = fastapi.Depends(current_user)
+    tool, runs = tool_of({"user": (Annotated[str, FromContext()], marker)})
+    with pytest.raises(BindingError):
+        tool.invoke({})
+    assert not runs
 
 
 def test_a_marker_in_a_type_alias_is_refused():
