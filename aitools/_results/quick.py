@@ -60,6 +60,7 @@ class QuickEncoder:
         self._to_leaf: dict[type, Convert] = {}  # a short cut for paths, URLs and the like
         self._unfinished: list[Shape] = []
         self._copiers: ClassCache[Prepare] = ClassCache()
+        self._own_copiers: ClassCache[Prepare | None] = ClassCache()
 
     def for_shape(self, shape: Shape) -> Prepare:
         if not shape.narrows:
@@ -89,17 +90,48 @@ class QuickEncoder:
             return value
         elif cls in self._to_leaf and type(leaf := self._to_leaf[cls](value)) in self.leaves:
             return leaf
+        return self._rebuilt(value, depth, budget)
+
+    def _rebuilt(self, value: Any, depth: int, budget: Budget) -> Any:
+        """Prepare a value that is no leaf, without another look, which would often fail again."""
         budget = self._step(depth, budget)
+        cls, leaves = type(value), self.leaves
         if cls is dict:
-            _check_keys(value)
-            return {key: self.anything(item, depth + 1, budget) for key, item in value.items()}
-        if cls is list and value and (fields := self._shapes.undeclared(type(value[0]))):
-            return self._copier(fields, type(value[0]), for_list=True)(value, depth, budget)
+            copy = value.copy()
+            has_other_keys = False
+            for key, item in value.items():
+                if type(key) is not str:
+                    has_other_keys = True
+                if type(item) not in leaves:
+                    copy[key] = self._rebuilt(item, depth + 1, budget)
+            if has_other_keys:
+                _check_keys(value)
+            return copy
         if cls in CONTAINERS:
-            return [self.anything(item, depth + 1, budget) for item in value]
-        if (fields := self._shapes.undeclared(cls)) is not None:
-            return self._copier(fields, cls)(value, depth, budget)
+            first = type(value[0]) if cls is list and value else list
+            is_object = first not in leaves and first not in CONTAINERS
+            if is_object and (copier := self._own_copier(first, for_list=True)):
+                return copier(value, depth, budget)
+            items = []
+            for item in value:
+                is_leaf = type(item) in leaves
+                items.append(item if is_leaf else self._rebuilt(item, depth + 1, budget))
+            return items
+        if cls in self._to_leaf:
+            return self.anything(self._to_leaf[cls](value), depth + 1, budget)
+        if copier := self._own_copier(cls, for_list=False):
+            return copier(value, depth, budget)
         return self.anything(self._converted(value), depth + 1, budget)
+
+    def _own_copier(self, cls: type, *, for_list: bool) -> Prepare | None:
+        """The copier for a class that no annotation names; None if it has no fields."""
+        try:
+            return self._own_copiers[cls, for_list]
+        except KeyError:
+            shape = self._shapes.undeclared(cls)
+        copier = None if shape is None else self._copier(shape, cls, for_list=for_list)
+        self._own_copiers.put((cls, for_list), copier, cls)
+        return copier
 
     def _step(self, depth: int, budget: Budget) -> Budget:
         """Count a step that could repeat without end, as in a value that contains itself."""
