@@ -140,7 +140,10 @@ class Record(Node):
         )
 
     def is_json(self) -> bool:
-        return self.make is dict and all(
+        # A mirror that is shared with other records would give the keys in another order.
+        if self.make is not dict or list(self.mirror.slots) != list(self.by_key):
+            return False
+        return all(
             field.name == field.key
             and (field.required or field.default is OMITTED)
             and field.node.is_json()

@@ -62,6 +62,12 @@ class Note(TypedDict):
     page: NotRequired[int]
 
 
+class Title(TypedDict):
+    size: int
+    page: NotRequired[int]
+    text: str
+
+
 class Line(pydantic.BaseModel):
     sku: str = pydantic.Field(pattern="^[A-Z]")
     price: Decimal = pydantic.Field(gt=0)
@@ -98,6 +104,7 @@ FAST = [
     (list[Buoy | Rope], [{"depth": 1}, {"metres": 2}]),
     (Flag, {"type": "Flag", "colour": "red"}),
     (Point, [1]),
+    (Note | Title, {"size": 1, "page": 2, "text": "a"}),
     (list[Note], [{"text": "a"}]),
     (Order, {"lines": [{"sku": "A", "price": "1.10"}], "note": {"text": "a"}}),
     (list[Line], [{"sku": "A", "price": 2.5, "count": "2"}]),

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, Union
 
 import pydantic
@@ -92,6 +93,25 @@ def test_no_kind_of_class_is_coerced(sent):
     assert received(Harbour, {"inner": {"n": "1"}}).inner == WithInit(n=1)
 
 
+def test_an_own_init_does_not_make_nested_validators_run_twice():
+    class Doctor(BaseModel):
+        name: str
+
+        @model_validator(mode="after")
+        def add_title(self):
+            self.name = "Dr. " + self.name
+            return self
+
+    class Ward(WithInit):
+        head: Doctor | None = Field(None, description="Who leads it.")
+        shifts: dict[str, list[Doctor]] = Field({}, max_length=3)
+
+    sent = {"head": {"name": "No"}, "shifts": {"day": [{"name": "Who"}]}}
+    for spelling in ("n", "N"):  # on the fast path, and on the careful one
+        assert received(Ward, sent | {spelling: 1}) == Ward(n=1, **sent)
+    assert refused(Ward, {"head": {"name": True}}).faults[0].path == ("x", "head", "name")
+
+
 def test_a_guarded_model_is_just_what_pydantic_would_make():
     class Ship(SeesRawInput, extra="allow", frozen=True):
         name: str
@@ -120,6 +140,12 @@ def test_a_validator_that_changes_its_input_leaves_the_arguments_alone():
     arguments = {"x": {"old": 1}}
     assert received_from(Legacy, arguments).new == 1
     assert arguments == {"x": {"old": 1}}
+
+
+def test_an_empty_path_is_not_the_current_directory():
+    assert "a path" in str(refused(unchanged(Path), ""))
+    assert "a path" in str(refused(pydantic.DirectoryPath, ""))
+    assert received(unchanged(Path), "logs") == Path("logs")
 
 
 def test_a_strict_dataclass_is_built():

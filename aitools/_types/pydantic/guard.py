@@ -7,6 +7,7 @@ validator is made from a copy of the type's core schema in which none of that ca
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
@@ -23,7 +24,7 @@ from ..formatted import SCALAR_NODES
 from ..node import Node
 from ..reading import Invalid, Reading
 from ..scalars import DECIMAL
-from .core_schemas import HOLDS_DATA, CoreSchema, class_built_by, kind_of
+from .core_schemas import HOLDS_DATA, CoreSchema, class_built_by, kind_of, schemas_in
 from .errors import error_carrying, faults_from_pydantic
 from .markers import is_hidden, keys_of
 
@@ -131,6 +132,8 @@ class _Guard:
             return core_schema.no_info_before_validator_function(read, schema)
         if kind in ("literal", "enum") and bool not in map(type, schema.get("expected", ())):
             return core_schema.no_info_before_validator_function(_refuse_boolean, schema)
+        if kind == "lax-or-strict" and _is_for_a_path(schema):
+            return core_schema.no_info_before_validator_function(_refuse_empty_path, schema)
         if kind in ("model", "dataclass", "typed-dict"):
             # A TypedDict that aitools has built has its keys by name, and not by alias.
             schema["config"] = {**schema.get("config", {}), "validate_by_name": True}
@@ -239,6 +242,18 @@ def _is_marked_hidden(annotation: Any) -> bool:
     while te.get_origin(annotation) in (te.Required, te.NotRequired, te.ReadOnly):
         annotation = te.get_args(annotation)[0]
     return is_hidden(peel(annotation)[1])
+
+
+def _is_for_a_path(schema: CoreSchema) -> bool:
+    parts = list(schemas_in(schema["strict_schema"]))
+    classes = [part["cls"] for part in parts if part["type"] == "is-instance"]
+    return any(isinstance(cls, type) and issubclass(cls, os.PathLike) for cls in classes)
+
+
+def _refuse_empty_path(value: object) -> object:
+    if type(value) is str and not value:
+        raise ValueError('expected a path, got ""')
+    return value
 
 
 def _refuse_boolean(value: object) -> object:

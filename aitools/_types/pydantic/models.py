@@ -29,6 +29,7 @@ from .core_schemas import schemas_in
 from .delegated import Delegated
 from .guard import guarded_validator, hidden_keys
 from .markers import alias_of, aliases_of, keys_of
+from .own_init import has_model_validators, leaving_models_unbuilt
 
 
 def is_pydantic_class(cls: object) -> bool:
@@ -92,14 +93,14 @@ class _Validators:
 
     def _needs_guard(self, node: Node) -> bool:
         """Whether the class's own validator would mistreat this part of its input."""
-        cls: Any = getattr(node, "cls", None)
+        cls = getattr(node, "cls", None)
         if isinstance(node, Delegated):  # it would coerce
             return True
         if isinstance(node, Reference):  # it would take exponential time on unions
             return getattr(shape_of(node), "cls", None) is None
         if isinstance(node, Record) and node.make is dict:  # it would look for aliases
             return self._has_aliased_dict_keys
-        if is_pydantic_class(cls) and cls.__pydantic_decorators__.model_validators:
+        if has_model_validators(cls):
             return True  # it would run them a second time
         if isinstance(node, Record | Converted):
             return any(_config_of(each).get("revalidate_instances") for each in (cls, self._cls))
@@ -178,6 +179,9 @@ class ModelReader(ClassReader):
             for name, info in cls.__pydantic_fields__.items()
             if info.init is not False and name not in hidden
         ]
+        if has_own_init:
+            for field in fields:
+                field.node = leaving_models_unbuilt(field.node)
         make = _Validators(cls, [field.node for field in fields], compiler.options)
         if is_root_model(cls):
             return Converted(fields[0].node, make, cls)

@@ -1,0 +1,52 @@
+"""The input of a model that has its own `__init__`, which calls pydantic past any guard."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from ..constraints import Constrained
+from ..containers import Array, Map
+from ..node import Node
+from ..records import Record
+from ..wrappers import Described, Nullable
+from .delegated import Delegated
+
+
+def has_model_validators(cls: object) -> bool:
+    """Whether pydantic runs the user's code even on a finished instance of a class."""
+    decorators = getattr(cls, "__pydantic_decorators__", None)
+    return decorators is not None and bool(decorators.model_validators)
+
+
+def leaving_models_unbuilt(node: Node) -> Node:
+    """A field's node, with a dict of checked fields in place of each model that has validators.
+
+    Given an instance, pydantic would run those a second time.
+    """
+    if not any(has_model_validators(getattr(each, "cls", None)) for each in node.descendants()):
+        return node
+    if isinstance(node, Nullable):
+        return Nullable(leaving_models_unbuilt(node.inner))
+    if isinstance(node, Described):
+        return Described(leaving_models_unbuilt(node.inner), node.keywords)
+    if isinstance(node, Constrained) and isinstance(node.inner, Array | Map):
+        return Constrained(leaving_models_unbuilt(node.inner), node.rules)
+    if isinstance(node, Array) and node.make in (list, tuple):
+        return Array(leaving_models_unbuilt(node.item), node.make)
+    if isinstance(node, Map):
+        return Map(node.key, leaving_models_unbuilt(node.item), node.make)
+    if isinstance(node, Record) and _can_stay_a_dict(node):
+        fields = [replace(field, node=leaving_models_unbuilt(field.node)) for field in node.fields]
+        return Record(
+            fields, node.docs, cls=node.cls, make=dict, extra=node.extra, hidden=node.hidden
+        )
+    return node
+
+
+def _can_stay_a_dict(record: Record) -> bool:
+    if not has_model_validators(record.cls) or dataclasses.is_dataclass(record.cls):
+        return False
+    # A delegated field needs the guard, which only building the model here gives it.
+    return not any(isinstance(node, Delegated) for node in record.descendants())
