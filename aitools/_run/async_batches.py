@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import nullcontext
 from typing import Any
 
 from .._core.call_options import CallOptions
@@ -27,7 +28,7 @@ class _Batch:
     def __init__(self, jobs: list[Job], options: CallOptions, width: int) -> None:
         self._jobs = jobs
         self._options = options
-        self._places = asyncio.Semaphore(width) if len(jobs) > width else None
+        self._places = asyncio.Semaphore(width) if len(jobs) > width else nullcontext()
         self._results: list[ToolResult | None] = [None] * len(jobs)
         self._held: ToolResult | None = None
 
@@ -56,15 +57,15 @@ class _Batch:
 
     async def _run_one(self, at: int, before: list[asyncio.Task[None]]) -> None:
         job = self._jobs[at]
-        call, entry = job.call, job.entry
+        result: Any
         await _all_done(before)
         if self._held is not None and job.tool_options.sequential:
-            result = waiting_for(self._held, call)
-        elif self._places is None:
-            result = await entry(call.arguments, self._options, call)
+            result = waiting_for(self._held, job.call)
         else:
             async with self._places:
-                result = await entry(call.arguments, self._options, call)
+                result = job.entry(job.call.arguments, self._options, job.call)
+                if type(result) is not ToolResult:
+                    result = await result
         # Not returned: a task that has cancelled itself would lose its value.
         self._results[at] = result
         if self._held is None and result.status == "needs_approval":

@@ -6,8 +6,9 @@ failure into a result.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextvars import copy_context
+import types
+from collections.abc import Callable, Generator
+from contextvars import Context, copy_context
 from typing import Any, Protocol
 
 from .._core.call_options import CallOptions, check_call_options
@@ -16,24 +17,29 @@ from .._core.errors import EventLoopError
 from .._core.results import ToolResult
 from .chain import Chain
 from .driving import drive
-from .waiting import loop_is_running, running_loop, within
+from .steps import Step
+from .waiting import continue_within, loop_is_running, running_loop
+
+_ENDED = object()
 
 
 class Entry(Protocol):
     def __call__(self, arguments: Any, options: CallOptions, call: ToolCall = ..., /) -> Any:
-        """Run a call. Gives a `ToolResult`, or for an async caller a coroutine for one."""
+        """Run a call, and give its `ToolResult`.
+
+        An async caller gets a coroutine instead if the call has to wait, and must await it at once.
+        """
 
 
 def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for a sync caller. `on_error` is shown each result that is not `"ok"`."""
-    all_steps, needed_steps = chain.all_steps, chain.needed_steps
-    without_id = ToolCall("", name, None)
+    needed_steps, without_id = chain.needed_steps, ToolCall("", name, None)
 
-    def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> ToolResult:
+    def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> Any:
         step = needed_steps
         if options or call.original is not None or call.is_cut_off:
             check_call_options(options)
-            step = all_steps
+            step = chain.all_steps
         context = copy_context()
         try:
             result: Any = context.run(step, arguments, call, options)
@@ -41,39 +47,56 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
                 result = drive(result, context)
         except BaseException as error:
             result = chain.failures.as_result(error, call)
-        if result.status != "ok":
-            # The caller's mistake, found too late to raise beforehand. But a batch must go on.
-            is_in_batch = call is not without_id
-            if type(result.exception) is EventLoopError and not is_in_batch:
-                raise result.exception
-            on_error(result)
-        return result  # type: ignore[no-any-return]
+        return result if result.status == "ok" else report(result, call)
+
+    def report(result: ToolResult, call: ToolCall) -> ToolResult:
+        # The caller's mistake, found too late to raise beforehand. But a batch must go on.
+        is_in_batch = call is not without_id
+        if type(result.exception) is EventLoopError and not is_in_batch:
+            raise result.exception
+        on_error(result)
+        return result
 
     return entry
 
 
 def async_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for an async caller. `on_error` is shown each result that is not `"ok"`."""
-    all_steps, needed_steps = chain.all_steps, chain.needed_steps
-    without_id = ToolCall("", name, None)
+    needed_steps, without_id = chain.needed_steps, ToolCall("", name, None)
 
-    async def entry(
-        arguments: Any, options: CallOptions, call: ToolCall = without_id, /
-    ) -> ToolResult:
+    def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> Any:
         step = needed_steps
         if options or call.original is not None or call.is_cut_off:
             check_call_options(options)
-            step = all_steps
+            step = chain.all_steps
         context = copy_context()
+        results: list[ToolResult] = []
+        running = run(step, arguments, call, options, results)
+        awaited = context.run(next, running, _ENDED)
+        if awaited is not _ENDED:
+            return wait_for_end(context, running, awaited, results)
+        return results[0]
+
+    @types.coroutine
+    def run(
+        step: Step, arguments: Any, call: ToolCall, options: CallOptions, results: list[ToolResult]
+    ) -> Generator[Any, Any, None]:
         try:
-            result: Any = context.run(step, arguments, call, options)
+            result: Any = step(arguments, call, options)
             if type(result) is not ToolResult:
-                result = await within(context, result)
+                result = yield from result
         except BaseException as error:
             result = chain.failures.as_result(error, call)
         if result.status != "ok":
             on_error(result)
-        return result  # type: ignore[no-any-return]
+        # Not returned, since catching the `StopIteration` would take a fifth of a small call.
+        results.append(result)
+
+    async def wait_for_end(
+        context: Context, running: Any, awaited: Any, results: list[ToolResult]
+    ) -> ToolResult:
+        await continue_within(context, running, awaited)
+        return results[0]
 
     return entry
 

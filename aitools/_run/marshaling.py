@@ -18,7 +18,7 @@ from .._core.tool_options import ToolOptions
 from .._plan.plan import Plan
 from .._results.writer import Finish, ResultWriter
 from .steps import Pending
-from .waiting import Wait
+from .waiting import Wait, directly
 
 
 def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
@@ -53,15 +53,14 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
             result = await result
         return with_attachments(result, artifact=pair.artifact)
 
-    def finish_async_tool(value: Any, call: ToolCall, options: CallOptions) -> Any:
-        if type(value) is CoroutineType:
-            return finish_awaited(value, call, options)
-        return finish(value, call, options)
+    async def finish_on_loop(value: Any, call: ToolCall, options: CallOptions) -> Any:
+        result = finish(await value if type(value) is CoroutineType else value, call, options)
+        return result if type(result) is ToolResult else await result
 
     finish: Finish = finish_carefully
     if tool_options.marshal_result is None:
         finish = plan.writer.quickly(otherwise=finish_carefully)
-    return finish_async_tool if plan.target.is_async else finish
+    return finish_on_loop if plan.target.is_async and wait is directly else finish
 
 
 def _passed_on(inner: ToolResult, call: ToolCall) -> ToolResult:

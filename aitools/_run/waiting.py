@@ -63,22 +63,32 @@ class Request:
         return Outcome(error=error)
 
 
-@types.coroutine
-def within(context: Context, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+async def within(context: Context, coroutine: Coroutine[Any, Any, T]) -> T:
     """Await a coroutine with these context variables, without the cost of a task."""
-    resume: Callable[[Any], Any] = coroutine.send
-    value: Any = None
+    try:
+        awaited = context.run(coroutine.send, None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    return await continue_within(context, coroutine, awaited)
+
+
+@types.coroutine
+def continue_within(
+    context: Context, coroutine: Coroutine[Any, Any, T], awaited: Any
+) -> Generator[Any, Any, T]:
+    """The same for a coroutine that has been started, and has yielded `awaited`."""
+    resume: Callable[[Any], Any]
     while True:
+        try:
+            resume, value = coroutine.send, (yield awaited)
+        except BaseException as error:
+            resume, value = coroutine.throw, error
         try:
             awaited = context.run(resume, value)
         except StopIteration as done:
             result: T = done.value
             return result
-        try:
-            value = yield awaited
-            resume = coroutine.send
-        except BaseException as error:
-            resume, value = coroutine.throw, error
 
 
 def running_loop() -> asyncio.AbstractEventLoop | None:

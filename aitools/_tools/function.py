@@ -234,7 +234,8 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     async def ainvoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
         """The async form of `invoke`. A sync function runs on a worker thread."""
         entry = self._cache.get("ainvoke") or self._raising_entry(is_async=True)
-        return (await entry(arguments, options)).value
+        result = entry(arguments, options)
+        return (result if type(result) is ToolResult else await result).value
 
     async def needs_approval(
         self, arguments: Arguments = None, **options: Unpack[CallOptions]
@@ -262,7 +263,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         """The way in for `invoke` or `ainvoke`, remembered for the next call."""
         entry = self._entry(is_async=is_async, raises=True)
         if self._options.visible is not None:
-            unknown = unknown_tool(self._name, lambda context: [], _raise, is_async=is_async)
+            unknown = unknown_tool(self._name, lambda context: [], _raise)
             entry = only_where_visible(entry, self, unknown)
         self._cache["ainvoke" if is_async else "invoke"] = entry
         return entry

@@ -275,7 +275,8 @@ class ToolRegistry:
             entry = self._async_entries[name]
         except (KeyError, TypeError):
             entry = self._entry(name, is_async=True)
-        return await entry(arguments, options)  # type: ignore[no-any-return]
+        result = entry(arguments, options)
+        return result if type(result) is ToolResult else await result
 
     def dispatch(
         self, calls: Iterable[ToolCall], **options: Unpack[CallOptions]
@@ -333,7 +334,7 @@ class ToolRegistry:
 
     def _entry(self, name: str, *, is_async: bool) -> Entry:
         """The way into a tool, remembered for the next call."""
-        unknown = unknown_tool(name, self._visible_names, log_result, is_async=is_async)
+        unknown = unknown_tool(name, self._visible_names, log_result)
         with self._lock:
             if not isinstance(name, str) or name not in self._members:
                 return unknown
@@ -341,7 +342,7 @@ class ToolRegistry:
             if isinstance(tool, AIFunction):
                 entry = tool._entry(is_async=is_async)
             else:
-                entry = deferred(name, is_async=is_async)
+                entry = deferred(name)
             if tool.options.visible is not None:
                 entry = only_where_visible(entry, tool, unknown, self._viewer)
             entries = self._async_entries if is_async else self._sync_entries

@@ -57,8 +57,6 @@ def unknown_tool(
     name: object,
     visible_names: Callable[[Context], list[str]],
     on_error: Callable[[ToolResult], None],
-    *,
-    is_async: bool,
 ) -> Entry:
     """The entry for a name that no tool has. It suggests those that the caller may see."""
     if isinstance(name, ToolCall):
@@ -74,7 +72,7 @@ def unknown_tool(
         on_error(result)
         return result
 
-    return _as_async(entry) if is_async else entry
+    return entry
 
 
 def _suggestion(name: str, names: list[str]) -> str:
@@ -89,7 +87,7 @@ def _suggestion(name: str, names: list[str]) -> str:
     return f"The tools are: {listing(names) or 'none'}."
 
 
-def deferred(name: str, *, is_async: bool) -> Entry:
+def deferred(name: str) -> Entry:
     """The entry for a tool that is only declared."""
 
     def entry(arguments: Any, options: CallOptions, call: ToolCall = _NO_CALL, /) -> ToolResult:
@@ -103,12 +101,5 @@ def deferred(name: str, *, is_async: bool) -> Entry:
             return result
         text = "This tool runs elsewhere, and has not run yet."
         return ToolResult(call.id, name, "deferred", text, None, call.provider_data)
-
-    return _as_async(entry) if is_async else entry
-
-
-def _as_async(inner: Entry) -> Entry:
-    async def entry(*given: Any) -> Any:
-        return inner(*given)
 
     return entry
