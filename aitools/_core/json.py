@@ -21,6 +21,7 @@ MAX_DEPTH = 100
 SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
 TEXT = (str, bytes, bytearray, memoryview, msgspec.Raw)
 
+_PLAIN = SCALARS | {dict, list}
 _ALWAYS_VALID = SCALARS - {float}
 _NESTED = (dict, list, tuple, set, frozenset)
 _FENCE = re.compile(r"```[A-Za-z0-9]*\s")
@@ -98,7 +99,7 @@ def check_nesting(value: object, limit: int) -> None:
 
 
 def is_plain(value: dict[Any, Any], limit: int) -> bool:
-    """Whether a dict holds only JSON. If so, it has passed `check_nesting`, which may raise."""
+    """Whether a dict holds only JSON. If so, it would also pass `check_nesting`."""
     pending: list[Iterable[Any]] = [value.values()]
     for items in pending:
         for item in items:
@@ -114,8 +115,25 @@ def is_plain(value: dict[Any, Any], limit: int) -> bool:
             else:
                 return False
             if len(pending) == MAX_DEPTH:  # fewer containers cannot be too deep, or form a cycle
-                check_nesting(value, limit)
+                return _is_plain_by_levels(value, limit)
     return True
+
+
+def _is_plain_by_levels(value: object, limit: int) -> bool:
+    """`is_plain` for a large value. It keeps to the limits, in a few C calls for each level."""
+    items: list[Any] = [value]
+    room = limit
+    for _ in range(MAX_DEPTH):
+        items = get_referents(*items)
+        room -= len(items)
+        classes = set(map(type, items))
+        if room < 0 or not classes <= _PLAIN:
+            return False
+        if float in classes and not all(map(isfinite, filter(float.__instancecheck__, items))):
+            return False
+        if dict not in classes and list not in classes:
+            return True
+    return False
 
 
 def parse(text: Any, lenient: bool) -> Any:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any, Literal
 from uuid import UUID
 
+import msgspec
 import pytest
 
 from aitools import ArgumentError, SerializerOptions
@@ -62,6 +63,13 @@ def test_generated_source_is_bounded():
         tool_of({f"field_{n}": (int, 0)})[0].invoke({})
     kept = [name for name in linecache.cache if name.startswith("<aitools generated")]
     assert 0 < len(kept) <= source._MAX_COMPILED_TEXTS
+
+
+def test_a_large_free_form_value_is_checked_to_its_end():
+    rows = [{"n": [n, 0.5]} for n in range(200)]
+    assert received(Any, rows) == rows
+    assert refused(Any, [*rows, [float("nan")]]).faults[0].path == ("x", 200, 0)
+    assert received_from(Any, {"x": [*rows, [msgspec.Raw("1")]]}) == [*rows, [1]]
 
 
 def test_cyclic_arguments_are_refused():
