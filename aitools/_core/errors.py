@@ -41,10 +41,15 @@ class ResultError(AIToolsError):
     """The tool ran, but its result is cyclic, too large or has no JSON form.
 
     Attributes:
+        detail: The end of the message, with the type and the path. The model does not read it.
         stopped_tool: Whether the tool is a generator that was stopped before its end.
     """
 
+    detail = ""
     stopped_tool = False
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} {self.detail}".rstrip()
 
 
 class ToolError(AIToolsError):

@@ -24,7 +24,7 @@ class Refusal(Exception):
         self.path: list[str | int] = []
 
     def as_error(self) -> ResultError:
-        """The error to raise. The model reads its message, but never its note."""
+        """The error to raise. The model reads its message, but never its `detail`."""
         error = ResultError(
             f"The tool did run, but its result cannot be sent: {self.reason}. "
             "Do not repeat the call if it has side effects."
@@ -32,7 +32,7 @@ class Refusal(Exception):
         steps = [f"[{clip(repr(step), 80)}]" for step in self.path[:_MAX_STEPS_SHOWN]]
         if len(self.path) > _MAX_STEPS_SHOWN:
             steps.append("...")
-        error.add_note(f"At result{''.join(steps)}: {self.detail}.")
+        error.detail = f"At result{''.join(steps)}: {self.detail}."
         return error
 
 

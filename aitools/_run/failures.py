@@ -84,7 +84,8 @@ class Failures:
 
 
 def _message(error: BaseException) -> str:
-    return well_formed(str(error)) or "The tool failed."
+    text = BaseException.__str__(error) if isinstance(error, ResultError) else str(error)
+    return well_formed(text) or "The tool failed."
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

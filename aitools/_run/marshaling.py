@@ -124,4 +124,6 @@ def _note_if_stopped(error: ResultError, value: object) -> None:
     """A generator that was not read to its end did not finish its work."""
     if isinstance(value, GeneratorType | AsyncGeneratorType) and error.tool is None:
         error.stopped_tool = True
-        error.args = (f"{error} It was stopped there, so its work may be partial or undone.",)
+        error.args = (
+            f"{error.args[0]} It was stopped there, so its work may be partial or undone.",
+        )

@@ -14,6 +14,7 @@ import typing_extensions as te
 from .._core.bindings import ParameterBinding
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import DefinitionError
+from .._results.records import record_of
 from .._signature.annotations import (
     NotYetDefined,
     own_annotations,
@@ -104,7 +105,9 @@ class ClassReader:
         # From here on pydantic would not validate the fields again.
         self._in_model = False
         if self._compiler.for_result:
-            return self._record([self._field(name) for name in _written_names(cls)])
+            written = record_of(cls, self._compiler.resolve)
+            names = [] if written is None else [field.name for field in written.fields]
+            return self._record([self._field(name) for name in names])
         return self._constructor()
 
     def _record(self, fields: list[Field], positional: bool = False, **options: Any) -> Record:
@@ -223,12 +226,6 @@ class ClassReader:
             field.positional = parameter.kind is not parameter.KEYWORD_ONLY
             fields.append(field)
         return self._record(fields)
-
-
-def _written_names(cls: Any) -> list[str]:
-    """The fields of a dataclass or an attrs class that a result shows."""
-    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else cls.__attrs_attrs__
-    return [field.name for field in fields if not field.name.startswith("_")]
 
 
 def class_docs(cls: type, names: list[str]) -> Docstring:

@@ -20,9 +20,9 @@ from .containers import Array, Map, Tuple
 from .node import Node
 from .records import Record
 from .scalars import BOOLEAN, DECIMAL, FLOAT, INTEGER, ExactNumber, decimal_from_float
-from .wrappers import Converted, Described, Nullable, Wrapper
+from .wrappers import Converted, Described, Nullable, Wrapper, shape_of
 
-_QUOTABLE = (INTEGER, FLOAT, BOOLEAN)
+_QUOTABLE: dict[Node, type] = {INTEGER: int, FLOAT: float, BOOLEAN: bool}
 
 
 class Quoted(Wrapper):
@@ -32,12 +32,14 @@ class Quoted(Wrapper):
 
     def __init__(self, inner: Node) -> None:
         super().__init__(inner)
+        self._cls = _QUOTABLE[shape_of(inner)]
         self.wire, self._unquote = _wire_and_unquote(inner.wire)
 
     def build(self, value: str, source: Source) -> str:
         unquote = f"{source.constant(self._unquote)}({value})"
-        unquoted = f"({unquote} if isinstance({value}, str) else {value})"
-        return self.inner.build(unquoted, source)
+        # The usual class is tried first, since `isinstance` is slow to say no.
+        is_bare = f"type({value}) is {source.constant(self._cls)} or not isinstance({value}, str)"
+        return self.inner.build(f"({value} if {is_bare} else {unquote})", source)
 
 
 @lru_cache(maxsize=256)

@@ -34,6 +34,6 @@ def quickly(writer, value):
 def shown(value, declared=Any):
     """What the model is shown of a value, checked to be the same by the careful encoder."""
     result = result_of(value, declared)
-    assert result.status == "ok", result.exception.__notes__
+    assert result.status == "ok", result.exception
     assert result.text == writer_for(declared).write(value, CALL).text
     return result.value

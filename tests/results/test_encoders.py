@@ -246,6 +246,6 @@ def test_the_two_encoders_agree(seed):
             try:
                 careful = writer.write(value, CALL)
             except ResultError as error:
-                pytest.fail(f"only the quick encoder wrote {value!r}: {error.__notes__}")
+                pytest.fail(f"only the quick encoder wrote {value!r}: {error}")
             assert (quick.text, quick.is_json) == (careful.text, careful.is_json), declared
     assert compared > 350, "too few values were quick for the comparison to mean much"

@@ -19,7 +19,7 @@ from PIL import Image
 from sqlalchemy import orm
 from sqlalchemy.orm import Mapped, mapped_column
 
-from aitools import SerializerOptions, TextContent
+from aitools import AIFunction, SerializerOptions, TextContent
 from tests.results.helpers import result_of, shown
 from tests.support import output_of
 
@@ -90,6 +90,12 @@ def test_a_mapped_object_gives_its_ordinary_columns(session, declared):
     assert {"books", "photo"} <= sa.inspect(author).unloaded
 
 
+def test_the_return_schema_of_a_mapped_class_asks_only_for_what_is_sent():
+    def function() -> Author: ...
+
+    assert list(AIFunction(function).return_json_schema["properties"]) == ["id", "name"]
+
+
 def test_a_declared_class_can_ask_for_a_relationship(session):
     assert shown(session.get(Author, 1), Shelf) == {"name": "ann", "books": [{"title": "Tides"}]}
 
@@ -104,7 +110,7 @@ def test_an_object_is_loaded_again_after_a_commit(session):
     session.close()
     for expired in (book, hero):
         result = result_of(expired)
-        assert result.status == "failed" and "Session" in result.exception.__notes__[0]
+        assert result.status == "failed" and "Session" in str(result.exception)
 
 
 def test_pandas():

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
-from aitools import SerializerOptions
+from aitools import DefinitionError, SerializerOptions
 from tests.support import received, received_from, refused
 
 
@@ -202,3 +202,22 @@ def test_nested_unions_do_not_take_exponential_time():
     assert received(And, tree(1)).model_dump() == tree(1)
     assert received(Filter, {"where": tree(1)}).where == tree(1)
     assert refused(And, tree("x")).faults[0].path == ("x", *["args", 0] * 40)
+
+
+def test_an_own_init_that_would_repeat_a_validator_is_refused():
+    class Price(pydantic.BaseModel):
+        cents: int
+
+        @pydantic.model_validator(mode="after")
+        def in_cents(self):
+            self.cents *= 100
+            return self
+
+    class Order(pydantic.BaseModel):
+        price: Price | str
+
+        def __init__(self, **fields):
+            super().__init__(**fields)
+
+    with pytest.raises(DefinitionError, match="Price twice; use model_post_init"):
+        received(Order, {"price": {"cents": 5}})

@@ -29,7 +29,7 @@ from .core_schemas import schemas_in
 from .delegated import Delegated
 from .guard import guarded_validator, hidden_keys
 from .markers import alias_of, aliases_of, keys_of
-from .own_init import has_model_validators, leaving_models_unbuilt
+from .own_init import has_model_validators, leaving_models_unbuilt, refuse_repeated_validators
 
 
 def is_pydantic_class(cls: object) -> bool:
@@ -182,6 +182,7 @@ class ModelReader(ClassReader):
         if has_own_init:
             for field in fields:
                 field.node = leaving_models_unbuilt(field.node)
+                refuse_repeated_validators(cls, field.node)
         make = _Validators(cls, [field.node for field in fields], compiler.options)
         if is_root_model(cls):
             return Converted(fields[0].node, make, cls)

@@ -6,11 +6,12 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from ..._core.errors import DefinitionError
 from ..constraints import Constrained
 from ..containers import Array, Map
 from ..node import Node
 from ..records import Record
-from ..wrappers import Described, Nullable
+from ..wrappers import Converted, Described, Nullable
 from .delegated import Delegated
 
 
@@ -43,6 +44,23 @@ def leaving_models_unbuilt(node: Node) -> Node:
             fields, node.docs, cls=node.cls, make=dict, extra=node.extra, hidden=node.hidden
         )
     return node
+
+
+def refuse_repeated_validators(owner: type, node: Node) -> None:
+    """Raise if a field still hands the owner's `__init__` a finished model that has validators."""
+    waiting, seen = [node], {node}
+    for each in waiting:
+        cls = getattr(each, "cls", None)
+        is_built = isinstance(each, Record | Converted) and each.make is not dict
+        if is_built and has_model_validators(cls):
+            assert cls is not None
+            raise DefinitionError(
+                f"{owner.__name__} has its own __init__, through which pydantic would run the "
+                f"model validators of {cls.__name__} twice; use model_post_init instead"
+            )
+        if not (is_built and isinstance(each, Record) and not each.array_like):
+            waiting += [child for child in each.children if child not in seen]
+            seen.update(each.children)
 
 
 def _can_stay_a_dict(record: Record) -> bool:

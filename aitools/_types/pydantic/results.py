@@ -46,7 +46,7 @@ class ModelRecord(Record):
         pydantic = sys.modules["pydantic"]
         self._owner = owner
         self._is_model = issubclass(owner, pydantic.BaseModel)
-        self._is_root = issubclass(owner, pydantic.RootModel)
+        self._is_root = self._is_model and owner.__pydantic_root_model__
         self._adapter = pydantic.TypeAdapter(owner)
         self._field_adapters: dict[str, Any] = {}
         self._infos = {
