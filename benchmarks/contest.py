@@ -65,10 +65,11 @@ def call_row(timer: Timer, label: str, function: Function, text: str, as_dict: b
 
 def says_the_same(ours: str, theirs: str) -> bool:
     """Whether two results differ at most in how their JSON is spelt, or in a string's quotes."""
+    if ours == theirs:
+        return True
     try:
-        return (
-            ours == theirs or json.loads(ours) == theirs or json.loads(ours) == json.loads(theirs)
-        )
+        their_value = json.loads(theirs)
+        return their_value == ours or their_value == json.loads(ours)
     except ValueError:
         return False
 

@@ -10,6 +10,7 @@ import msgspec
 
 from .._core.arguments import AIFunctionArguments
 from .._core.json import TEXT, is_plain, is_shallow, parse_object
+from .._core.lazy import cached_property
 from .._types.containers import Map
 from .._types.fields import Field
 from .._types.formatted import may_round_a_time, packed_may_round_a_time
@@ -75,8 +76,23 @@ class MirrorDecoder:
             return self._convert(self._gather_extras(_parse_untyped(text)), self._wire)
         return self._decode_typed(text)
 
-    def load(self, arguments: Any) -> object:
-        """The mirror for arguments in any form."""
+    @cached_property
+    def load(self) -> Callable[[Any], object]:
+        """What gives the mirror for arguments in any form."""
+        if self._has_extras or self._may_nest or self._has_times:
+            return self._check_and_load
+        convert, wire, small = self._convert, self._wire, self._small
+
+        def load(arguments: Any) -> object:
+            if type(arguments) is dict:
+                mirror = convert(arguments, wire)
+                if len(pack(arguments)) <= small:
+                    return mirror
+            return self._check_and_load(arguments)
+
+        return load
+
+    def _check_and_load(self, arguments: Any) -> object:
         if type(arguments) is not dict:
             return self._load_other(arguments)
         if self._may_nest and not is_plain(arguments, self._reader.limit):

@@ -181,7 +181,7 @@ class _Comparison:
 
 def _has_mask(shown: Any) -> bool:
     """Whether sending what is shown would put a mask in a secret's place, or lose a credential."""
-    if isinstance(shown, ShownObject) and shown.left_out:
+    if isinstance(shown, ShownObject) and any(shown.left_out.values()):
         return True
     if isinstance(shown, dict):
         return any(map(_has_mask, shown.values()))

@@ -17,7 +17,7 @@ from .._core.errors import DefinitionError
 from .._signature.annotations import NotYetDefined, peel
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring
-from .._signature.foreign import refuse_foreign_injection
+from .._signature.foreign import is_foreign_marker, refuse_foreign_injection
 from .._types.classes import make_field
 from .._types.compiler import Compiler
 from .._types.fields import REQUIRED, Field
@@ -227,4 +227,8 @@ def _last_binding(metadata: list[Any]) -> ParameterBinding:
 
 
 def _without_bindings(metadata: list[Any]) -> list[Any]:
-    return [item for item in metadata if not isinstance(item, ParameterBinding)]
+    return [
+        item
+        for item in metadata
+        if not (isinstance(item, ParameterBinding) or is_foreign_marker(item))
+    ]

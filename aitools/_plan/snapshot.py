@@ -40,7 +40,7 @@ class ShownObject(dict[str, Any]):
     Attributes:
         instance: That instance; None for the arguments.
         defaults: The keys that the model could have sent, and did not.
-        left_out: What is not shown: default credentials, and keys that nothing reads.
+        left_out: What is not shown: default credentials, unset fields, and keys that nothing reads.
     """
 
     def __init__(self, instance: object) -> None:
@@ -127,7 +127,9 @@ class Snapshots:
             item = self._show(field.value, sent_value)
             is_default = sent_value is _NOT_SENT or (sent_value is None and item is not None)
             is_credential = is_default and _is_credential(field, declared.get(field.name))
-            if is_credential or item is _NO_JSON_FORM:
+            # To a model that knows which fields were set, null would mean that this is erased.
+            is_unset = item is None and not field.was_given
+            if is_credential or is_unset or item is _NO_JSON_FORM:
                 shown.left_out[field.key] = _or_null(item)
             else:
                 shown[well_formed(field.key)] = item

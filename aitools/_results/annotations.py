@@ -61,7 +61,7 @@ class ShapeReader:
             if record.declares_its_fields:
                 # Another reader, so that the classes which this one names are forgotten with it.
                 read_shapes = partial(ShapeReader(self._resolve)._field_shapes, record, cls)
-            shape = Fields(record, read_shapes, self._record, is_declared=False)
+            shape = Fields(record, read_shapes, self.undeclared, is_declared=False)
         self._undeclared.put(cls, shape, cls)
         return shape
 
@@ -81,7 +81,9 @@ class ShapeReader:
         if origin in UNIONS:
             return _union([self.read(member, owner) for member in arguments])
         if origin in (typing.Literal, te.Literal):
-            return Leaf(type(arguments[0]))
+            return Leaf(type(arguments[0]), allowed=arguments)
+        if isinstance(annotation, typing.TypeVar):
+            return self.read(annotation.__bound__ or Any, owner)
         if isinstance(annotation, typing.NewType):
             return self.read(annotation.__supertype__, owner)
         if is_alias(origin) or isinstance(annotation, str | typing.ForwardRef):
@@ -135,8 +137,12 @@ class ShapeReader:
             read_named = partial(self._typed_dict_shapes, cls, annotation)
             return Entries(ANYTHING, read_named, cls.__required_keys__)
         if (record := self._record(cls)) is not None:
+            if (
+                not record.all_fields
+            ):  # a base such as `Struct`, which says nothing of its subclasses
+                return ANYTHING
             read_shapes = partial(self._field_shapes, record, annotation)
-            return Fields(record, read_shapes, self._record, is_declared=True)
+            return Fields(record, read_shapes, self.undeclared, is_declared=True)
         if not issubclass(cls, _ITERABLES) or issubclass(cls, str | bytes):
             return Leaf(cls)
         arguments = get_args(annotation)

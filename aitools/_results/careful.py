@@ -53,9 +53,10 @@ class Walk:
             elif shape.narrows and (narrowed := self._narrowed(value, shape)) is not value:
                 value, shape = narrowed, ANYTHING
             elif cls is dict:
-                return self._object(value, depth + 1)
+                return self._object(_with_shape_inside(value, shape), depth + 1)
             elif cls is list or cls is tuple or _is_stream(value):
-                return self._array(value, ANYTHING, depth + 1, may_be_content)
+                # If a shape is left, it did not fit the list, and may well fit the items.
+                return self._array(value, shape, depth + 1, may_be_content)
             else:
                 value = self._simpler(value)
         raise no_json_form(value, "converting it never ends")
@@ -155,6 +156,14 @@ class Walk:
                 refusal.path.insert(0, text)
                 raise
         return plain
+
+
+def _with_shape_inside(entries: dict[Any, Any], unused: Shape) -> dict[Any, Any]:
+    """A row that holds just one object, as from `select(User)`, passes its shape on to that."""
+    if not unused.narrows or len(entries) != 1:
+        return entries
+    [(key, item)] = entries.items()
+    return entries if isinstance(item, dict | list) else {key: Declared(item, unused)}
 
 
 def _is_binary_file(value: Any) -> bool:

@@ -14,7 +14,7 @@ from .._core.lazy import cached_property
 from .._core.results import WithArtifact
 from .converters import converter_for
 from .records import Field, Record
-from .shapes import Fit, Match, Shape, fit_by_fields
+from .shapes import ANYTHING, Declared, Fit, Leaf, Match, Shape, declared, fit_by_fields
 
 
 class Fields(Shape):
@@ -22,7 +22,7 @@ class Fields(Shape):
 
     Args:
         read_shapes: Gives the shape of each field. It is called when they are needed.
-        record_of: Gives the record of another class, or None.
+        own_shape: Gives the shape that another class has by itself, or None if it has no fields.
         is_declared: False if no annotation names the class, which is then just a value's own.
     """
 
@@ -32,14 +32,14 @@ class Fields(Shape):
         self,
         record: Record,
         read_shapes: Callable[[], dict[str, Shape]],
-        record_of: Callable[[type], Record | None],
+        own_shape: Callable[[type], Fields | None],
         *,
         is_declared: bool,
     ) -> None:
         self.record = record
         self.is_declared = is_declared
         self._read_shapes = read_shapes
-        self._record_of = record_of
+        self._own_shape = own_shape
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -52,14 +52,22 @@ class Fields(Shape):
         bases = type(value).__mro__
         if self.record.cls in bases:
             return Fit(Match.INSTANCE, (-bases.index(self.record.cls),))
+        if self.record.is_root:
+            return self.shapes["root"].fit(value)
         if self._is_positional(value):
             return Fit(Match.ALL_FIELDS)
         if not (isinstance(value, Mapping) or self.has_attributes(type(value))):
             return None
         stored = [field for field in self.record.fields if not field.is_computed]
-        missing = [field for field in stored if _find(value, field) is UNSET]
-        lacks_required = any(field.is_required for field in missing)
-        return fit_by_fields(len(stored) - len(missing), len(stored), lacks_required)
+        found = {field.name: _find(value, field) for field in stored}
+        present = sum(item is not UNSET for item in found.values())
+        if present and any(_contradicts(self.shapes.get(name), found[name]) for name in found):
+            return Fit(Match.SOME_FIELDS)  # the weakest fit, so any other member of a union wins
+        is_doubtful = any(field.is_required and found[field.name] is UNSET for field in stored)
+        if isinstance(value, Mapping) and not any(field.is_required for field in stored):
+            # Any mapping has all that such a class requires. This one may be an error's dict.
+            is_doubtful = present < len(stored) and present < len(value)
+        return fit_by_fields(present, len(stored), is_doubtful)
 
     def _is_positional(self, value: Any) -> bool:
         """Whether a plain tuple or list stands for a named tuple."""
@@ -71,16 +79,27 @@ class Fields(Shape):
         """Whether a class's attributes may stand for fields, which `str.title` must not."""
         if issubclass(cls, AIContent | Iterator | WithArtifact | type):
             return False
-        return self._record_of(cls) is not None or converter_for(cls) is None
+        return self._own_shape(cls) is not None or converter_for(cls) is None
 
-    def excluded_by(self, cls: type) -> frozenset[str]:
-        """The fields that the value's own class forbids, whichever class is declared."""
-        own = self._record_of(cls)
-        return frozenset() if own is None else own.excluded
+    def own_rules(self, cls: type) -> Fields | None:
+        """The shape of a value's own class, if that hides or rewrites a declared field."""
+        own = self._own_shape(cls)
+        if cls is self.record.cls or own is None or not own.record.declares_its_fields:
+            return None
+        for name in (field.name for field in self.record.fields):
+            narrows_more = (
+                own.shapes.get(name, ANYTHING).narrows
+                and not self.shapes.get(name, ANYTHING).narrows
+            )
+            if narrows_more or name in own.record.excluded or name in own.record.serialized:
+                return own
+        return None
 
     def narrow(self, value: Any, options: SerializerOptions) -> Any:
         if self.record.cls in type(value).__mro__:
             values = self.record.read(value)
+        elif self.record.is_root:
+            return Declared(value, self.shapes["root"])
         elif self._is_positional(value):
             names = [field.name for field in self.record.all_fields]
             values = dict(zip(names, value, strict=True))
@@ -88,18 +107,55 @@ class Fields(Shape):
             values = {
                 field.name: _find_or_default(value, field) for field in self.record.all_fields
             }
-        if type(value) is not self.record.cls:
-            values |= dict.fromkeys(self.excluded_by(type(value)) - self.record.excluded, UNSET)
-        return self.record.arrange(value, values, self.shapes, options)
+        own = self.own_rules(type(value))
+        if own is None:
+            return self.record.arrange(value, values, self.shapes, options)
+        values |= dict.fromkeys(own.record.excluded - self.record.excluded, UNSET)
+        shapes = own.shapes | {name: each for name, each in self.shapes.items() if each.narrows}
+        entries = self.record.arrange(value, values, shapes, options)
+        if type(entries) is dict and own.record.serialized:
+            self._use_own_serializers(entries, value, own, options)
+        return entries
+
+    def _use_own_serializers(
+        self, entries: dict[str, Any], value: Any, own: Fields, options: SerializerOptions
+    ) -> None:
+        """A field that the value's own class masks stays masked, whichever class is declared."""
+        written = own.narrow(value, options)
+        if type(written) is not dict:
+            written = {}
+        own_keys = {field.name: field.key for field in own.record.fields}
+        is_subclass = self.record.cls in type(value).__mro__
+        for field in self.record.fields:
+            if field.name not in own.record.serialized or field.key not in entries:
+                continue
+            if field.name in self.record.serialized and not is_subclass:
+                continue  # the declared class may mask it too
+            if own_keys[field.name] in written:
+                shape = self.shapes.get(field.name, ANYTHING)
+                entries[field.key] = declared(written[own_keys[field.name]], shape)
+            else:
+                del entries[field.key]
+
+
+def _contradicts(shape: Shape | None, value: Any) -> bool:
+    """Whether a value is not among those of a `Literal`, which so tags another class."""
+    allowed = shape.allowed if isinstance(shape, Leaf) else ()
+    return bool(allowed) and isinstance(value, str | int) and value not in allowed
 
 
 def _find(source: Any, field: Field) -> Any:
     """A field's value in a mapping or an object of another class, else `UNSET`."""
     if isinstance(source, Mapping):
-        # Not by indexing, which would make a `defaultdict` invent the value.
-        return source.get(field.name, source.get(field.key, UNSET))
-    value = getattr(source, field.name, UNSET)
-    return UNSET if inspect.isroutine(value) else value
+        for key in (*field.read_from, field.name, field.key):
+            if key in source:  # which also keeps a `defaultdict` from inventing a value
+                return source[key]
+        return UNSET
+    for name in (*field.read_from, field.name):
+        value = getattr(source, name, UNSET)
+        if value is not UNSET and not inspect.isroutine(value):
+            return value
+    return UNSET
 
 
 def _find_or_default(source: Any, field: Field) -> Any:

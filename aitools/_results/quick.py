@@ -239,7 +239,9 @@ class QuickEncoder:
             if type(value) is not list and type(value) is not dict:
                 return self._leaf(value, depth, budget)
             member = shape.best_for(value)
-            return (self.anything if member is None else members[member])(value, depth, budget)
+            if member is None:
+                raise Unusual
+            return members[member](value, depth, budget)
 
         return prepare
 
@@ -284,11 +286,15 @@ def _can_copy(shape: Fields, cls: type) -> bool:
         return False
     if cls is record.cls:
         return True
-    if not shape.excluded_by(cls) <= record.excluded:
+    if shape.own_rules(cls) is not None:
         return False
     if record.cls in cls.__mro__:
         return True
-    if not record.fields or record.serialized or any(field.is_computed for field in record.fields):
+    if (
+        not record.fields
+        or record.serialized
+        or any(field.is_computed or field.read_from for field in record.fields)
+    ):
         return False
     return cls is dict or (shape.has_attributes(cls) and not issubclass(cls, Mapping))
 

@@ -35,6 +35,7 @@ class Field(msgspec.Struct, frozen=True):
         is_required: False if it has a default.
         default: Gives the value to write for a mapping or another class that lacks the field.
         is_computed: Whether it is a property.
+        read_from: Other names to look for first, in a mapping or another class.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Field(msgspec.Struct, frozen=True):
     is_required: bool = True
     default: Callable[[], Any] | None = None
     is_computed: bool = False
+    read_from: tuple[str, ...] = ()
 
 
 class Record:
@@ -52,6 +54,7 @@ class Record:
         excluded: The names of those that the class says must never be shown.
         tag: Constant entries that come before the fields.
         is_array: Whether the values are written as an array, without their keys.
+        is_root: Whether it is written as its one field, `root`.
         serialized: The names of those that the class's own library has to write.
         is_plain: Whether it is always written as just its fields, so that generated code can do
             the work of `read` and `arrange`.
@@ -64,6 +67,7 @@ class Record:
     serialized: frozenset[str] = frozenset()
     tag: Mapping[str, Any] = {}
     is_array = False
+    is_root = False
     is_plain = True
     holds_fields_in_dict = False
     declares_its_fields = False

@@ -34,11 +34,11 @@ class Fit(NamedTuple):
     closeness: tuple[int, ...] = ()
 
 
-def fit_by_fields(present: int, declared: int, lacks_required: bool) -> Fit | None:
+def fit_by_fields(present: int, declared: int, is_doubtful: bool) -> Fit | None:
     """The fit of a value that has `present` of a shape's `declared` fields."""
     if present == 0:
         return None
-    return Fit(Match.SOME_FIELDS if lacks_required else Match.ALL_FIELDS, (present, -declared))
+    return Fit(Match.SOME_FIELDS if is_doubtful else Match.ALL_FIELDS, (present, -declared))
 
 
 class Shape:
@@ -90,10 +90,15 @@ def declared(value: Any, shape: Shape) -> Any:
 
 
 class Leaf(Shape):
-    """A class that has no fields and no items, such as `str` or `date`."""
+    """A class that has no fields and no items, such as `str` or `date`.
 
-    def __init__(self, cls: type) -> None:
+    Args:
+        allowed: For a `Literal`, its values.
+    """
+
+    def __init__(self, cls: type, allowed: tuple[Any, ...] = ()) -> None:
         self.cls = cls
+        self.allowed = allowed
 
 
 _NOT_ARRAYS = (str, bytes, bytearray, memoryview, UserString, Mapping, io.IOBase)
@@ -111,10 +116,16 @@ class Items(Shape):
     def fit(self, value: Any) -> Fit | None:
         # Any other collection, such as a data frame, fits once it has been converted.
         is_array = isinstance(value, list | tuple | Iterator) and not isinstance(value, _NOT_ARRAYS)
-        return Fit(Match.CONTAINER) if is_array else None
+        if is_array:
+            return Fit(Match.CONTAINER)
+        # One object in place of a list of them is an easy slip, and must not undo the narrowing.
+        is_one_item = not isinstance(value, Mapping) and self.item.is_class and self.item.fit(value)
+        return Fit(Match.SOME_FIELDS) if is_one_item else None
 
     def narrow(self, value: Any, options: SerializerOptions) -> Any:
-        return EachDeclared(value, self.item)
+        if isinstance(value, list | tuple | Iterator):
+            return EachDeclared(value, self.item)
+        return Declared(value, self.item)
 
 
 class EachDeclared(msgspec.Struct):

@@ -9,8 +9,10 @@ from .._core.conversion_options import Schema
 
 _WORDS = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 _ADDRESS_WITH_PASSWORD = r"(?i)[a-z][a-z0-9+.-]*://[^/@:\s]*:[^/@\s]+@"
+# How the keys of some well-known services begin.
+_KNOWN_KEY = r"sk-|[sr]k_(live|test)_|gh[pousr]_|github_pat_|xox[abp]-|AKIA|AIza"
 _SECRET_WORDS = {
-    *("token", "secret", "secrets", "password", "passwords", "passwd", "passphrase", "pwd"),
+    *("token", "secret", "secrets", "password", "passwords", "passwd", "passphrase", "pwd", "pass"),
     *("credential", "credentials", "apikey", "apitoken", "accesstoken", "secretkey", "accesskey"),
     *("auth", "authorization", "bearer", "cookie", "cookies", "jwt", "dsn"),
 }
@@ -37,8 +39,10 @@ def looks_like_credential(name: str, value: object) -> bool:
     words = [word.lower() for word in re.findall(_WORDS, name)]
     if not words or words[-1] in _ABOUT_A_SECRET:
         return False
-    if ("key" in words or "keys" in words) and not _KINDS_OF_KEY.isdisjoint(words):
-        return True
+    if "key" in words or "keys" in words:
+        is_known_key = isinstance(value, str) and re.match(_KNOWN_KEY, value)
+        if is_known_key or not _KINDS_OF_KEY.isdisjoint(words):
+            return True
     return not _SECRET_WORDS.isdisjoint(words)
 
 

@@ -56,6 +56,17 @@ def refuse_foreign_injection(parameter: Parameter) -> None:
         )
 
 
+def refuse_foreign_marker(part: object) -> None:
+    """The same for metadata or a default inside a type, where no binding can take its place."""
+    found = _find_marker({_class_of(part)})
+    if found is not None:
+        module, name, _ = found
+        raise DefinitionError(
+            f"aitools does not run the injection of {module.partition('.')[0]} ({name}), so the "
+            "model would choose that field's value; make it an injected parameter of the tool"
+        )
+
+
 def is_foreign_marker(default: object) -> bool:
     """Whether a default, such as `Depends(...)`, is a framework's marker and so no value at all."""
     return _find_marker({_class_of(default)}) is not None

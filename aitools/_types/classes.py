@@ -24,6 +24,7 @@ from .._signature.annotations import (
     type_variables,
 )
 from .._signature.docstrings import Docstring, parse_docstring
+from .._signature.foreign import refuse_foreign_marker
 from .choices import Choice
 from .fields import OMITTED, REQUIRED, Field
 from .metadata import alias_in
@@ -67,6 +68,7 @@ def make_field(
     name: str, annotation: Any, default: Any, compile: Callable[[Any], Node], key: str | None = None
 ) -> Field:
     """A field from an annotation and a default, either of which may hold a pydantic `Field`."""
+    refuse_foreign_marker(default)
     if isinstance(default, ParameterBinding):
         raise DefinitionError(f"write Annotated[..., {type(default).__name__}(...)], not a default")
     if is_field_info(default):

@@ -13,6 +13,7 @@ from .._core.bindings import Alias, ParameterBinding, misplaced
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._signature.annotations import Unresolved, not_defined
+from .._signature.foreign import refuse_foreign_marker
 from .constraints import RULE_NAMES, Rule
 from .pydantic.markers import Marker, alias_of, read_marker
 
@@ -52,6 +53,7 @@ class Metadata:
             raise not_defined(cls.__name__)
         if item is cls and issubclass(cls, ParameterBinding):
             raise DefinitionError(f"write {cls.__name__}(), with its parentheses")
+        refuse_foreign_marker(item)
         if isinstance(item, str):
             self.keywords["description"] = item
         elif isinstance(getattr(item, "documentation", None), str):

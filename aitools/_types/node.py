@@ -90,6 +90,8 @@ class Node:
     """Whether a number must be read as it was written, which a parsed float no longer tells."""
     holds_time = False
     """Whether this has a time of day, whose fraction msgspec would round and not cut."""
+    is_checked_later = False
+    """Whether any value passes here, null too, for the model that holds it to check."""
     runs_user_code = False
     """Whether a constructor, a validator or a hook has a say in the value."""
     recursive_name: str | None = None

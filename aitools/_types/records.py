@@ -23,7 +23,7 @@ from .fields import OMITTED, REQUIRED, Field, spelling
 from .mirror import Mirror
 from .node import Node, Rank, Renderer, Tier
 from .reading import NO_MATCH, Invalid, Reading, check_text, construct
-from .wrappers import means_null, takes_free_text
+from .wrappers import means_null, shape_of, takes_free_text
 
 _MAX_UNKNOWN_KEYS = 10
 _DERIVED_FROM_FIELDS = ("mirror", "builder", "expected", "reserved", "_by_spelling")
@@ -134,10 +134,11 @@ class Record(Node):
 
     @property
     def null_means_default(self) -> bool:
-        return all(
-            not field.hooked and (field.defaults_to_null or not field.node.nullable)
-            for field in self.optional_keys
-        )
+        for field in self.optional_keys:
+            keeps_null = field.node.nullable or shape_of(field.node).is_checked_later
+            if field.hooked or (keeps_null and not field.defaults_to_null):
+                return False
+        return True
 
     def is_json(self) -> bool:
         # A mirror that is shared with other records would give the keys in another order.

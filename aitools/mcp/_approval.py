@@ -49,7 +49,7 @@ def with_approver(
     # The SDK has checked that this server wrote the state, for this tool and these arguments.
     held = ToolCall.from_json(params.request_state)
     is_accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
-    resumed = ToolCall(call.id, call.name, held.arguments, original=held.original)
+    resumed = ToolCall(held.id, call.name, held.arguments, original=held.original)
     return resumed, lambda shown: is_accepted
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import uuid
 from collections.abc import Coroutine, Generator, Hashable, Iterable
 from types import coroutine
 from typing import Any, Unpack
@@ -103,7 +104,8 @@ class _Handlers:
     async def call_tool(
         self, request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        call = ToolCall(str(request.request_id), params.name, params.arguments or {})
+        # Not the request's id, which other clients use too: a tool may key on this one.
+        call = ToolCall(uuid.uuid4().hex, params.name, params.arguments or {})
         tool = await self._visible_tool(call, request)
         options: CallOptions = {"on_progress": _progress_sender(request)}
         may_ask = bool(tool.options.requires_approval) and _approval.can_ask(request)

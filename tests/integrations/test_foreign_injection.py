@@ -7,6 +7,8 @@ import dishka
 import fastapi
 import fastmcp
 import fastmcp.dependencies
+import msgspec
+import pydantic
 import pydantic_ai
 import pytest
 from agents.tool_context import ToolContext
@@ -129,3 +131,15 @@ def test_fastapis_markers_for_what_a_client_sends_stay_the_models():
     tool, runs = tool_of({"page": (Annotated[int, fastapi.Query(ge=1)], 1)})
     tool.invoke({"page": 2})
     assert runs == [{"page": 2}]
+
+
+@pytest.mark.parametrize(
+    "field",
+    [(Annotated[str, fastapi.Depends(current_user)], ...), (str, fastapi.Depends(current_user))],
+)
+def test_a_marker_on_a_field_of_a_class_is_refused(field):
+    model = pydantic.create_model("Query", user=field)
+    spec = ("user", field[0]) if field[1] is ... else ("user", *field)
+    for cls in (model, msgspec.defstruct("Query", [spec])):
+        with pytest.raises(DefinitionError, match="that field's value"):
+            tool_of({"query": (cls, NO_DEFAULT)})

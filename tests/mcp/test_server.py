@@ -345,3 +345,14 @@ def test_a_missing_package_is_named(module, blocked, package):
         try: import aitools.{module}
         except ImportError as error: print(error)
     """)
+
+
+async def test_calls_from_different_clients_have_different_ids():
+    def key(call: ToolCall) -> str:
+        return call.id
+
+    server, ids = create_server(ToolRegistry([key])), set()
+    for _ in range(2):
+        async with Client(server) as client:
+            ids.add((await client.call_tool("key", {})).content[0].text)
+    assert len(ids) == 2

@@ -2,6 +2,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired, TypedDict
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -332,3 +333,13 @@ def test_a_declared_nullable_key_is_not_made_required():
     patch = AIFunctionDeclaration("patch", "", {"type": "object", "properties": {"a": nullable}})
     [(schema, is_strict)] = listed(openai_chat, [patch])
     assert not is_strict and "required" not in schema
+
+
+def test_a_field_whose_validator_would_get_the_null_is_not_strict():
+    class Query(pydantic.BaseModel):
+        sort: Annotated[str, pydantic.BeforeValidator(str.lower)] = "name"
+
+    def find(query: Query): ...
+
+    [definition] = openai_chat.tools(ToolRegistry([find]), strict=True)
+    assert not definition["function"].get("strict")

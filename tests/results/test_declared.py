@@ -168,7 +168,7 @@ def test_at_any_depth(declared, value, expected):
     assert result_of(value, declared).value == expected
 
 
-@pytest.mark.parametrize("declared", [Any, object, dict, dict[str, Any], Reply, int, list[User]])
+@pytest.mark.parametrize("declared", [Any, object, dict, dict[str, Any], Reply, int, list[str]])
 def test_an_annotation_without_the_fields_sends_everything(declared):
     assert shown(STORED, declared) == shown(FULL, declared) == FULL
 

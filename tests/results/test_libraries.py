@@ -197,3 +197,16 @@ def test_no_library_is_imported_to_write_a_result():
         print(names & set(sys.modules))
     """
     assert output_of(source) == "set()"
+
+
+def test_a_query_and_rows_of_one_object_show_what_is_declared(session):
+    assert result_of(session.query(Book), list[Titled]).value == [{"title": "Tides"}]
+    rows = session.execute(sa.select(Book)).all()
+    assert result_of(rows, list[Titled]).value == [{"Book": {"title": "Tides"}}]
+
+
+def test_integer_labels_are_kept_and_a_missing_time_is_null():
+    assert result_of(pd.Series([404, 404, 500]).value_counts()).value == {"404": 2, "500": 1}
+    assert result_of(pd.DataFrame({"n": [5]}, index=[2020])).value == [{"index": 2020, "n": 5}]
+    times = pd.Series([None, "2025-01-02"], dtype="datetime64[s]").to_numpy()
+    assert result_of([times, times[0]]).value == [[None, "2025-01-02T00:00:00"], None]

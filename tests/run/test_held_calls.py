@@ -14,6 +14,7 @@ import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic.json_schema import SkipJsonSchema
 
 from aitools import (
     AIFunction,
@@ -304,7 +305,7 @@ class Login(pydantic.BaseModel):
 
 def test_a_live_object_is_stored_and_resumes_whole():
     held, resume, runs = hold(Login, Login(password="1234"))
-    assert held.arguments == {"x": {"password": "**********", "note": None}}
+    assert held.arguments == {"x": {"password": "**********"}}
     assert resume(held) == "ok"
     login = runs[0]["x"]
     assert (login.password.get_secret_value(), login.model_fields_set) == ("1234", {"password"})
@@ -349,3 +350,16 @@ def test_a_denial_can_give_its_reason():
     registry = ToolRegistry([AIFunction(lambda: 1, name="f", requires_approval=True)])
     result = registry.call("f", approve=lambda call: "Refunds over 50 need a manager.")
     assert result.status == "denied" and "need a manager" in result.text
+
+
+def test_leaving_a_field_out_is_not_shown_as_erasing_it():
+    sent = [{"password": "1"}, {"password": "1", "note": None}]
+    assert ["note" in hold(Login, each)[0].arguments["x"] for each in sent] == [False, True]
+
+
+def test_a_hidden_field_with_a_moving_default_resumes():
+    class Order(pydantic.BaseModel):
+        key: SkipJsonSchema[uuid.UUID] = pydantic.Field(default_factory=uuid.uuid4)
+
+    held, resume, _ = hold(Order, {})
+    assert (held.arguments, resume(held)) == ({"x": {}}, "ok")

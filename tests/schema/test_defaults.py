@@ -19,6 +19,8 @@ SECRET = "hunter2"
     ("name", "annotation", "default"),
     [
         ("api_key", str, SECRET),
+        ("db_pass", str, SECRET),
+        ("stripe_key", str, "sk_live_" + SECRET),
         ("accessToken", str | None, SECRET),
         ("DB_PASSWORD", str, SECRET),
         ("password", Annotated[str, Alias("word")], SECRET),

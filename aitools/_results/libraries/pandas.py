@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,9 @@ from ..converters import named_columns, register
 
 def _holds_data(index: Any) -> bool:
     """False for an index that only numbers the rows."""
-    return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+    if any(name is not None for name in index.names):
+        return True
+    return not index.equals(sys.modules["pandas"].RangeIndex(len(index)))
 
 
 def _rows(frame: Any) -> Iterator[dict[Any, Any]]:

@@ -28,4 +28,5 @@ def _read_mapped_class(cls: type, resolve: Resolve) -> Record | None:
 
 # `_fields` is public: as in a named tuple, the underscore keeps it apart from the columns.
 register("sqlalchemy.engine", "Row", convert=lambda row: named_columns(row._fields, row))
+register("sqlalchemy.orm", "Query", convert=iter)
 register_reader(_read_mapped_class)

@@ -12,6 +12,7 @@ from ..._core.lazy import cached_property
 from ..._core.source import Source
 from ..._schema.transforms import close_object, drop_title, has_optional_keys, typed_enum
 from ..._schema.walk import transform
+from ..._signature.foreign import refuse_foreign_marker
 from ..classes import Compiling
 from ..node import Renderer
 from ..reading import NeedsCare, Reading, construct
@@ -47,7 +48,7 @@ class Delegated(Anything):
             raise DefinitionError(f"pydantic has no JSON Schema for its type: {error}") from None
         self._core_schema = adapter.core_schema
         self._options = compiler.options
-        self._in_model = in_model
+        self.is_checked_later = in_model
         self.nullable = {"type": "null"} in self._schema.get("anyOf", ())
         self.expected = f"a valid {self._schema.get('format', self._schema.get('type', 'value'))}"
         parts = [] if compiler.for_result else list(schemas_in(self._core_schema))
@@ -67,7 +68,7 @@ class Delegated(Anything):
     def build(self, value: str, source: Source) -> str:
         if self.needs_digits:
             value = f"{source.constant(_unless_it_holds_a_float)}({value})"
-        if self._in_model:
+        if self.is_checked_later:
             return value
         return f"{source.constant(self._validate)}({value})"
 
@@ -78,7 +79,7 @@ class Delegated(Anything):
         if may_hold_it and type(reading.decoded(value)) is container:
             value = reading.decoded(value)
         value = self.plain_value(value, reading)
-        return value if self._in_model else construct(self._validate, value)
+        return value if self.is_checked_later else construct(self._validate, value)
 
     def schema(self, render: Renderer) -> Schema:
         return render.adopt(transform(self._schema, drop_title, close_object, typed_enum))
@@ -94,11 +95,12 @@ def _refuse_bindings(part: Any, seen: set[type]) -> None:
     """pydantic would ignore one, and so let the model set the field."""
     if isinstance(part, ParameterBinding) and not isinstance(part, Alias):
         raise misplaced(part)
+    refuse_foreign_marker(part)
     inside = list(get_args(part))
     if isinstance(part, type) and part not in seen:
         seen.add(part)
         for info in getattr(part, "__pydantic_fields__", {}).values():
-            inside += [info.annotation, *info.metadata]
+            inside += [info.annotation, info.default, *info.metadata]
     elif isinstance(metadata := getattr(part, "metadata", None), list):
         inside += metadata
     for item in inside:

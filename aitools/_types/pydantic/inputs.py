@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from .guard import hidden_keys
+
 
 class HeldField(NamedTuple):
     """One field of an object that a tool is about to get.
@@ -35,12 +37,15 @@ def pydantic_fields(value: Any) -> list[HeldField] | None:
     if declared is None:
         return None
     given = getattr(value, "model_fields_set", declared)
+    hidden = hidden_keys(type(value))
     fields = []
     for name, info in declared.items():
+        if name in hidden and info.default_factory is not None:
+            continue  # it is no input, and makes its own value
         if hasattr(value, name):  # an InitVar is declared, but not kept
             alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
             key = alias if isinstance(alias, str) else name
-            is_input = info.init is not False
+            is_input = info.init is not False and name not in hidden
             fields.append(HeldField(name, key, getattr(value, name), is_input, name in given))
     extra = getattr(value, "model_extra", None) or {}
     return fields + [HeldField(key, key, item) for key, item in extra.items()]

@@ -17,6 +17,7 @@ from ..._core.errors import DefinitionError
 from ..._core.lazy import cached_property
 from ..._core.source import Source
 from ..._signature.annotations import NotYetDefined
+from ..._signature.foreign import refuse_foreign_marker
 from ..classes import ClassReader, Compiling, class_docs
 from ..constraints import Constrained
 from ..containers import Array
@@ -202,6 +203,7 @@ class ModelReader(ClassReader):
 
     def _model_field(self, name: str, info: Any, is_raw: bool, by_alias: bool) -> Field:
         annotation: Any = Annotated[self._resolve(info.annotation, self.cls), info]
+        refuse_foreign_marker(info.default)
         key = (by_alias and alias_of(info)) or name
         if is_raw:
             node: Node = Delegated(annotation, self._compiler, in_model=True)

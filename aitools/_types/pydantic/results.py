@@ -21,6 +21,8 @@ from ..._results.records import Field, Record, Resolve, register_reader
 from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify
 from ..._signature.annotations import own_annotations, peel
+from ..fields import spelling
+from .markers import aliases_of
 from .results_schema import OutputSchema
 from .results_settling import Exclusions, Settler
 
@@ -46,7 +48,7 @@ class ModelRecord(Record):
         pydantic = sys.modules["pydantic"]
         self._owner = owner
         self._is_model = issubclass(owner, pydantic.BaseModel)
-        self._is_root = self._is_model and owner.__pydantic_root_model__
+        self.is_root = self._is_model and owner.__pydantic_root_model__
         self._adapter = pydantic.TypeAdapter(owner)
         self._field_adapters: dict[str, Any] = {}
         self._infos = {
@@ -74,11 +76,11 @@ class ModelRecord(Record):
             schema.has_own_serializer
             or bool(config.get("polymorphic_serialization"))
             or any(config.get(key, usual) != usual for key, usual in _OUTPUT_SETTINGS.items())
-            or (self._is_root and bool(self.serialized))
+            or (self.is_root and bool(self.serialized))
         )
         if self._is_whole:
             self.serialized = frozenset(field.name for field in self.fields)
-        self.is_plain = not (self._is_whole or self._is_root or self._has_extras)
+        self.is_plain = not (self._is_whole or self.is_root or self._has_extras)
 
     def _is_just_text(self, name: str, config: Mapping[str, Any]) -> bool:
         """Whether a field's only serializer is pydantic's own for a URL or a path: `str`."""
@@ -132,7 +134,7 @@ class ModelRecord(Record):
             instance, exclusions = settler.settle(instance)
             exclusions |= dict.fromkeys(absent, True)
             return self._dump(instance, None, exclusions, shapes, options)
-        if self._is_root:
+        if self.is_root:
             return declared(values["root"], shapes["root"])
 
         names = self.serialized - absent
@@ -225,12 +227,13 @@ class ModelRecord(Record):
 
 def _stored_field(name: str, info: Any) -> Field:
     key = info.serialization_alias or name
-    if info.is_required():
-        return Field(name, key)
-    if info.default_factory_takes_validated_data:
-        return Field(name, key, is_required=False)
-    default = partial(info.get_default, call_default_factory=True)
-    return Field(name, key, is_required=False, default=default)
+    # An alias that only respells the name, as in camel case, leads to the same value.
+    aliases = [alias for alias in aliases_of(info) if isinstance(alias, str)]
+    read_from = tuple(alias for alias in aliases if spelling(alias) != spelling(name))
+    default = None
+    if not (info.is_required() or info.default_factory_takes_validated_data):
+        default = partial(info.get_default, call_default_factory=True)
+    return Field(name, key, info.is_required(), default, read_from=read_from)
 
 
 def _return_type(info: Any, owner: type, resolve: Resolve) -> Any:
