@@ -96,6 +96,11 @@ class Plan:
         return plan
 
     @property
+    def is_resolved(self) -> bool:
+        """False while an annotation waits for a name that is defined further down."""
+        return self._parameters is not None
+
+    @property
     def parameters(self) -> Parameters:
         """Raises `DefinitionError` if an annotation still names something undefined."""
         if self._parameters is None:
