@@ -11,10 +11,9 @@ import msgspec
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
+from .._core.listing_options import PROVIDERS as PROVIDERS
 from .._results.doubts import doubts_about
 from .._tools.function import AIFunction
-
-PROVIDERS = ("openai_chat", "openai_responses", "anthropic_messages", "gemini", "bedrock_converse")
 
 
 class Finding(msgspec.Struct):

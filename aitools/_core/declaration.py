@@ -9,12 +9,15 @@ import msgspec
 
 from .conversion_options import Schema
 from .errors import DefinitionError
+from .listing_options import check_provider_name
 from .tool_options import OptionSources, ToolOptions
 
 T = TypeVar("T")
 
 # The options that mean something for a tool that does not run here.
 _DESCRIPTIVE_OPTIONS = (
+    "examples",
+    "provider_options",
     "additional_properties",
     "visible",
     "sequential",
@@ -96,6 +99,29 @@ class AIFunctionDeclaration:
     def description(self) -> str:
         """What the model is told that the tool does; may be empty."""
         return self._description
+
+    @property
+    def examples(self) -> list[dict[str, Any]]:
+        """The arguments of some good calls, as JSON values. Each read gives a fresh copy."""
+        return [copy_json(dict(example)) for example in self._options.examples]
+
+    @property
+    def description_with_examples(self) -> str:
+        """The description, then any examples: for a provider that has no field for them."""
+        lines = [msgspec.json.encode(example).decode() for example in self.examples]
+        if not lines:
+            return self.description
+        return "\n".join([self.description, "", "Example arguments:", *lines]).lstrip()
+
+    def options_for(self, provider: str) -> dict[str, Any]:
+        """What `provider_options` adds to one provider's definition, as a fresh copy.
+
+        Args:
+            provider: The name of a module in `aitools.providers`, or `"mcp"`.
+        """
+        check_provider_name(provider)
+        options = self._options.provider_options.get(provider, {})
+        return {key: copy_json(value) for key, value in options.items() if value is not None}
 
     @property
     def json_schema(self) -> Schema:

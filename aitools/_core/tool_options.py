@@ -15,6 +15,7 @@ from .cancellation import CancellationToken
 from .conversion_options import MergeableOptions, SchemaOptions, SerializerOptions
 from .errors import DefinitionError
 from .guards import GUARD_OPTIONS, combined
+from .listing_options import checked_examples, checked_provider_options, merge_json
 from .results import ToolResult
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ Middleware: TypeAlias = (
 _BindingHook: TypeAlias = Callable[[inspect.Parameter], ParameterBinding | None]
 _MarshalHook: TypeAlias = Callable[[Any, Any, CancellationToken], Any]
 _ApprovalRule: TypeAlias = Callable[[AIFunctionArguments], bool | Awaitable[bool]]
+_ProviderOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
 _VisibilityRule: TypeAlias = Callable[[Mapping[Any, Any]], object]
 
 
@@ -40,6 +42,10 @@ class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
     Attributes:
         name: In place of the function's name.
         description: In place of the function's docstring.
+        examples: The arguments of some good calls, as a model would write them. Each is checked
+            when the tool is defined.
+        provider_options: Keys to add to the tool's definition, under a provider module's name or
+            `"mcp"`. They merge with the registry's, and None takes one of those away.
         additional_properties: Your own data about the tool. It is never sent to a model.
         serializer_options: How arguments and results are converted.
         schema_options: How the schemas are written.
@@ -63,6 +69,8 @@ class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
 
     name: str | None = None
     description: str | None = None
+    examples: tuple[Mapping[str, Any], ...] = ()
+    provider_options: _ProviderOptions = MappingProxyType({})
     additional_properties: Mapping[str, Any] = MappingProxyType({})
     serializer_options: SerializerOptions = SerializerOptions()
     schema_options: SchemaOptions = SchemaOptions()
@@ -93,6 +101,7 @@ class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
 class RegistryKeywords(TypedDict, total=False):
     """The keywords of `ToolRegistry`, for typing `**options`. `ToolOptions` explains each."""
 
+    provider_options: _ProviderOptions | None
     additional_properties: Mapping[str, Any] | None
     serializer_options: SerializerOptions | None
     schema_options: SchemaOptions | None
@@ -117,6 +126,7 @@ class ToolKeywords(RegistryKeywords, total=False):
 
     name: str | None
     description: str | None
+    examples: Sequence[Mapping[str, Any]] | None
     create_instance: Callable[[AIFunctionArguments], Any] | None
 
 
@@ -157,8 +167,9 @@ class OptionSources(msgspec.Struct, frozen=True):
         keywords = _merge(self.own, self.inherited)
         if "middleware" in keywords:
             keywords["middleware"] = _nest(self.inherited, self.own)
-        if "additional_properties" in keywords:
-            keywords["additional_properties"] = MappingProxyType(keywords["additional_properties"])
+        for name in ("additional_properties", "provider_options"):
+            if name in keywords:
+                keywords[name] = MappingProxyType(keywords[name])
         return ToolOptions(**keywords)
 
 
@@ -167,6 +178,8 @@ def _merge(keywords: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
     for name, default in defaults.items():
         if isinstance(default, MergeableOptions) and name in keywords:
             merged[name] = keywords[name]._over(default)
+        elif name == "provider_options" and name in keywords:
+            merged[name] = merge_json(default, keywords[name])
     return merged
 
 
@@ -232,6 +245,8 @@ def _is_sync_callable(function: object) -> bool:
 
 
 _CHECKS: dict[str, Callable[[object], object]] = {
+    "examples": checked_examples,
+    "provider_options": checked_provider_options,
     "timeout": _checked_timeout,
     "middleware": _checked_middleware,
     "expose_errors": _checked_errors,

@@ -23,6 +23,7 @@ from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
 from .._run.failures import log_result
 from .._run.waiting import directly
 from .._signature.callables import Target, layers, picklable
+from .examples import check_examples, without_hidden_keys
 from .unbridged import SignatureGuard
 from .unknown import only_where_visible, unknown_tool
 
@@ -115,18 +116,25 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
             raise DefinitionError(
                 f"{wrapped.name} has no Python signature to wrap; give it middleware instead."
             )
-        self._set_up(function, sources, None, is_static)
+        self._set_up(function, sources, None, is_static, wrapped)
         if self._is_unbound and not self._plan.is_in_class_body:
             raise self._needs_instance()
 
     def _set_up(
-        self, function: Any, sources: OptionSources, declared: Declared | None, is_static: bool
+        self,
+        function: Any,
+        sources: OptionSources,
+        declared: Declared | None,
+        is_static: bool,
+        wrapped: AIFunction[..., Any] | None = None,
     ) -> None:
         """Become a new tool: work out the options, then the plan that follows from them."""
         options = sources.resolve()
         plan = shared_plan(function, options) if declared is None else None
         self._plan = plan or Plan(Target(function), options, declared)
         self._schema_cache = self._plan.schema_cache
+        if wrapped is not None:
+            sources = without_hidden_keys(sources, wrapped._plan, self._plan)
         target = self._plan.target
         AIFunctionDeclaration._set_options(self, sources, target.name)
         self._is_method = target.takes_self or (self._plan.is_in_class_body and not is_static)
@@ -149,7 +157,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def _set_options(self, sources: OptionSources, default_name: str) -> None:
         """Change the options of a copy, and its plan if that depends on them."""
         super()._set_options(sources, default_name)
-        self._plan = self._plan.for_options(self._options)
+        earlier, self._plan = self._plan, self._plan.for_options(self._options)
+        if self._options.examples:
+            super()._set_options(without_hidden_keys(sources, earlier, self._plan), default_name)
         self._schema_cache = self._plan.schema_cache
         self._check_options()
 
@@ -160,6 +170,14 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 f"Cannot make a tool of {self._plan.target.name}: create_instance needs an "
                 "unbound method that takes self, such as MyClass.method."
             )
+        if self._options.examples and self._knows_its_parameters:
+            check_examples(self._name, self._options.examples, self._plan)
+
+    @property
+    def _knows_its_parameters(self) -> bool:
+        # A method that has another name for `self` takes that for a field until it is bound.
+        may_take_self_for_field = self._is_method and not self._plan.target.takes_self
+        return self._plan.is_resolved and not may_take_self_for_field
 
     @property
     def _lacks_self(self) -> bool:
@@ -181,6 +199,13 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         """What the model is told that the tool does; may be empty."""
         given = self._options.description
         return self._plan.description if given is None else given
+
+    @property
+    def examples(self) -> list[dict[str, Any]]:
+        """The arguments of some good calls, as JSON values. Each read gives a fresh copy."""
+        if self._options.examples:  # an undefined name may have put off the check until now
+            check_examples(self._name, self._options.examples, self._plan)
+        return super().examples
 
     @property
     def json_schema(self) -> Schema:

@@ -5,15 +5,25 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration, cached_for_schema, cached_for_tool, copy_json
 from .._core.errors import DefinitionError
+from .._core.listing_options import merge_json
+from .._schema.transforms import has_optional_keys
 from . import _dialects
 from ._dialects import Inexpressible, Subset
 
 Definition: TypeAlias = dict[str, Any]
+
+# Keys that calls and strict mode depend on, so `provider_options` may not replace them.
+_OWN_KEYS = {
+    *("name", "strict"),
+    *("parameters", "input_schema", "inputSchema", "parameters_json_schema"),
+}
+_NULL_FOR_LEFT_OUT = "Send null for an optional key that an example leaves out."
 
 
 class _StrictSchema(NamedTuple):
@@ -31,6 +41,7 @@ class Lister:
     it. The finished definition is cached with the tool.
 
     Args:
+        provider: The module's name, which is its key in `provider_options`.
         label: The provider's name, for messages.
         define: `define(heading, schema, is_strict)` gives a definition in the provider's form.
             `heading` is a new dict of the name and any description, which it may change.
@@ -38,17 +49,22 @@ class Lister:
         tool_names: The pattern of a tool's name.
         parameter_names: The pattern of a parameter's name.
         max_tools: The most tools in one request.
+        examples_key: The provider's field for examples. Without one they go in the description.
     """
 
     def __init__(
         self,
+        provider: str,
         label: str,
         define: Callable[[Definition, Schema, bool], Definition],
         subset: Subset,
         tool_names: str = "[A-Za-z0-9_-]{1,64}",
         parameter_names: str | None = None,
         max_tools: int | None = None,
+        examples_key: str | None = None,
     ) -> None:
+        self._provider = provider
+        self._examples_key = examples_key
         self._label = label
         self._define = define
         self._subset = subset
@@ -104,7 +120,35 @@ class Lister:
                 f"Give it a name= that matches {self._tool_names.pattern}."
             )
         schema = cached_for_schema(tool, self, self._checked_schema)
-        return self._define(_heading(tool), schema, False)
+        return self._definition(tool, schema, is_strict=False)
+
+    def _definition(
+        self, tool: AIFunctionDeclaration, schema: Schema, *, is_strict: bool
+    ) -> Definition:
+        definition = self._define(self._heading(tool, is_strict), schema, is_strict)
+        if not tool.options.provider_options:
+            return definition
+        options = tool.options_for(self._provider)
+        if key := _own_key_in(options, definition):
+            raise DefinitionError(
+                f"The provider_options of {tool.name} cannot set {key!r}, which aitools writes. "
+                "Use name=, schema_options= or tools(strict=True)."
+            )
+        return merge_json(definition, options)
+
+    def _heading(self, tool: AIFunctionDeclaration, is_strict: bool) -> Definition:
+        """The part of a definition that every provider has, with the examples."""
+        heading: Definition = {"name": tool.name}
+        description = tool.description
+        if tool.options.examples and self._examples_key:
+            heading[self._examples_key] = tool.examples
+        elif tool.options.examples:
+            description = tool.description_with_examples
+            if is_strict and self._subset.requires_all and has_optional_keys(tool.json_schema):
+                description += "\n" + _NULL_FOR_LEFT_OUT
+        if description.strip():
+            heading["description"] = description
+        return heading
 
     def _checked_schema(self, tool: AIFunctionDeclaration) -> Schema:
         schema = cached_for_schema(tool, _portable_schema, _portable_schema)
@@ -121,7 +165,7 @@ class Lister:
         strict = cached_for_schema(tool, self._subset, self._strict_schema)
         if strict.schema is None:
             return normal, strict
-        return self._define(_heading(tool), strict.schema, True), strict
+        return self._definition(tool, strict.schema, is_strict=True), strict
 
     def _strict_schema(self, tool: AIFunctionDeclaration) -> _StrictSchema:
         try:
@@ -146,8 +190,23 @@ def _portable_schema(tool: AIFunctionDeclaration) -> Schema:
     return _dialects.portable(tool.json_schema)
 
 
-def _heading(tool: AIFunctionDeclaration) -> Definition:
-    description = tool.description
-    if description.strip():
-        return {"name": tool.name, "description": description}
-    return {"name": tool.name}
+def _own_key_in(options: Definition, definition: Definition) -> str | None:
+    """One of `_OWN_KEYS` that the options would set, at the top or inside a wrapper."""
+    for key, value in options.items():
+        if key in _OWN_KEYS:
+            return key
+        is_wrapper = isinstance(value, dict) and isinstance(definition.get(key), dict)
+        if is_wrapper and (inner := _own_key_in(value, definition[key])):
+            return inner
+    return None
+
+
+def drop_repeated_cache_marks(definitions: list[Definition], key: str) -> None:
+    """Leave a cache mark only on the last of neighbours that have the same one.
+
+    A mark caches all that comes before it, and a request may hold only four. So one that a
+    registry gives to every tool must be sent once.
+    """
+    for definition, following in pairwise(definitions):
+        if key in definition and definition[key] == following.get(key):
+            del definition[key]

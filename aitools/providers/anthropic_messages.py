@@ -12,7 +12,7 @@ from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import ANTHROPIC
-from ._listing import Definition, Lister
+from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._reading import Blocks, Draft, cut_off, expect, fields, new_id
 
 __all__ = ["Stream", "calls", "messages", "tools"]
@@ -30,11 +30,13 @@ def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definit
 
 
 _LISTER = Lister(
+    "anthropic_messages",
     "Anthropic",
     _definition,
     ANTHROPIC,
     tool_names="[A-Za-z0-9_-]{1,128}",
     parameter_names="[A-Za-z0-9_.-]{1,64}",
+    examples_key="input_examples",
 )
 
 
@@ -49,7 +51,9 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> li
     Raises:
         DefinitionError: For a name that Anthropic rejects, or two tools of one name.
     """
-    return _LISTER.definitions(registry, strict)
+    definitions = _LISTER.definitions(registry, strict)
+    drop_repeated_cache_marks(definitions, "cache_control")
+    return definitions
 
 
 def calls(response: object) -> list[ToolCall]:

@@ -13,7 +13,7 @@ from .._core.errors import DefinitionError
 from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import ANTHROPIC
-from ._listing import Definition, Lister
+from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._reading import Blocks, Draft, cut_off, expect, new_id
 
 __all__ = ["Stream", "calls", "messages", "tools"]
@@ -58,7 +58,7 @@ def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definit
     return {"toolSpec": heading}
 
 
-_LISTER = Lister("Bedrock", _definition, ANTHROPIC)
+_LISTER = Lister("bedrock_converse", "Bedrock", _definition, ANTHROPIC)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> Any:
@@ -75,7 +75,13 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> An
     definitions = _LISTER.definitions(registry, strict)
     if not definitions:
         raise DefinitionError("Bedrock rejects an empty list of tools. Leave toolConfig out.")
-    return {"tools": definitions}
+    drop_repeated_cache_marks(definitions, "cachePoint")
+    entries = []
+    for definition in definitions:
+        entries.append(definition)
+        if "cachePoint" in definition:  # Bedrock takes it as an entry of its own
+            entries.append({"cachePoint": definition.pop("cachePoint")})
+    return {"tools": entries}
 
 
 def calls(response: object) -> list[ToolCall]:

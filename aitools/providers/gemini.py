@@ -31,6 +31,7 @@ def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definit
 
 
 _LISTER = Lister(
+    "gemini",
     "Gemini",
     _definition,
     GEMINI,

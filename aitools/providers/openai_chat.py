@@ -14,7 +14,7 @@ from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
 from ._dialects import OPENAI
-from ._listing import Definition, Lister
+from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._reading import Draft, cut_off, expect, fields, new_id
 
 __all__ = ["Stream", "calls", "messages", "tools"]
@@ -30,7 +30,7 @@ def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definit
     return {"type": "function", "function": heading}
 
 
-_LISTER = Lister("OpenAI", _definition, OPENAI, max_tools=128)
+_LISTER = Lister("openai_chat", "OpenAI", _definition, OPENAI, max_tools=128)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> list[Any]:
@@ -44,7 +44,9 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> li
     Raises:
         DefinitionError: For a name that OpenAI rejects, two tools of one name, or too many.
     """
-    return _LISTER.definitions(registry, strict)
+    definitions = _LISTER.definitions(registry, strict)
+    drop_repeated_cache_marks(definitions, "cache_control")  # which gateways pass on to Anthropic
+    return definitions
 
 
 def calls(response: object) -> list[ToolCall]:

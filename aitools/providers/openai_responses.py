@@ -25,7 +25,7 @@ def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definit
     return {"type": "function", **heading, "parameters": schema, "strict": is_strict}
 
 
-_LISTER = Lister("OpenAI", _definition, OPENAI, max_tools=128)
+_LISTER = Lister("openai_responses", "OpenAI", _definition, OPENAI)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> list[Any]:
@@ -37,7 +37,7 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> li
             sent non-strict.
 
     Raises:
-        DefinitionError: For a name that OpenAI rejects, two tools of one name, or too many.
+        DefinitionError: For a name that OpenAI rejects, or two tools of one name.
     """
     return _LISTER.definitions(registry, strict)
 

@@ -75,7 +75,7 @@ def test_the_caller_may_change_what_it_gets(module, strict):
     ("module", "tools", "remedy"),
     [
         (openai_chat, [AIFunction(len, name="a.b")], "name="),
-        (openai_responses, many(129), "filter"),
+        (openai_chat, many(129), "filter"),
         (anthropic_messages, many(1) * 2, "prefixed"),
         (anthropic_messages, [tool_of({"x": (Annotated[int, Alias("$top")], 1)})[0]], "Alias"),
         (gemini, [AIFunction(len, name="1st")], "name="),
@@ -86,6 +86,10 @@ def test_the_caller_may_change_what_it_gets(module, strict):
 def test_what_the_provider_would_reject_raises_with_the_remedy(module, tools, remedy):
     with pytest.raises(DefinitionError, match=remedy):
         module.tools(tools)
+
+
+def test_responses_has_no_cap_on_tools():
+    assert len(openai_responses.tools(many(129))) == 129
 
 
 def test_optional_stays_optional_and_lost_constraints_are_described():

@@ -1,0 +1,54 @@
+"""Keeping a tool's `examples` true to its parameters."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from .._core.errors import ArgumentError, DefinitionError
+from .._core.tool_options import OptionSources
+from .._plan.plan import Plan
+from .._plan.reader import ArgumentReader
+
+
+def check_examples(name: str, examples: Sequence[Mapping[str, Any]], plan: Plan) -> None:
+    """Raise `DefinitionError` for an example that is not right as it stands."""
+    texts = [msgspec.json.encode(example) for example in examples]
+    # Copies of a tool share a plan, and a method's tool is copied each time that it is looked up.
+    if plan.schema_cache.get("checked examples") == texts:
+        return
+    read = _exact_reader(plan)
+    for index, text in enumerate(texts):
+        try:
+            read(text)
+        except ArgumentError as error:
+            raise DefinitionError(
+                f"Cannot make a tool of {name}: examples[{index}] does not fit its parameters. "
+                f"{error}"
+            ) from None
+    plan.schema_cache["checked examples"] = texts
+
+
+def _exact_reader(plan: Plan) -> Callable[[bytes], object]:
+    """Reads without repair: a model copies an example, and Anthropic refuses an invalid one."""
+    if plan.declared is not None:
+        return plan.read
+    options = dataclasses.replace(plan.serializer, strict=True, unknown_keys="reject")
+    return ArgumentReader(plan.parameters.record, options).carefully
+
+
+def without_hidden_keys(sources: OptionSources, earlier: Plan, plan: Plan) -> OptionSources:
+    """The options of a tool made from another, as by `partial`, which may hide some parameters."""
+    examples = sources.own.get("examples")
+    if not examples or plan is earlier:
+        return sources
+    hidden = earlier.parameters.record.by_key.keys() - plan.parameters.record.by_key.keys()
+    shown = []
+    for example in examples:
+        rest = {key: value for key, value in example.items() if key not in hidden}
+        if rest not in shown:
+            shown.append(rest)
+    return sources.with_own({"examples": tuple(shown)})
