@@ -98,7 +98,7 @@ def check_nesting(value: object, limit: int) -> None:
             raise too_deep()
 
 
-def is_plain(value: dict[Any, Any], limit: int) -> bool:
+def holds_only_json(value: dict[Any, Any], limit: int) -> bool:
     """Whether a dict holds only JSON. If so, it would also pass `check_nesting`."""
     pending: list[Iterable[Any]] = [value.values()]
     for items in pending:
@@ -115,12 +115,12 @@ def is_plain(value: dict[Any, Any], limit: int) -> bool:
             else:
                 return False
             if len(pending) == MAX_DEPTH:  # fewer containers cannot be too deep, or form a cycle
-                return _is_plain_by_levels(value, limit)
+                return _holds_only_json_by_levels(value, limit)
     return True
 
 
-def _is_plain_by_levels(value: object, limit: int) -> bool:
-    """`is_plain` for a large value. It keeps to the limits, in a few C calls for each level."""
+def _holds_only_json_by_levels(value: object, limit: int) -> bool:
+    """The same for a large value. It keeps to the limits, in a few C calls for each level."""
     items: list[Any] = [value]
     room = limit
     for _ in range(MAX_DEPTH):

@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 
 from .._core.arguments import AIFunctionArguments
-from .._core.json import TEXT, is_plain, is_shallow, parse_object
-from .._core.lazy import cached_property
+from .._core.json import MAX_DEPTH, TEXT, holds_only_json, is_shallow, parse_object
 from .._types.containers import Map
 from .._types.fields import Field
 from .._types.formatted import may_round_a_time, packed_may_round_a_time
@@ -37,13 +36,15 @@ class MirrorDecoder:
 
     Args:
         record: The reader's record as `closed_record` gives it, or a copy of that.
+
+    Attributes:
+        decode: Gives the mirror for JSON text whose size has been checked.
+        load: Gives the mirror for arguments in any form.
     """
 
     def __init__(self, record: Record, reader: ArgumentReader) -> None:
         self._reader = reader
         self._wire = record.wire
-        self._small = reader.limit // JSON_GROWTH
-        self._has_extras = reader.record.extra is not None
         self._has_times = self._may_nest = False
         self._convert: Callable[[Any, Any], object] = msgspec.convert
         for node in record.descendants():
@@ -54,75 +55,71 @@ class MirrorDecoder:
                 self._may_nest = True
             if node.is_key:  # only then, since the keyword costs time
                 self._convert = partial(msgspec.convert, str_keys=True)
-        if self._has_extras:
-            self._extras_key = record.fields[-1].key
-            self._keys = list(reader.record.by_key)
-            self._reserved = reader.record.reserved
-        self._decode_typed = msgspec.json.Decoder(self._wire).decode
+        self._gather_extras = None
+        if reader.record.extra is not None:
+            self._gather_extras = _extras_gatherer(reader.record, under=record.fields[-1].key)
+        self.decode = self._make_decode()
+        self.load = self._make_load()
 
-    @property
-    def decode(self) -> Callable[[Any], object]:
-        """What gives the mirror for JSON text whose size has been checked."""
-        if self._has_extras or self._may_nest or self._has_times:
-            return self._check_and_decode
-        return self._decode_typed
+    def _make_decode(self) -> Callable[[Any], object]:
+        convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
+        has_times, may_nest = self._has_times, self._may_nest or gather_extras is not None
+        decode_typed = msgspec.json.Decoder(wire).decode
 
-    def _check_and_decode(self, text: Any) -> object:
-        if self._has_times and may_round_a_time(text):
-            raise NeedsCare
-        if (self._may_nest or self._has_extras) and not is_shallow(text):
-            raise NeedsCare
-        if self._has_extras:
-            return self._convert(self._gather_extras(_parse_untyped(text)), self._wire)
-        return self._decode_typed(text)
+        def check_and_decode(text: Any) -> object:
+            if has_times and may_round_a_time(text):
+                raise NeedsCare
+            if may_nest and len(text) > MAX_DEPTH and not is_shallow(text):
+                raise NeedsCare
+            if gather_extras is None:
+                return decode_typed(text)
+            return convert(gather_extras(_parse_untyped(text)), wire)
 
-    @cached_property
-    def load(self) -> Callable[[Any], object]:
-        """What gives the mirror for arguments in any form."""
-        if self._has_extras or self._may_nest or self._has_times:
-            return self._check_and_load
-        convert, wire, small = self._convert, self._wire, self._small
+        return check_and_decode if has_times or may_nest else decode_typed
+
+    def _make_load(self) -> Callable[[Any], object]:
+        convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
+        has_times, may_nest = self._has_times, self._may_nest
+        limit, small = self._reader.limit, self._reader.limit // JSON_GROWTH
 
         def load(arguments: Any) -> object:
-            if type(arguments) is dict:
-                mirror = convert(arguments, wire)
-                if len(pack(arguments)) <= small:
-                    return mirror
-            return self._check_and_load(arguments)
+            if type(arguments) is not dict:
+                return self._load_other(arguments)
+            if may_nest and not holds_only_json(arguments, limit):
+                raise NeedsCare
+            given = arguments if gather_extras is None else gather_extras(arguments.copy())
+            mirror = convert(given, wire)
+            # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
+            # mapping that is not a dict, whose unknown keys it does not refuse.
+            packed = pack(arguments)
+            if len(packed) > small:
+                self._reader.check_dict_size(arguments)
+            if has_times and packed_may_round_a_time(packed):
+                raise NeedsCare
+            return mirror
 
         return load
-
-    def _check_and_load(self, arguments: Any) -> object:
-        if type(arguments) is not dict:
-            return self._load_other(arguments)
-        if self._may_nest and not is_plain(arguments, self._reader.limit):
-            raise NeedsCare
-        given = self._gather_extras(arguments.copy()) if self._has_extras else arguments
-        convert = self._convert
-        mirror = convert(given, self._wire)
-        # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
-        # mapping that is not a dict, whose unknown keys it does not refuse.
-        packed = pack(arguments)
-        if len(packed) > self._small:
-            self._reader.check_dict_size(arguments)
-        if self._has_times and packed_may_round_a_time(packed):
-            raise NeedsCare
-        return mirror
 
     def _load_other(self, arguments: object) -> object:
         if isinstance(arguments, TEXT):
             self._reader.check_text_size(arguments)
-            return self._check_and_decode(arguments)
+            return self.decode(arguments)
         if type(arguments) is AIFunctionArguments:
             return self.load(arguments.source)
         return self.load(dict(parse_object(arguments, False)))
 
-    def _gather_extras(self, rest: dict[str, Any]) -> dict[str, Any]:
-        """Take the fields' keys out of `rest`, and put what is left under the last field's key."""
-        given = {self._extras_key: rest}
-        for key in self._keys:
+
+def _extras_gatherer(record: Record, under: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """A function that takes the fields out of a dict, and puts what is left under one key."""
+    keys, reserved = list(record.by_key), record.reserved
+
+    def gather_extras(rest: dict[str, Any]) -> dict[str, Any]:
+        given = {under: rest}
+        for key in keys:
             if key in rest:
                 given[key] = rest.pop(key)
-        if not self._reserved.isdisjoint(rest):
+        if not reserved.isdisjoint(rest):
             raise NeedsCare
         return given
+
+    return gather_extras

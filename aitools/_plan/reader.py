@@ -12,7 +12,15 @@ from .._core.arguments import AIFunctionArguments
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import ArgumentError
 from .._core.faults import explain, with_hints
-from .._core.json import TEXT, check_nesting, is_plain, parse, parse_object, too_deep, too_large
+from .._core.json import (
+    TEXT,
+    check_nesting,
+    holds_only_json,
+    parse,
+    parse_object,
+    too_deep,
+    too_large,
+)
 from .._types.fields import OMITTED
 from .._types.reading import Invalid, Reading
 from .._types.records import Record
@@ -86,7 +94,7 @@ class ArgumentReader:
             self.check_text_size(arguments)
             return self._out_of_envelope(parse_object(arguments, self.repairs)), True
         given = dict(parse_object(arguments, False))
-        is_json = is_plain(given, self.limit)
+        is_json = holds_only_json(given, self.limit)
         if not is_json:
             check_nesting(given, self.limit)
         if not (is_json and self._is_surely_small(given)):
