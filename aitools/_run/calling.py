@@ -156,7 +156,8 @@ def _with_resources(inner: _Execute, plan: Plan, tool_options: ToolOptions, wait
                     )
                 function = MethodType(function, instance)
             for at, name in factories:
-                check_not_cancelled(options)
+                if "cancellation" in options:
+                    check_not_cancelled(options)
                 manager = supplied[at]()
                 if hasattr(manager, "__aenter__"):
                     supplied[at] = await wait(resources.enter_async(manager))

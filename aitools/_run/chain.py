@@ -42,9 +42,8 @@ class Chain:
         needs_text: False for `invoke`, which gives only the value.
 
     Attributes:
-        all_steps: The outermost step.
-        needed_steps: Does the same for a call that has no options and was neither cut off nor
-            held. It leaves out the steps that have nothing to do then.
+        needed_steps: Does what `all_steps` does, for a call that has no token and was neither cut
+            off nor held. It leaves out the steps that have nothing to do then.
     """
 
     def __init__(
@@ -65,15 +64,20 @@ class Chain:
         self._injected = {item.injected_type for item in plan.parameters.supplied}
         self.failures = Failures(options.expose_errors, in_task=is_async)
 
-        self.all_steps = self._checked(
-            self._approved if options.requires_approval else self._running
-        )
-        for middleware in reversed(options.middleware):
-            self.all_steps = with_middleware(self.all_steps, middleware, self.failures, self._wait)
         if options.middleware or options.requires_approval:
             self.needed_steps = self.all_steps
         else:
-            self.needed_steps = self._running
+            self.needed_steps = self._run(is_read=False, may_have_token=False)
+
+    @cached_property
+    def all_steps(self) -> Step:
+        """The outermost step."""
+        options = self._options
+        step = self._approved if options.requires_approval else self._run(is_read=False)
+        step = self._checked(step)
+        for middleware in reversed(options.middleware):
+            step = with_middleware(step, middleware, self.failures, self._wait)
+        return step
 
     def _checked(self, inner: Step) -> Step:
         def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
@@ -93,12 +97,8 @@ class Chain:
 
         return with_approval(self._run(is_read=True), self._plan, self._options, self._wait)
 
-    @cached_property
-    def _running(self) -> Step:
-        return self._run(is_read=False)
-
-    def _run(self, *, is_read: bool) -> Step:
-        step = self._placed(is_read)
+    def _run(self, *, is_read: bool, may_have_token: bool = True) -> Step:
+        step = self._placed(is_read, may_have_token)
         if not self._injected.isdisjoint([Progress, CallOptions]):
             step = with_progress(step, self._options.timeout, self._wait)
         return step
@@ -107,7 +107,7 @@ class Chain:
         finish = marshaling(self._plan, self._options, wait, self._needs_text)
         return calling(self._function, self._plan, self._options, finish, wait, is_read=is_read)
 
-    def _placed(self, is_read: bool) -> Step:
+    def _placed(self, is_read: bool, may_have_token: bool) -> Step:
         """`calling`, on the right thread and under its limits."""
         options = self._options
         is_async_tool = runs_on_loop(self._plan, options)
@@ -121,8 +121,10 @@ class Chain:
             [CancellationToken, CallOptions]
         )
         if is_async_tool or (options.inline and is_unlimited):
-            limits = stopping.Limits(options.timeout, needs_token=takes_token)
-            step = stopping.on_loop(self._calling(is_read, directly), limits)
+            step = self._calling(is_read, directly)
+            if may_have_token or takes_token or options.timeout is not None:
+                limits = stopping.Limits(options.timeout, needs_token=takes_token)
+                step = stopping.on_loop(step, limits)
             return step if self._is_async else _on_own_loop(step)
 
         # A thread cannot be cancelled, so between its steps it looks at a token.

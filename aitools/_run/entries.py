@@ -22,6 +22,9 @@ from .waiting import continue_within, loop_is_running, running_loop
 
 _ENDED = object()
 
+# No step looks at these options before the tool's own parameters are supplied.
+_are_only_data = frozenset({"context", "services"}).issuperset
+
 
 class Entry(Protocol):
     def __call__(self, arguments: Any, options: CallOptions, call: ToolCall = ..., /) -> Any:
@@ -37,7 +40,9 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
 
     def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> Any:
         step = needed_steps
-        if options or call.original is not None or call.is_cut_off:
+        if (options and not _are_only_data(options)) or (
+            call is not without_id and (call.original is not None or call.is_cut_off)
+        ):
             check_call_options(options)
             step = chain.all_steps
         context = copy_context()
@@ -66,7 +71,9 @@ def async_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None])
 
     def entry(arguments: Any, options: CallOptions, call: ToolCall = without_id, /) -> Any:
         step = needed_steps
-        if options or call.original is not None or call.is_cut_off:
+        if (options and not _are_only_data(options)) or (
+            call is not without_id and (call.original is not None or call.is_cut_off)
+        ):
             check_call_options(options)
             step = chain.all_steps
         context = copy_context()

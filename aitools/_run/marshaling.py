@@ -13,12 +13,15 @@ from .._core.call_options import CallOptions
 from .._core.calls import ToolCall
 from .._core.cancellation import CancellationToken
 from .._core.errors import ResultError
-from .._core.results import ToolResult, WithArtifact, as_answer_to, with_attachments
+from .._core.json import SCALARS
+from .._core.results import Attachments, ToolResult, WithArtifact, as_answer_to, with_attachments
 from .._core.tool_options import ToolOptions
 from .._plan.plan import Plan
 from .._results.writer import Finish, ResultWriter
 from .steps import Pending
 from .waiting import Wait, directly
+
+_NEVER_AWAITABLE = SCALARS | {dict, list}  # `isawaitable` is slow to say no
 
 
 def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
@@ -31,14 +34,15 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
     # They come back to it with the value that they have unwrapped.
 
     def finish_carefully(value: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
-        if inspect.isawaitable(value):
+        if _is_awaitable(value):
             return finish_awaited(value, call, options)
         if isinstance(value, ToolResult):  # from a call that the tool made itself
             return _passed_on(value, call)
         if isinstance(value, WithArtifact):
             return finish_with_artifact(value, call, options)
-        if tool_options.marshal_result is not None:
-            return _by_hook(value, call, options, plan, tool_options, wait, needs_text)
+        if by_hook is not None:
+            result: Pending = by_hook(value, call, options)
+            return result
         return _write(plan.writer, value, call, wait)
 
     async def finish_awaited(value: Awaitable[Any], call: ToolCall, options: CallOptions) -> Any:
@@ -58,8 +62,11 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
         return result if type(result) is ToolResult else await result
 
     finish: Finish = finish_carefully
+    by_hook: Finish | None = None
     if tool_options.marshal_result is None:
         finish = plan.writer.quickly(otherwise=finish_carefully)
+    else:
+        by_hook = _by_hook(plan, tool_options, wait, needs_text)
     return finish_on_loop if plan.target.is_async and wait is directly else finish
 
 
@@ -72,32 +79,36 @@ def _passed_on(inner: ToolResult, call: ToolCall) -> ToolResult:
     return with_attachments(result, held_call=held)
 
 
-async def _by_hook(
-    value: Any,
-    call: ToolCall,
-    options: CallOptions,
-    plan: Plan,
-    tool_options: ToolOptions,
-    wait: Wait,
-    needs_text: bool,
-) -> ToolResult:
-    assert tool_options.marshal_result is not None
-    token = options.get("cancellation") or CancellationToken()
-    value = tool_options.marshal_result(value, plan.return_type, token)
-    if inspect.isawaitable(value):
-        value = await wait(value)
-    result = ToolResult(call.id, call.name, "ok", "", provider_data=call.provider_data)
-    # Middleware reads the text, even under `invoke`.
-    if needs_text or tool_options.middleware:
-        try:
-            written = _write(plan.writer_without_type, value, call, wait)
-            result = written if type(written) is ToolResult else await written
-        except ResultError:
-            if needs_text:
-                raise
-    if result.content:
-        return result
-    return with_attachments(msgspec.structs.replace(result, is_json=False), value=value)
+def _by_hook(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
+    """Give a value to `marshal_result`. What that returns is the result's value, as it is."""
+    hook, writer = tool_options.marshal_result, plan.writer_without_type
+    assert hook is not None
+    write = writer.quickly(otherwise=lambda value, call, options: _write(writer, value, call, wait))
+
+    async def finish(value: Any, call: ToolCall, options: CallOptions) -> ToolResult:
+        value = hook(value, plan.return_type, options.get("cancellation") or CancellationToken())
+        if _is_awaitable(value):
+            value = await wait(value)
+        text = ""
+        if needs_text or tool_options.middleware:  # which reads the text, even under `invoke`
+            try:
+                written = write(value, call, options)
+                result: ToolResult = written if type(written) is ToolResult else await written
+            except ResultError:
+                if needs_text:
+                    raise
+            else:
+                if result.content:
+                    return result
+                text = result.text
+        kept = Attachments(value)
+        return ToolResult(call.id, call.name, "ok", text, None, call.provider_data, False, kept)
+
+    return finish
+
+
+def _is_awaitable(value: object) -> bool:
+    return type(value) not in _NEVER_AWAITABLE and inspect.isawaitable(value)
 
 
 def _write(writer: ResultWriter, value: Any, call: ToolCall, wait: Wait) -> ToolResult | Pending:
