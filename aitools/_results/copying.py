@@ -1,7 +1,7 @@
 """Generated code that copies the declared fields of an object into a Struct.
 
 The copy holds nothing that must not be shown, and msgspec writes a Struct so much faster than any
-other class that this pays for the copying. For a dataclass with a `str` and a `dict`:
+other class that this pays for the copying. For a dataclass with a `str` and an `Any`:
 
     def prepare(source, depth, budget):
         if type(source) is not cls:
@@ -28,9 +28,9 @@ import msgspec
 from .._core.conversion_options import SerializerOptions
 from .._core.source import Source
 from .fields import Fields
-from .look import LEAVES
+from .look import LEAVES, LONG
 from .records import Field
-from .shapes import ANYTHING, Items, Leaf, Shape
+from .shapes import ANYTHING, Entries, Items, Leaf, Shape
 
 Budget: TypeAlias = Iterator[int] | None
 """One item for each step that is still allowed; None until a step is taken."""
@@ -69,6 +69,15 @@ _LIST_FIELD = """\
 if type({value}) is list:
     for item in {value}:
         if {item_is_unexpected}:
+            {prepare}
+            break
+elif {value} is not None:
+    {prepare}"""
+
+_DICT_FIELD = """\
+if type({value}) is dict and len({value}) <= {long}:
+    for key in {value}:
+        if type(key) is not str or type({value}[key]) not in leaves:
             {prepare}
             break
 elif {value} is not None:
@@ -151,6 +160,8 @@ class CopyWriter:
         if isinstance(shape, Items) and isinstance(shape.item, Leaf):
             test = self._is_unexpected("item", shape.item)
             return _LIST_FIELD.format(value=value, item_is_unexpected=test, prepare=prepare)
+        if _is_for_a_dict(shape) and not shape.narrows:
+            return _DICT_FIELD.format(value=value, long=LONG, prepare=prepare)
         return _ANY_FIELD.format(is_unexpected=self._is_unexpected(value, shape), prepare=prepare)
 
     def _is_unexpected(self, value: str, shape: Shape) -> str:
@@ -161,6 +172,10 @@ class CopyWriter:
         if isinstance(shape, Leaf) and shape.cls in LEAVES:
             return f"type({value}) is not {self._source.constant(shape.cls)} and {is_no_leaf}"
         return is_no_leaf
+
+
+def _is_for_a_dict(shape: Shape) -> bool:
+    return isinstance(shape, Entries) or (isinstance(shape, Leaf) and shape.cls is dict)
 
 
 @lru_cache(maxsize=256)

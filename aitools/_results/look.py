@@ -10,9 +10,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import uuid
-from collections.abc import Collection
 from gc import get_referents
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -35,8 +33,10 @@ CONTAINERS = frozenset({dict, list, tuple, set, frozenset})
 MAX_LEVELS = 40
 """Less than half of the limit on nesting, since the value may itself lie as deep as this."""
 
-_LONG = 16  # from here on, a loop in C repays the cost of starting it
-_VERY_LONG = 100
+LONG = 16
+"""For more values than this, a loop in C repays the cost of starting it."""
+
+_MANY_ROWS, _MANY_CELLS = 24, 160  # a smaller table is not worth taking apart
 _UNUSUAL = -1
 
 
@@ -63,91 +63,104 @@ def _dicts_can_hide_values() -> bool:
 _DICTS_CAN_HIDE_VALUES = _dicts_can_hide_values()
 
 
-def is_plain(container: Collection[Any], leaves: set[type], room: int) -> bool:
-    """Whether one of `CONTAINERS` holds only others and `leaves`, with a `str` for every key.
+class Look:
+    """Looks at the results of one tool.
 
-    It gives up after `MAX_LEVELS`, or after `room` values.
+    Args:
+        limit: How many values a look may see before it gives up.
+
+    Attributes:
+        leaves: `LEAVES`, and any other classes that have been found to be such.
     """
-    # `get_referents` lists what containers hold. It lists the keys of a dict only if one of them
-    # is not a `str`, and then the count differs from the length.
-    values = get_referents(container) if type(container) is dict else container
-    if len(values) != len(container):
-        return False
-    if len(values) <= _LONG:
-        for value in values:
-            if type(value) not in leaves:
-                break
-        else:
-            return True  # the commonest case: a few leaves
-    return _look(values, leaves, room, MAX_LEVELS) != _UNUSUAL
 
+    def __init__(self, limit: int) -> None:
+        self.leaves = set(LEAVES)
+        self._limit = limit
+        self._depths_not_all_scalars: set[int] = set()
 
-def _look(values: Any, leaves: set[type], room: int, levels: int) -> int:
-    """Check these values, then all that they hold, and so on. Gives the room that is left."""
-    size = len(values)
-    while True:
-        containers: Any
-        if size > _LONG and (
-            (size > _VERY_LONG and _are_scalars(values)) or leaves.issuperset(map(type, values))
-        ):
-            return room
-        if size > _LONG and CONTAINERS.issuperset(map(type, values)):
-            containers, size = values, sum(map(len, values))
-        else:
-            containers, size = [], 0
+    def is_plain(self, container: Any) -> bool:
+        """Whether one of `CONTAINERS` holds only others and `leaves`, with only `str` for keys."""
+        # `get_referents` lists what containers hold. It lists the keys of a dict only if one of
+        # them is not a `str`, and then the count differs from the length.
+        values = container if type(container) is list else get_referents(container)
+        if len(values) != len(container):
+            return False
+        if len(values) <= LONG:
+            leaves = self.leaves
             for value in values:
-                # Testing for the commonest classes one by one is quicker than asking a set.
-                cls = type(value)
-                if cls is not str and cls is not int:
-                    if cls is not dict and cls is not list:
-                        if cls in leaves:
-                            continue
-                        if cls not in CONTAINERS:
-                            return _UNUSUAL
-                    containers.append(value)
-                    size += len(value)
-        if size == 0:
-            return room
-        room -= size
-        levels -= 1
-        if room < 0 or levels == 0:
-            return _UNUSUAL
-        if _DICTS_CAN_HIDE_VALUES and not all(map(get_referents, filter(None, containers))):
-            return _UNUSUAL
-        values = get_referents(*containers)
-        if len(values) != size:
-            return _UNUSUAL
-        if size > _VERY_LONG and len(containers) > 24 and size % len(containers) == 0:
-            room = _take_nested_columns(values, len(containers), leaves, room, levels)
-            if room == _UNUSUAL:
+                if type(value) not in leaves:
+                    break
+            else:
+                return True  # the commonest case: a few leaves
+        return self._by_levels(values, self._limit, 1) != _UNUSUAL
+
+    def _by_levels(self, values: list[Any], room: int, depth: int) -> int:
+        """Check these values, then all that they hold, and so on. Gives the room that is left."""
+        leaves, size = self.leaves, len(values)
+        while True:
+            if size > 2 * LONG and self._are_scalars(values, depth):
+                return room
+            if size > LONG and type(values[-1]) in leaves and leaves.issuperset(map(type, values)):
+                return room
+            if size > LONG and CONTAINERS.issuperset(map(type, values)):
+                containers, size = values, sum(map(len, values))
+            else:
+                containers, size = [], 0
+                for value in values:
+                    # Testing for the commonest classes one by one is quicker than asking a set.
+                    cls = type(value)
+                    if cls is not str and cls is not int:
+                        if cls is not dict and cls is not list:
+                            if cls in leaves:
+                                continue
+                            if cls not in CONTAINERS:
+                                return _UNUSUAL
+                        containers.append(value)
+                        size += len(value)
+            if size == 0:
+                return room
+            room -= size
+            depth += 1
+            if room < 0 or depth > MAX_LEVELS:
                 return _UNUSUAL
+            if _DICTS_CAN_HIDE_VALUES and not all(map(get_referents, filter(None, containers))):
+                return _UNUSUAL
+            values = get_referents(*containers)
+            if len(values) != size:
+                return _UNUSUAL
+            if size > _MANY_CELLS and len(containers) > _MANY_ROWS and size % len(containers) == 0:
+                room = self._take_nested_columns(values, len(containers), room, depth)
+                if room == _UNUSUAL:
+                    return _UNUSUAL
 
+    def _take_nested_columns(self, cells: list[Any], rows: int, room: int, depth: int) -> int:
+        """Check each column that starts with a container, and blank it. Gives the room left.
 
-def _take_nested_columns(
-    cells: list[Any], rows: int, leaves: set[type], room: int, levels: int
-) -> int:
-    """Check each column that starts with a container, and blank it. Gives the room that is left.
+        What remains of a table is all leaves, which are quick to check together. If the cells are
+        no table after all, each is still checked once.
+        """
+        width = len(cells) // rows
+        for column in range(width):
+            if width > 1 and type(cells[column]) in CONTAINERS:
+                room = self._by_levels(cells[column::width], room, depth)
+                if room == _UNUSUAL:
+                    break
+                cells[column::width] = [None] * rows
+        return room
 
-    What remains of a table is then all leaves, which are quick to check together. If the cells are
-    no table after all, each is still checked once.
-    """
-    width = len(cells) // rows
-    for column in range(width if width > 1 else 0):
-        if type(cells[column]) in CONTAINERS:
-            room = _look(cells[column::width], leaves, room, levels)
-            if room == _UNUSUAL:
-                break
-            cells[column::width] = [None] * rows
-    return room
+    def _are_scalars(self, values: list[Any], depth: int) -> bool:
+        """A test for JSON's scalars that takes a third of the time of the test for leaves.
 
-
-def _are_scalars(values: Any) -> bool:
-    """A test for many values that takes half the time of the usual one, but may say no wrongly."""
-    if not SCALARS.issuperset(map(type, islice(values, 8))):  # since msgspec is slow to fail
+        It is slow to fail, so it is not tried again at a depth where it has failed.
+        """
+        if depth in self._depths_not_all_scalars or type(values[0]) not in SCALARS:
+            return False
+        try:
+            msgspec.convert((values,), _Scalars)
+            # That lets subclasses through too. An instance of one refers to its class.
+            if not get_referents(*values):
+                return True
+        except (ValueError, ArithmeticError):
+            pass
+        self._depths_not_all_scalars.add(depth)
         return False
-    try:
-        msgspec.convert((values,), _Scalars)
-    except msgspec.ValidationError:
-        return False
-    # It lets subclasses through too. An instance of one refers to its class.
-    return not get_referents(*values)

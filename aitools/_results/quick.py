@@ -24,7 +24,7 @@ from .class_cache import ClassCache, lives_in_its_module
 from .converters import Convert, convert, converter_for
 from .copying import Budget, CopyWriter, Prepare
 from .fields import Fields
-from .look import CONTAINERS, LEAVES, MAX_LEVELS, is_plain
+from .look import CONTAINERS, MAX_LEVELS, Look
 from .shapes import Entries, Items, Leaf, OneOf, Positions, Shape
 
 # Keys that are all of one of these classes cannot be the same as text.
@@ -49,12 +49,13 @@ class QuickEncoder:
     """Makes the `Prepare` functions of one tool.
 
     Attributes:
-        leaves: `LEAVES`, and the enums of scalars that this tool has returned.
+        leaves: Those of `look`, to which the enums of scalars that the tool returns are added.
     """
 
     def __init__(self, options: SerializerOptions, shapes: ShapeReader) -> None:
-        self.leaves = set(LEAVES)
         self._limit = options.max_result_chars
+        self.look = Look(self._limit)
+        self.leaves = self.look.leaves
         self._options = options
         self._shapes = shapes
         self._to_leaf: dict[type, Convert] = {}  # a short cut for paths, URLs and the like
@@ -84,7 +85,7 @@ class QuickEncoder:
         """Prepare a value of which nothing is declared."""
         cls = type(value)
         if cls in CONTAINERS:
-            if depth < MAX_LEVELS and is_plain(value, self.leaves, self._limit):
+            if depth < MAX_LEVELS and self.look.is_plain(value):
                 return value
         elif cls in self.leaves:
             return value

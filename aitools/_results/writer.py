@@ -15,7 +15,7 @@ from .annotations import ShapeReader
 from .careful import encode
 from .copying import Prepare
 from .encode import ResultEncoder, from_json, read_async
-from .look import CONTAINERS, is_plain
+from .look import CONTAINERS, LONG
 from .quick import QuickEncoder
 from .records import Resolve
 from .shapes import ANYTHING, Items, Leaf, OneOf, Shape
@@ -100,23 +100,26 @@ class ResultWriter:
         return finish
 
     def _finish_plain(self, for_others: Finish, otherwise: Finish) -> Finish:
-        limit, leaves = self._encoder.limit, self._quick.leaves
+        limit, leaves, is_plain = self._encoder.limit, self._quick.leaves, self._quick.look.is_plain
 
         def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
-            if type(value) is dict:
+            if type(value) is dict and len(value) <= _SMALL_DICT:
                 # The commonest result is a small dict, for which this is the cheapest look.
                 for key in value:
                     if type(key) is not str:
                         return for_others(value, call, options)
-                    if type(value[key]) not in leaves:
-                        member = value[key]
-                        if not (
-                            type(member) in CONTAINERS
-                            and len(value) <= _SMALL_DICT
-                            and is_plain(member, leaves, limit)
-                        ):
-                            return for_others(value, call, options)
-            elif type(value) is not list or not is_plain(value, leaves, limit):
+                    if type(value[key]) in leaves:
+                        continue
+                    member = value[key]
+                    if type(member) is list and len(member) <= LONG:
+                        for item in member:
+                            if type(item) not in leaves:
+                                break
+                        else:
+                            continue
+                    if type(member) not in CONTAINERS or not is_plain(member):
+                        return for_others(value, call, options)
+            elif type(value) is not list or not is_plain(value):
                 return for_others(value, call, options)
             try:
                 text = encode(value).decode()

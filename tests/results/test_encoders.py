@@ -249,3 +249,46 @@ def test_the_two_encoders_agree(seed):
                 pytest.fail(f"only the quick encoder wrote {value!r}: {error}")
             assert (quick.text, quick.is_json) == (careful.text, careful.is_json), declared
     assert compared > 350, "too few values were quick for the comparison to mean much"
+
+
+@dataclass
+class Token(str):
+    _raw: str = "secret"
+
+
+class Hiding(msgspec.Struct, gc=False):
+    _token: str = "secret"
+
+
+def table(rows):
+    return [
+        {
+            "id": n,
+            "user": {"id": n, "name": "a"},
+            "tags": [{"t": "x"}],
+            "a": 1.5,
+            "b": None,
+            "c": "",
+        }
+        for n in range(rows)
+    ]
+
+
+@pytest.mark.parametrize(
+    "odd", [*ODDITIES, *LEAVES, Token(), Hiding(), ITEM, [[ITEM]], Decimal("sNaN")]
+)
+def test_no_cell_of_a_large_table_escapes_the_look(odd):
+    places = [
+        lambda row: row.update(id=odd),
+        lambda row: row.update(user=odd),
+        lambda row: row["user"].update(name=odd),
+        lambda row: row["tags"].append(odd),
+        lambda row: row["tags"][0].update(t=odd),
+    ]
+    for place in places:
+        for at in (0, 17, 59):
+            writer, rows = writer_for(Any), table(60)
+            assert quickly(writer, rows) == writer.write(rows, CALL)
+            place(rows[at])
+            quick = quickly(writer, rows)
+            assert quick is None or quick == writer.write(rows, CALL)
