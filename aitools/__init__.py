@@ -20,7 +20,7 @@ from ._core.errors import (
     ToolTimeout,
 )
 from ._core.faults import Fault
-from ._core.progress import OnProgress, Progress
+from ._core.progress import OnProgress, Progress, ToolProgress
 from ._core.results import Status, ToolResult, WithArtifact
 from ._core.tool_options import Middleware, RegistryKeywords, ToolKeywords, ToolOptions
 from ._tools.decorator import ai_function
@@ -69,6 +69,7 @@ __all__ = [
     "ToolError",
     "ToolKeywords",
     "ToolOptions",
+    "ToolProgress",
     "ToolRegistry",
     "ToolResult",
     "ToolTimeout",

@@ -1,9 +1,11 @@
 """Telling the caller how far a tool has got."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeAlias
+
+import msgspec
+
+from .content import well_formed
 
 OnProgress: TypeAlias = Callable[[float, float | None, str | None], object]
 
@@ -23,4 +25,23 @@ class Progress:
     def __call__(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress, from a sync or an async tool. Never awaited."""
         if self._report is not None:
+            if message is not None:
+                # A file's name may not be valid Unicode, which no transport could send.
+                message = well_formed(str(message))
             self._report(done, total, message)
+
+
+class ToolProgress(msgspec.Struct, frozen=True):
+    """One report that a tool made through its `Progress`, as `ToolRegistry.astream` gives it.
+
+    Attributes:
+        call_id: The id of the `ToolCall` that is running.
+        done: How much of the work is done, in units of the tool's choosing.
+        total: How much there is in all, if the tool knows.
+        message: What the tool is doing, for a person to read.
+    """
+
+    call_id: str
+    done: float
+    total: float | None = None
+    message: str | None = None
