@@ -115,9 +115,16 @@ def _cases() -> Iterator[tuple[str, AIFunction, str, Any, str]]:
     yield "one middleware", tool(plain, middleware=[_passes_through]), call, twin, wrapped
     in_order = "[r.text for r in registry.dispatch(calls)]"
     yield "dispatch, 8 calls", tool(plain), in_order, plain, f"[{theirs} for _ in calls]"
-    yield "adispatch, 8 async calls", tool(twin), batch, twin, gathered
-    yield "adispatch, 8 calls that wait", tool(waits), batch, waits, gathered
-    yield "adispatch, 8 sync calls", tool(plain), batch, in_a_thread, gathered
+    # The peers' calls are gathered, so ours must be declared safe to overlap.
+    yield "adispatch, 8 async calls", tool(twin, read_only=True), batch, twin, gathered
+    yield "adispatch, 8 calls that wait", tool(waits, read_only=True), batch, waits, gathered
+    yield "adispatch, 8 sync calls", tool(plain, read_only=True), batch, in_a_thread, gathered
+    # Each in a task, as aitools and the agent frameworks run them.
+    in_turn = "[to_json(await in_task(AWAITABLE)).decode() for _ in calls]"
+    yield "adispatch, 8 calls that wait, in turn", tool(waits), batch, waits, in_turn
+    streamed = "[r.text async for r in registry.astream(calls)]"
+    completed = "[to_json(await v).decode() for v in as_completed([AWAITABLE for _ in calls])]"
+    yield "astream, 8 calls that wait", tool(waits, read_only=True), streamed, waits, completed
 
 
 def _peer_ways(
@@ -153,7 +160,8 @@ def entries(timer: Timer) -> Iterator[Row]:
     names = {"text": w.SMALL, "parsed": EXPECTED, "context": context, "token": CancellationToken()}
     names |= {"calls": [ToolCall(str(n), "f", w.SMALL) for n in range(8)], **pydantic_names()}
     names |= {"gather": asyncio.gather, "timed": _timed, "ctx": SimpleNamespace(deps=context)}
-    names["passed_through"] = _passed_through
+    names |= {"passed_through": _passed_through, "in_task": asyncio.create_task}
+    names["as_completed"] = asyncio.as_completed
     for label, tool, ours, function, theirs in _cases():
         ways = {US: Way(ours, tool=tool, registry=ToolRegistry([tool]), **names)}
         ways |= _peer_ways(timer, function, theirs, label.endswith("dict"), names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any
 
 from .._core.call_options import CallOptions
@@ -12,81 +12,144 @@ from .batches import Job, waiting_for
 from .failures import PARTLY_RUN, log_result
 from .shielding import Shield
 
+# The loop holds its tasks only weakly, and nobody need be waiting for a cancelled one.
+_cancelled_tasks: set[asyncio.Task[None]] = set()
+
 
 async def run_batch(jobs: list[Job], options: CallOptions, width: int) -> list[ToolResult]:
     """One result for each call, in order. At most `width` run at once."""
-    return await _Batch(jobs, options, width).run() if jobs else []
+    batch = Batch(jobs, [options] * len(jobs), width)
+    try:
+        await batch.start(on_end=batch.make_room)
+        if batch.running:
+            batch.emptied = batch.loop.create_future()
+            await batch.emptied
+    except asyncio.CancelledError:
+        await batch.stop()
+        raise
+    return [batch.result(at) for at in range(len(jobs))]
 
 
-class _Batch:
-    """Each call has a task of its own, so that none can cancel another, or the caller.
+class Batch:
+    """The calls of one turn, each known by its position.
 
-    All the tasks are made at the start, and each waits for the group of calls before its own. The
-    loop starts tasks in order, so calls that never wait all finish within one turn of it.
+    Each call has a task of its own, so that none can cancel another, or the caller. All the tasks
+    are made at the start, and each waits until it is let in. The loop starts tasks in order, so
+    calls that never wait all finish within one pass of it.
+
+    Args:
+        options: The options of each call.
+        width: The most calls that run at once.
+
+    Attributes:
+        running: The calls that were let in, until `make_room` is called for each.
+        emptied: If there is one, this future is resolved when the last call has made room.
     """
 
-    def __init__(self, jobs: list[Job], options: CallOptions, width: int) -> None:
+    def __init__(self, jobs: list[Job], options: list[CallOptions], width: int) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.running: set[int] = set()
+        self.emptied: asyncio.Future[None] | None = None
         self._jobs = jobs
         self._options = options
-        self._places = asyncio.Semaphore(width) if len(jobs) > width else nullcontext()
+        self._width = width
+        self._tasks: list[asyncio.Task[None]] = []
         self._results: list[ToolResult | None] = [None] * len(jobs)
+        self._next = 0  # the first call that has not been let in
+        self._waiting: dict[int, asyncio.Future[None]] = {}
+        self._running_may_overlap = False
         self._held: ToolResult | None = None
+        self._is_cancelled = False
 
-    async def run(self) -> list[ToolResult]:
-        loop = asyncio.get_running_loop()
-        tasks: list[asyncio.Task[None]] = []
-        group: list[asyncio.Task[None]] = []
-        before: list[asyncio.Task[None]] = []
-        may_join_group = False
-        for at, job in enumerate(self._jobs):
-            may_overlap = job.tool_options.may_overlap
-            if not (may_overlap and may_join_group):
-                before, group = group, []
-            may_join_group = may_overlap
-            group.append(loop.create_task(self._run_one(at, before)))
-            tasks.append(group[-1])
-        try:
-            await asyncio.sleep(0)
-            await _all_done(tasks)
-        except asyncio.CancelledError:
-            for task in tasks:
-                task.cancel()
-            await Shield().finish(_all_done(tasks))  # so that their resources are released
-            raise
-        return [self._result(at, task) for at, task in enumerate(tasks)]
+    async def start(self, on_end: Callable[[int], None]) -> None:
+        """Start the calls. `on_end` is told of each that ends, and must see to `make_room`."""
+        self._let_in()
+        create_task = self.loop.create_task
+        for at in range(len(self._jobs)):
+            self._tasks.append(create_task(self._run(at, on_end)))
+        await asyncio.sleep(0)
+        for at, task in enumerate(self._tasks):
+            if self._results[at] is None and task.cancelled():  # before its first step
+                self._results[at] = self._cancelled(at, None)
+                on_end(at)
 
-    async def _run_one(self, at: int, before: list[asyncio.Task[None]]) -> None:
+    def make_room(self, at: int) -> None:
+        """Let in the calls that were waiting for this one, which has ended."""
+        self.running.discard(at)
+        if self._next < len(self._jobs):
+            self._let_in()
+        if not self.running and self.emptied is not None and not self.emptied.done():
+            self.emptied.set_result(None)
+
+    def _let_in(self) -> None:
+        running = self.running
+        while self._next < len(self._jobs) and len(running) < self._width:
+            at = self._next
+            may_overlap = self._jobs[at].tool_options.may_overlap
+            if running and not (may_overlap and self._running_may_overlap):
+                return
+            self._next += 1
+            if self._results[at] is None:  # or else its task was cancelled while it waited
+                running.add(at)
+                self._running_may_overlap = may_overlap
+            if at in self._waiting and not self._waiting[at].done():
+                self._waiting[at].set_result(None)
+
+    async def _run(self, at: int, on_end: Callable[[int], None]) -> None:
         job = self._jobs[at]
         result: Any
-        await _all_done(before)
-        if self._held is not None and job.tool_options.sequential:
-            result = waiting_for(self._held, job.call)
-        else:
-            async with self._places:
-                result = job.entry(job.call.arguments, self._options, job.call)
+        try:
+            if at >= self._next:
+                self._waiting[at] = self.loop.create_future()
+                await self._waiting[at]
+            if self._held is not None and job.tool_options.sequential:
+                result = waiting_for(self._held, job.call)
+            else:
+                result = job.entry(job.call.arguments, self._options[at], job.call)
                 if type(result) is not ToolResult:
                     result = await result
-        # Not returned: a task that has cancelled itself would lose its value.
-        self._results[at] = result
-        if self._held is None and result.status == "needs_approval":
-            self._held = result
+            # Not returned: a task that has cancelled itself would lose its value.
+            self._results[at] = result
+            if result.status == "needs_approval" and self._held is None:
+                self._held = result
+        except asyncio.CancelledError as error:
+            if self._is_cancelled:
+                raise
+            self._results[at] = self._cancelled(at, error)  # as by the tool itself
+        finally:
+            if not self._is_cancelled:
+                on_end(at)
 
-    def _result(self, at: int, task: asyncio.Task[None]) -> ToolResult:
-        result, call = self._results[at], self._jobs[at].call
-        if result is None:
-            try:
-                task.result()
-            except asyncio.CancelledError as error:  # by the tool itself
-                result = ToolResult(
-                    call.id, call.name, "cancelled", PARTLY_RUN, error, call.provider_data
-                )
-                log_result(result)
-        assert result is not None
+    def _cancelled(self, at: int, error: BaseException | None) -> ToolResult:
+        call = self._jobs[at].call
+        result = ToolResult(call.id, call.name, "cancelled", PARTLY_RUN, error, call.provider_data)
+        log_result(result)
         return result
 
+    def result(self, at: int) -> ToolResult:
+        """The result of a call that has ended. Raises what it raised for the caller, if it did."""
+        result = self._results[at]
+        if result is None:
+            error = self._tasks[at].exception()
+            assert error is not None
+            raise error
+        return result
 
-async def _all_done(tasks: list[asyncio.Task[Any]]) -> None:
-    for task in tasks:
-        if not task.done():
-            await asyncio.wait(tasks)
+    def cancel(self) -> None:
+        """Cancel the calls that have not ended. Doing so again has no effect."""
+        if self._is_cancelled:
             return
+        self._is_cancelled = True
+        for task in self._tasks:
+            if task.cancel():
+                _cancelled_tasks.add(task)
+                task.add_done_callback(_cancelled_tasks.discard)
+
+    async def stop(self) -> None:
+        """Cancel them, and wait until they have released their resources."""
+        self.cancel()
+        if unfinished := [task for task in self._tasks if not task.done()]:
+            shield = Shield()
+            await shield.finish(asyncio.wait(unfinished))
+            if shield.postponed is not None:
+                raise shield.postponed

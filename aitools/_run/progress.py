@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from .._core.call_options import CallOptions
 from .._core.calls import ToolCall
@@ -18,6 +20,11 @@ from .waiting import Wait, directly, running_loop
 
 if TYPE_CHECKING:
     import asyncio
+
+T = TypeVar("T")
+_Report: TypeAlias = tuple[float, float | None, str | None]
+
+MAX_WAITING_REPORTS = 10_000
 
 
 def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
@@ -50,24 +57,68 @@ def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
     return step
 
 
+class Backlog(Generic[T]):
+    """The reports of one call that wait for their consumer. Any thread may use it.
+
+    A tool never waits for the consumer. One that falls `MAX_WAITING_REPORTS` behind will not catch
+    up, so from then on only the latest report is kept for it.
+    """
+
+    def __init__(self) -> None:
+        self._reports: deque[T] = deque()
+        self._limit = MAX_WAITING_REPORTS
+        self._lock = threading.RLock()  # re-entrant, since a signal handler may report
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def add(self, report: T) -> bool:
+        """Add a report. Gives False if it took the place of earlier ones."""
+        with self._lock:
+            has_room = len(self._reports) < self._limit
+            if not has_room:
+                self._reports.clear()
+                self._limit = 1
+            self._reports.append(report)
+            return has_room
+
+    def take(self) -> T | None:
+        """Remove the oldest report and give it; None if there is none."""
+        with self._lock:
+            return self._reports.popleft() if self._reports else None
+
+
 class _Reporter:
     """Calls `on_progress`, on the caller's event loop if it has one."""
 
     def __init__(self, on_progress: OnProgress, loop: asyncio.AbstractEventLoop | None) -> None:
         self._on_progress = on_progress
         self._loop = loop
+        self._backlog: Backlog[_Report] = Backlog()
         self._is_closed = False
-        # The task of the latest async report. Each first waits for the one before it.
+        self._is_delivery_due = False
+        # For an async `on_progress`: the task that works through the backlog.
         self._sending: asyncio.Task[None] | None = None
 
     def __call__(self, done: float, total: float | None, message: str | None) -> None:
-        if self._loop is None or running_loop() is self._loop:
-            self._deliver(done, total, message)
-        elif not self._is_closed:
-            _call_on(self._loop, self._deliver, done, total, message)
+        if self._is_closed:
+            return
+        loop_here = running_loop()
+        if self._loop is None and loop_here is None:
+            if (pending := self._tell((done, total, message))) is not None:
+                block_on(_finish(pending))
+            return
+        self._backlog.add((done, total, message))
+        if self._loop is None or loop_here is self._loop:
+            self._deliver()
+        elif not self._is_delivery_due:
+            self._is_delivery_due = True
+            call_on(self._loop, self._deliver)
 
     async def flush(self, options: CallOptions, timeout: float | None, wait: Wait) -> None:
         """Let the reports arrive, unless the caller stops waiting."""
+        if self._loop is not None:
+            self._deliver()  # what the tool's threads have reported since the loop last looked
         if self._sending is None or self._sending.done():
             return
         import asyncio
@@ -86,39 +137,55 @@ class _Reporter:
         """Drop what is not yet delivered, and the reports of a tool that outlives its call."""
         self._is_closed = True
         if self._sending is not None and not self._sending.done():
-            _call_on(self._sending.get_loop(), self._sending.cancel)
+            call_on(self._sending.get_loop(), self._sending.cancel)
 
-    def _deliver(self, done: float, total: float | None, message: str | None) -> None:
-        if self._is_closed:
+    def _deliver(self) -> None:
+        """On an event loop: pass on the reports that are waiting."""
+        self._is_delivery_due = False
+        if self._sending is not None and not self._sending.done():
             return
+        # No more than are there now, or a thread that keeps reporting would hold up the loop.
+        for _ in range(len(self._backlog)):
+            if (pending := self._tell(self._backlog.take())) is not None:
+                self._start_sending(pending)
+                return
+
+    def _start_sending(self, first: Awaitable[Any]) -> None:
+        import asyncio
+
+        async def send() -> None:
+            await _finish(first)
+            while self._backlog and not self._is_closed:
+                await asyncio.sleep(0)  # for the same reason
+                if (pending := self._tell(self._backlog.take())) is not None:
+                    await _finish(pending)
+
+        self._sending = asyncio.create_task(send())
+        if inspect.iscoroutine(first):  # in case the task is cancelled before it starts
+            self._sending.add_done_callback(lambda _: first.close())
+
+    def _tell(self, report: _Report | None) -> Awaitable[Any] | None:
+        """Call `on_progress`. Gives what is left to await, if it is async."""
+        if report is None or self._is_closed:
+            return None
         try:
-            report = self._on_progress(done, total, message)
+            answer = self._on_progress(*report)
         except Exception as error:
             log_error("on_progress failed", error)
-            return
-        if not inspect.isawaitable(report):
-            return
-        loop = running_loop()
-        if loop is None:
-            block_on(_send(None, report))
-            return
-        earlier = None if self._sending is None or self._sending.done() else self._sending
-        self._sending = loop.create_task(_send(earlier, report))
-        if inspect.iscoroutine(report):  # in case it is dropped before its turn
-            self._sending.add_done_callback(lambda _: report.close())
+            return None
+        return answer if inspect.isawaitable(answer) else None
 
 
-async def _send(earlier: Awaitable[None] | None, report: Awaitable[Any]) -> None:
+async def _finish(pending: Awaitable[Any]) -> None:
     try:
-        if earlier is not None:
-            await earlier
-        await report
+        await pending
     except Exception as error:
         log_error("on_progress failed", error)
 
 
-def _call_on(loop: asyncio.AbstractEventLoop, callback: Any, *arguments: Any) -> None:
+def call_on(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:
+    """From any thread, have the loop call this soon."""
     try:
-        loop.call_soon_threadsafe(callback, *arguments)
+        loop.call_soon_threadsafe(callback)
     except RuntimeError:  # the loop has closed, so nobody is listening
         pass

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
 
 from .._core.arguments import Arguments, with_call_options
@@ -13,6 +13,7 @@ from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.faults import listing
 from .._core.lazy import lazy_import
+from .._core.progress import ToolProgress
 from .._core.results import ToolResult
 from .._core.tool_options import RegistryKeywords, ToolOptions, checked_keywords
 from .._run.batches import Job, run_in_order
@@ -29,6 +30,7 @@ R = TypeVar("R")
 D = TypeVar("D", bound=AIFunctionDeclaration)
 
 _async_batches = lazy_import("aitools._run.async_batches")
+_streaming = lazy_import("aitools._run.streaming")
 # A call to an unknown tool does nothing, so it need not wait its turn.
 _UNKNOWN_TOOL_OPTIONS = ToolOptions(read_only=True)
 
@@ -288,7 +290,6 @@ class ToolRegistry:
             **options: See `CallOptions`.
         """
         # Whatever can raise does so before anything runs, or the results so far would be lost.
-        check_call_options(options)
         jobs = self._jobs(calls, options, is_async=False)
         for job in jobs:
             if job.needs_loop and running_loop() is not None:
@@ -307,16 +308,32 @@ class ToolRegistry:
         Calls to tools that have `read_only=True` or `sequential=False` overlap, up to
         `max_concurrency` at a time. Any other call runs alone, after the calls before it.
         """
-        if max_concurrency < 1:
-            raise ValueError("max_concurrency must be at least 1.")
-        check_call_options(options)
+        _check_concurrency(max_concurrency)
         jobs = self._jobs(calls, options, is_async=True)
         results: list[ToolResult] = await _async_batches().run_batch(jobs, options, max_concurrency)
         return results
 
+    def astream(
+        self,
+        calls: Iterable[ToolCall],
+        *,
+        max_concurrency: int = 16,
+        **options: Unpack[CallOptions],
+    ) -> AsyncGenerator[ToolProgress | ToolResult, None]:
+        """`adispatch` as it happens: `async for event in registry.astream(calls)`.
+
+        Gives a `ToolProgress` for each report that a tool makes, and a `ToolResult` as each call
+        ends. Leaving the loop cancels the calls that remain. To wait there until they have
+        released their resources, use `contextlib.aclosing`.
+        """
+        _check_concurrency(max_concurrency)
+        jobs = self._jobs(calls, options, is_async=True)
+        return _streaming().stream_batch(jobs, options, max_concurrency)  # type: ignore[no-any-return]
+
     def _jobs(
         self, calls: Iterable[ToolCall], options: CallOptions, *, is_async: bool
     ) -> list[Job]:
+        check_call_options(options)
         entries = self._async_entries if is_async else self._sync_entries
         jobs = []
         for call in calls:
@@ -353,6 +370,11 @@ class ToolRegistry:
         with self._lock:
             tools = [member.tool for member in self._members.values() if member.is_listed]
         return [tool.name for tool in tools if is_visible(tool, context or self._viewer)]
+
+
+def _check_concurrency(max_concurrency: int) -> None:
+    if max_concurrency < 1:
+        raise ValueError("max_concurrency must be at least 1.")
 
 
 def _is_decorated(attribute: object) -> bool:

@@ -185,3 +185,17 @@ async def test_a_thread_that_the_system_refuses_costs_only_its_own_call(monkeypa
     results = await ToolRegistry([on_loop, lambda n: n]).adispatch(calls("lambda", "on_loop"))
     assert [result.status for result in results] == ["failed", "ok"]
     assert "did not run" in results[0].text
+
+
+@pytest.mark.parametrize("waits_first", [False, True])
+async def test_calls_whose_tasks_are_cancelled_before_their_turn_get_results(waits_first):
+    others = asyncio.all_tasks()
+
+    async def purge(n: int):
+        if waits_first:
+            await asyncio.sleep(0.001)
+        for task in asyncio.all_tasks() - others - {asyncio.current_task()}:
+            task.cancel()
+
+    results = await ToolRegistry([purge]).adispatch(calls("purge", "purge", "purge"))
+    assert [result.status for result in results] == ["ok", "cancelled", "cancelled"]
