@@ -15,8 +15,8 @@ from .._core.call_options import CallOptions, check_call_options
 from .._core.calls import ToolCall
 from .._core.errors import EventLoopError
 from .._core.results import ToolResult
-from .chain import Chain
 from .driving import drive
+from .failures import Failures
 from .steps import Step
 from .waiting import continue_within, loop_is_running, running_loop
 
@@ -34,7 +34,18 @@ class Entry(Protocol):
         """
 
 
-def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
+class Steps(Protocol):
+    """What an entry needs of a `Chain`."""
+
+    @property
+    def needed_steps(self) -> Step: ...
+    @property
+    def all_steps(self) -> Step: ...
+    @property
+    def failures(self) -> Failures: ...
+
+
+def sync_entry(chain: Steps, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for a sync caller. `on_error` is shown each result that is not `"ok"`."""
     needed_steps, without_id = chain.needed_steps, ToolCall("", name, None)
 
@@ -65,7 +76,7 @@ def sync_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) 
     return entry
 
 
-def async_entry(chain: Chain, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
+def async_entry(chain: Steps, name: str, on_error: Callable[[ToolResult], None]) -> Entry:
     """The entry for an async caller. `on_error` is shown each result that is not `"ok"`."""
     needed_steps, without_id = chain.needed_steps, ToolCall("", name, None)
 
