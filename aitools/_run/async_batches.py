@@ -24,10 +24,12 @@ async def run_batch(jobs: list[Job], options: CallOptions, width: int) -> list[T
         if batch.running:
             batch.emptied = batch.loop.create_future()
             await batch.emptied
-    except asyncio.CancelledError:
+        return [batch.result(at) for at in range(len(jobs))]
+    except GeneratorExit:  # the caller's task is being destroyed, and can await nothing
+        raise
+    except BaseException:
         await batch.stop()
         raise
-    return [batch.result(at) for at in range(len(jobs))]
 
 
 class Batch:
@@ -59,6 +61,7 @@ class Batch:
         self._waiting: dict[int, asyncio.Future[None]] = {}
         self._running_may_overlap = False
         self._held: ToolResult | None = None
+        self._raised: dict[int, BaseException] = {}
         self._is_cancelled = False
 
     async def start(self, on_end: Callable[[int], None]) -> None:
@@ -83,7 +86,7 @@ class Batch:
 
     def _let_in(self) -> None:
         running = self.running
-        while self._next < len(self._jobs) and len(running) < self._width:
+        while self._next < len(self._jobs) and len(running) < self._width and not self._raised:
             at = self._next
             may_overlap = self._jobs[at].tool_options.may_overlap
             if running and not (may_overlap and self._running_may_overlap):
@@ -116,6 +119,10 @@ class Batch:
             if self._is_cancelled:
                 raise
             self._results[at] = self._cancelled(at, error)  # as by the tool itself
+        except BaseException as error:  # such as a framework's signal; no further call starts
+            self._raised[at] = error
+            if isinstance(error, KeyboardInterrupt | SystemExit):  # which stop the loop itself
+                raise
         finally:
             if not self._is_cancelled:
                 on_end(at)
@@ -130,9 +137,7 @@ class Batch:
         """The result of a call that has ended. Raises what it raised for the caller, if it did."""
         result = self._results[at]
         if result is None:
-            error = self._tasks[at].exception()
-            assert error is not None
-            raise error
+            raise self._raised[at]
         return result
 
     def cancel(self) -> None:

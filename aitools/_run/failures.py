@@ -20,6 +20,7 @@ from .._core.faults import clip
 from .._core.logs import log_error, log_info
 from .._core.results import Status, ToolResult, with_attachments
 from .._signature.callables import layers
+from .signals import is_signal
 
 PARTLY_RUN = "The call was cancelled; it may have partly run."
 _INTERNAL_ERROR = "The tool failed with an internal error."
@@ -52,6 +53,8 @@ class Failures:
             _raise_if_task_is_cancelled(error, call)
         if not (isinstance(error, Exception) or _is_cancellation(error) or _is_own_exit(error)):
             raise error
+        if all(map(is_signal, _leaves(error))):
+            raise next(_leaves(error))  # out of any task group, where a framework would not look
         status, text = self._describe(error)
         if isinstance(error, AIToolsError) and error.tool is None:
             error = _marked_as_ended(error, call.name)

@@ -8,17 +8,31 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from .._core.arguments import ServiceProvider
 from .._core.call_options import Approve, CallOptions, check_keywords
 from .._core.calls import ToolCall
+from .._core.content import well_formed
 from .._core.declaration import AIFunctionDeclaration
 from .._core.lazy import lazy_import
 from .._core.results import ToolResult
 from .._run.batches import waiting_for
 from .._run.driving import block_on
+from .._run.signals import NO_SIGNALS, Signals, current_signals, is_pause
 from .._run.waiting import running_loop
+from .._schema.walk import transform
 from .registry import ToolRegistry
 from .unknown import is_visible
 
 if TYPE_CHECKING:
     from .turns import Place
+
+__all__ = [
+    "Bridge",
+    "BridgeOptions",
+    "Signals",
+    "approved",
+    "is_pause",
+    "requires",
+    "transform",
+    "well_formed",
+]
 
 _turns = lazy_import("aitools._tools.turns")  # which imports asyncio
 
@@ -55,13 +69,14 @@ class Bridge:
 
     In its methods, `request` is the framework's own context of a call, which the user's
     `services` and `context` functions get. `turn` is any value that is equal for the calls that
-    must be ordered as one batch, or None.
+    must be ordered as one batch, or None. The framework's `signals` are raised, not made results.
     """
 
-    def __init__(self, tools: Any, options: BridgeOptions) -> None:
+    def __init__(self, tools: Any, options: BridgeOptions, signals: Signals = NO_SIGNALS) -> None:
         check_keywords(options, BridgeOptions.__optional_keys__)
         self.registry = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
         self.approve = options.get("approve")
+        self._signals = signals
         self._fixed: dict[str, Any] = {}
         self._per_request: dict[str, Any] = {}
         for key, value in options.items():
@@ -118,35 +133,59 @@ class Bridge:
 
     async def arun(self, call: ToolCall, request: Any, **more: Unpack[CallOptions]) -> ToolResult:
         """Run a call now. The bridge's own options win over `more`."""
-        options: CallOptions = {**more, **await self.call_options(request)}
-        [result] = await self.registry.adispatch([call], **options)
-        return result
+        return await self._adispatch(call, {**more, **await self.call_options(request)})
 
     async def acall(
         self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
     ) -> ToolResult:
         """Like `arun`, but in order with the other calls of its turn, as `adispatch` would be."""
-        with self.place_in(turn, call.name) as place:
+        with self.place_in(turn, call.name) as place, self._noting_pause(call, place):
             await place.await_turn()
             options: CallOptions = {**more, **await self.call_options(request)}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            [result] = await self.registry.adispatch([call], **options)
-            place.note(result)
+            result = await self._adispatch(call, options)
+            place.note(call, is_held=result.status == "needs_approval")
             return result
 
-    def call(self, call: ToolCall, request: Any, turn: Hashable | None) -> ToolResult:
+    def call(
+        self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
+    ) -> ToolResult:
         """The sync form of `acall`."""
         if running_loop() is not None:
             turn = None  # waiting would block the loop that the earlier calls run on
-        with self.place_in(turn, call.name) as place:
+        with self.place_in(turn, call.name) as place, self._noting_pause(call, place):
             place.wait()
-            options = self._fixed | {key: self._option(key, request) for key in self._per_request}
+            options: Any = {**more, **self._fixed}
+            options |= {key: self._option(key, request) for key in self._per_request}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            [result] = self.registry.dispatch([call], **options)
-            place.note(result)
+            result = self._dispatch(call, options)
+            place.note(call, is_held=result.status == "needs_approval")
             return result
+
+    async def _adispatch(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        earlier = current_signals.set(self._signals)
+        try:
+            return (await self.registry.adispatch([call], **options))[0]
+        finally:
+            current_signals.reset(earlier)
+
+    def _dispatch(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        earlier = current_signals.set(self._signals)
+        try:
+            return self.registry.dispatch([call], **options)[0]
+        finally:
+            current_signals.reset(earlier)
+
+    @contextmanager
+    def _noting_pause(self, call: ToolCall, place: "Place") -> Iterator[None]:
+        """To the later calls of its turn, a call that pauses the run is one that is held."""
+        try:
+            yield
+        except self._signals.pauses:
+            place.note(call, is_held=True)
+            raise
 
     def _behind_held_call(
         self, call: ToolCall, place: "Place", context: Mapping[Any, Any] | None

@@ -23,7 +23,14 @@ from .._run.waiting import loop_is_running, running_loop
 from .clashes import clash, is_redefinition
 from .function import AIFunction
 from .search import Catalogue
-from .unknown import Context, deferred, is_visible, only_where_visible, unknown_tool
+from .unknown import (
+    Context,
+    deferred,
+    is_visible,
+    only_where_visible,
+    through_middleware,
+    unknown_tool,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -352,6 +359,8 @@ class ToolRegistry:
     def _entry(self, name: str, *, is_async: bool) -> Entry:
         """The way into a tool, remembered for the next call."""
         unknown = unknown_tool(name, self._visible_names, log_result)
+        middleware = self._keywords.get("middleware", ())
+        unknown = through_middleware(unknown, str(name), middleware, is_async=is_async)
         with self._lock:
             if not isinstance(name, str) or name not in self._members:
                 return unknown

@@ -17,6 +17,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Self
 
+from .._core.calls import ToolCall
 from .._core.results import ToolResult
 
 _MAX_TURNS_WITH_HELD_CALLS = 1024
@@ -81,17 +82,17 @@ class Place:
             if not ended.done():
                 await asyncio.wrap_future(ended)
 
-    def note(self, result: ToolResult) -> None:
+    def note(self, call: ToolCall, *, is_held: bool) -> None:
         """Remember whether this call is held for approval, for the later calls of its turn."""
         if self._is_alone:
             return
         with _lock:
-            if result.status == "needs_approval":
-                _held.setdefault(self._turn, {})[result.call_id] = result.name
+            if is_held:
+                _held.setdefault(self._turn, {})[call.id] = call.name
                 if len(_held) > _MAX_TURNS_WITH_HELD_CALLS:
                     del _held[next(iter(_held))]
             elif self._turn in _held:
-                _held[self._turn].pop(result.call_id, None)
+                _held[self._turn].pop(call.id, None)
 
     def earlier_held_call(self, own_id: str) -> ToolResult | None:
         """The result of another call of this turn that is held for approval, if there is one."""

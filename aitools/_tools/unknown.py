@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.arguments import with_call_options
 from .._core.call_options import CallOptions, check_call_options
@@ -14,9 +14,12 @@ from .._core.errors import ArgumentError
 from .._core.faults import listing, nearest, quote
 from .._core.logs import log_error
 from .._core.results import ToolResult
-from .._run.entries import Entry
-from .._run.failures import log_result
-from .._run.steps import cut_off
+from .._core.tool_options import Middleware
+from .._run.entries import Entry, async_entry, sync_entry
+from .._run.failures import Failures, log_result
+from .._run.middleware import with_middleware
+from .._run.steps import Step, cut_off
+from .._run.waiting import Request, directly
 
 Context: TypeAlias = Mapping[Any, Any]
 
@@ -73,6 +76,36 @@ def unknown_tool(
         return result
 
     return entry
+
+
+def through_middleware(
+    unknown: Entry, name: str, middleware: Iterable[Middleware], *, is_async: bool
+) -> Entry:
+    """The entry for an unknown tool, inside the middleware that has `sees_unknown_tools` set."""
+    layers = [layer for layer in middleware if getattr(layer, "sees_unknown_tools", False)]
+    if not layers:
+        return unknown
+
+    def answer(arguments: Any, call: ToolCall, options: CallOptions) -> Any:
+        return unknown(arguments, options, call)
+
+    step: Step = answer
+    failures = Failures((), in_task=is_async)
+    for layer in reversed(layers):
+        step = with_middleware(step, layer, failures, directly if is_async else Request)
+    make_entry = async_entry if is_async else sync_entry
+    return make_entry(_Steps(step, step, failures), name, _log_unless_unknown)
+
+
+class _Steps(NamedTuple):
+    needed_steps: Step
+    all_steps: Step
+    failures: Failures
+
+
+def _log_unless_unknown(result: ToolResult) -> None:
+    if result.status != "unknown_tool":  # which is logged already
+        log_result(result)
 
 
 def _suggestion(name: str, names: list[str]) -> str:

@@ -8,9 +8,11 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, ToolException
 
-from aitools import AIFunctionDeclaration, DataContent, ToolCall, ToolResult, UriContent
+from aitools import AIFunctionDeclaration, Approve, DataContent, ToolCall, ToolResult, UriContent
 from aitools._results import media
 from aitools._tools.hosting import Bridge
+
+from ._langgraph import checked_on_resume
 
 
 class BridgedTool(BaseTool):
@@ -18,17 +20,19 @@ class BridgedTool(BaseTool):
 
     tool: Any
     bridge: Any
+    approve: Any
 
     @classmethod
-    def of(cls, tool: AIFunctionDeclaration, bridge: Bridge) -> Self:
+    def of(cls, tool: AIFunctionDeclaration, bridge: Bridge, approve: Approve | None) -> Self:
         return cls(
             name=tool.name,
-            description=tool.description,
+            description=tool.description_with_examples,
             args_schema=tool.json_schema,
             handle_tool_error=True,
             response_format="content_and_artifact",
             tool=tool,
             bridge=bridge,
+            approve=approve,
         )
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
@@ -36,10 +40,19 @@ class BridgedTool(BaseTool):
         return (ToolCall(tool_call_id or "", self.name, tool_input),), {}
 
     def _run(self, call: ToolCall, config: RunnableConfig) -> Any:
-        return _content_and_artifact(self.bridge.call(call, config, _turn_of(config)))
+        approve = self._approve_for(call, config)
+        result = self.bridge.call(call, config, _turn_of(config), approve=approve)
+        return _content_and_artifact(result)
 
     async def _arun(self, call: ToolCall, config: RunnableConfig) -> Any:
-        return _content_and_artifact(await self.bridge.acall(call, config, _turn_of(config)))
+        approve = self._approve_for(call, config)
+        result = await self.bridge.acall(call, config, _turn_of(config), approve=approve)
+        return _content_and_artifact(result)
+
+    def _approve_for(self, call: ToolCall, config: RunnableConfig) -> Approve | None:
+        if self.approve is None:
+            return None
+        return checked_on_resume(self.approve, self.tool, call, config)
 
 
 def _turn_of(config: RunnableConfig) -> Hashable | None:
@@ -74,7 +87,6 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 def _media_block(media_type: str, **source: str) -> Any:
-    kind = media_type.partition("/")[0]
-    if kind not in ("image", "audio", "video"):
-        kind = "file"
+    # LangChain has audio and video blocks, but turns a tool's message with one into JSON text.
+    kind = "image" if media_type.startswith("image/") else "file"
     return {"type": kind, "mime_type": media_type, **source}

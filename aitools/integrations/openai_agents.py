@@ -66,7 +66,7 @@ class _BridgedTool:
         [definition] = openai_responses.tools([tool])
         function_tool = agents.FunctionTool(
             tool.name,
-            tool.description,
+            tool.description_with_examples,
             definition["parameters"],
             self._run,
             strict_json_schema=False,
@@ -98,7 +98,7 @@ class _BridgedTool:
     async def _run(self, ctx: Any, arguments: str) -> Any:
         tool = self._tool
         approve = None
-        if ctx.is_tool_approved(tool.name, ctx.tool_call_id) is True:
+        if _was_approved(ctx):
             remedy = "Give the bridge an approve= function, which is shown every value."
             approve = approve_as_sent(tool, arguments, saw_converted_values=False, remedy=remedy)
         call = ToolCall(ctx.tool_call_id, tool.name, arguments)
@@ -109,6 +109,18 @@ class _BridgedTool:
             _artifacts[ctx] = result.artifact
         blocks = media.blocks(result, _text_block, _data_block, _link_block)
         return blocks or media.visible(result.text)
+
+
+def _was_approved(ctx: Any) -> bool:
+    """Whether a person has approved this very call, asked as the framework itself asks."""
+    name, namespace = ctx.tool_name, ctx.tool_namespace
+    if namespace is None or ctx.agent is None or ctx.tool_call is None:
+        return ctx.is_tool_approved(ctx.qualified_tool_name, ctx.tool_call_id) is True
+    call = agents.ToolApprovalItem(ctx.agent, ctx.tool_call, name, tool_namespace=namespace)
+    status = ctx.get_approval_status(
+        name, ctx.tool_call_id, tool_namespace=namespace, current_invocation=call
+    )
+    return status is True
 
 
 def _turn_of(ctx: Any) -> Hashable:

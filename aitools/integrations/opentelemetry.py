@@ -7,12 +7,15 @@ from collections.abc import Generator
 from typing import Any
 
 from aitools import Middleware, ToolCall, ToolResult
-from aitools._tools.hosting import requires
+from aitools._tools.hosting import is_pause, requires, well_formed
 
 with requires("opentelemetry-api"):
     from opentelemetry import trace
 
 __all__ = ["middleware"]
+
+_IS_HELD = "aitools.call.held"
+_MAX_NAME_CHARS = 200
 
 
 def middleware(
@@ -24,7 +27,8 @@ def middleware(
     """Middleware that makes a span `execute_tool {name}` for each call.
 
     Use it as `ToolRegistry(tools, middleware=[middleware()])`. Arguments and results may hold
-    personal data, so they are recorded only on request.
+    personal data, so they are recorded only on request. A call that is held for approval is not
+    an error. One to an unknown tool is, and has a span if the middleware is the registry's.
 
     Args:
         tracer_provider: In place of OpenTelemetry's global one.
@@ -34,9 +38,10 @@ def middleware(
     tracer = trace.get_tracer("aitools", tracer_provider=tracer_provider)
 
     def traced(call: ToolCall) -> Generator[None, ToolResult, None]:
+        name = well_formed(call.name[:_MAX_NAME_CHARS])  # an unknown one is the model's own text
         attributes = {
             "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": call.name,
+            "gen_ai.tool.name": name,
             "gen_ai.tool.type": "function",
         }
         if call.id:
@@ -44,15 +49,31 @@ def middleware(
         if record_arguments:
             attributes["gen_ai.tool.call.arguments"] = _arguments_of(call)
         with tracer.start_as_current_span(
-            f"execute_tool {call.name}", attributes=attributes, record_exception=False
+            f"execute_tool {name}",
+            attributes=attributes,
+            record_exception=False,
+            set_status_on_exception=False,
         ) as span:
-            result = yield
-            if result.is_error:
-                span.set_attribute("error.type", _error_type(result))
-                span.set_status(trace.StatusCode.ERROR, result.text if record_results else None)
+            try:
+                result = yield
+            except Exception as error:  # a framework's signal
+                if is_pause(error):
+                    span.set_attribute(_IS_HELD, True)
+                else:
+                    set_error(span, type(error).__qualname__, str(error))
+                raise
+            if result.status == "needs_approval":
+                span.set_attribute(_IS_HELD, True)
+            elif result.is_error:
+                set_error(span, _error_type(result), result.text)
             elif record_results:
                 span.set_attribute("gen_ai.tool.call.result", result.text)
 
+    def set_error(span: trace.Span, error_type: str, message: str) -> None:
+        span.set_attribute("error.type", error_type)
+        span.set_status(trace.StatusCode.ERROR, message if record_results else None)
+
+    traced.sees_unknown_tools = True  # type: ignore[attr-defined]
     return traced
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Iterable
 from typing import Any, Unpack
 
 from aitools import (
     AIFunctionDeclaration,
+    ApprovalRequired,
     Approve,
     BridgeOptions,
     DataContent,
@@ -16,18 +18,30 @@ from aitools import (
     UriContent,
 )
 from aitools._results import media
-from aitools._tools.hosting import Bridge, approved, requires
+from aitools._tools.hosting import Bridge, Signals, approved, requires
 
 from ._approval import approve_as_sent
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai
+    from pydantic_ai import exceptions
     from pydantic_core import SchemaValidator, core_schema
 
 __all__ = ["tools"]
 
 # The keyword that carries arguments which are not a JSON object. No parameter can have this name.
 _NOT_AN_OBJECT = "\0arguments"
+
+_SIGNALS = Signals(
+    pauses=(exceptions.ApprovalRequired, exceptions.CallDeferred),
+    others=(
+        exceptions.ModelRetry,
+        exceptions.ToolFailed,
+        exceptions.SkipToolExecution,
+        exceptions.ToolRetryError,
+        exceptions.ToolFailedError,
+    ),
+)
 
 
 def tools(
@@ -38,21 +52,27 @@ def tools(
     Without `approve`, a call that needs approval ends the run as one of its
     `DeferredToolRequests`. Show the `arguments` in their `metadata`, and pass that metadata back
     in `DeferredToolResults`. A tool's artifact becomes the `metadata` of its `ToolReturnPart`.
+    A tool may raise `ModelRetry`, `ToolFailed`, `CallDeferred` or `ApprovalRequired`.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
         **options: See `BridgeOptions`. A function gets the `RunContext`.
     """
-    bridge = Bridge(registry, options)
-    return [_bridged(tool, bridge) for tool in bridge.registry]
+    users_approve = options.pop("approve", None)
+    bridge = Bridge(registry, options, _SIGNALS)
+    return [_bridged(tool, bridge, users_approve) for tool in bridge.registry]
 
 
-def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> pydantic_ai.Tool[Any]:
+def _bridged(
+    tool: AIFunctionDeclaration, bridge: Bridge, users_approve: Approve | None
+) -> pydantic_ai.Tool[Any]:
     async def run(ctx: pydantic_ai.RunContext[Any], /, **arguments: Any) -> Any:
         call = ToolCall(ctx.tool_call_id or "", tool.name, _as_sent(ctx, arguments))
         approve = None
         if ctx.tool_call_approved:
             call, approve = _resumed(tool, call, arguments, ctx.tool_call_metadata)
+        if users_approve is not None:
+            approve = _or_a_person(users_approve, persons_answer=approve)
         turn = (ctx.run_id, ctx.run_step) if ctx.run_id else None
         return _answer(await bridge.acall(call, ctx, turn, approve=approve), arguments)
 
@@ -66,14 +86,41 @@ def _bridged(tool: AIFunctionDeclaration, bridge: Bridge) -> pydantic_ai.Tool[An
     bridged = pydantic_ai.Tool.from_schema(
         run,
         tool.name,
-        tool.description or None,
+        tool.description_with_examples or None,
         tool.json_schema,
         takes_ctx=True,
         sequential=not tool.options.may_overlap,
         prepare=None if tool.options.visible is None else if_visible,
+        annotations=_hints(tool),
     )
     bridged.function_schema.validator = _KEYWORDS_VALIDATOR
     return bridged
+
+
+def _hints(tool: AIFunctionDeclaration) -> pydantic_ai.ToolAnnotations | None:
+    if (tool.read_only, tool.destructive, tool.idempotent) == (None, None, None):
+        return None
+    return pydantic_ai.ToolAnnotations(
+        read_only=tool.read_only, destructive=tool.destructive, idempotent=tool.idempotent
+    )
+
+
+def _or_a_person(users_approve: Approve, persons_answer: Approve | None) -> Approve:
+    """The user's `approve`, which may leave a call to a person by raising `ApprovalRequired`.
+
+    It cannot tell that the person has answered since, and would raise again for ever.
+    """
+
+    async def approve(held: ToolCall) -> Any:
+        try:
+            answer = users_approve(held)
+            return await answer if inspect.isawaitable(answer) else answer
+        except exceptions.ApprovalRequired as signal:
+            if persons_answer is None:
+                raise ApprovalRequired("This call needs a person's approval.", held) from signal
+            return persons_answer(held)
+
+    return approve
 
 
 def _as_keywords(arguments: Any) -> dict[str, Any]:
@@ -122,6 +169,9 @@ def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
     """Return or raise what tells the framework of this result."""
     if held := result.held_call:
         metadata = {"arguments": held.arguments, "call": held.to_json(), "sent": arguments}
+        signal = result.exception and result.exception.__cause__
+        if isinstance(signal, exceptions.ApprovalRequired):  # from the user's `approve`
+            metadata = (signal.metadata or {}) | metadata
         raise pydantic_ai.ApprovalRequired(metadata)
     if result.status == "deferred":
         raise pydantic_ai.CallDeferred

@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Annotated
@@ -13,6 +14,7 @@ from aitools import (
     AIFunctionArguments,
     DataContent,
     FromContext,
+    FromFactory,
     ToolRegistry,
     WithArtifact,
 )
@@ -126,3 +128,37 @@ def in_cents(call):
 def unchanged(call):
     """Middleware that changes nothing."""
     yield
+
+
+WITH_EXAMPLE = AIFunction(
+    lambda port: port, name="book", description="Book a berth.", examples=[{"port": "NOOSL"}]
+)
+
+
+class Transactions:
+    """Makes tools that do something inside a transaction, and records how each one ends."""
+
+    def __init__(self):
+        self.events = []
+
+    @asynccontextmanager
+    async def _open(self):
+        self.events.append("opened")
+        try:
+            yield
+        except Exception:
+            await asyncio.sleep(0)
+            self.events.append("rolled back")
+            raise
+        self.events.append("committed")
+
+    def registry(self, action, is_async, **options):
+        def work(transaction: Annotated[None, FromFactory(self._open)]):
+            return action()
+
+        async def work_on_loop(transaction: Annotated[None, FromFactory(self._open)]):
+            return action()
+
+        return ToolRegistry(
+            [AIFunction(work_on_loop if is_async else work, name="work")], **options
+        )

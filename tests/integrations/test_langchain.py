@@ -4,12 +4,14 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.tools import ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
 
-from aitools import ToolRegistry
+from aitools import DataContent, ToolRegistry, WithArtifact
 from aitools.integrations.langchain import tools, visibility_middleware
-from tests.integrations.desk import Office, make_tools
+from tests.integrations.desk import WITH_EXAMPLE, Office, Transactions, make_tools
 
 CONFIG = {"configurable": {"thread_id": "1", "user": "ann"}}
 LISTED = []
@@ -166,3 +168,84 @@ def test_a_fixed_context_decides_the_list_at_once(user, is_listed):
 def test_an_artifact_becomes_the_messages_artifact(agent_that_calls):
     [answer] = answers(agent_that_calls(Office().registry, ("report", {}))(START))
     assert (answer.content, answer.artifact) == ("Two rows.", {"rows": ["for the application"]})
+
+
+def test_examples_are_in_the_description():
+    shown = convert_to_openai_tool(tools([WITH_EXAMPLE])[0])["function"]
+    assert shown["description"].endswith('{"port":"NOOSL"}')
+
+
+@pytest.mark.parametrize("media_type", ["audio/wav", "video/mp4"])
+def test_sound_and_video_stay_blocks(agent_that_calls, media_type):
+    def record():
+        return WithArtifact(["Listen.", DataContent(b"x", media_type)], "kept")
+
+    [answer] = answers(agent_that_calls(ToolRegistry([record]), ("record", {}))(START))
+    block = {"type": "file", "mime_type": media_type, "base64": "eA=="}
+    assert answer.content == [{"type": "text", "text": "Listen."}, block]
+    assert (answer.name, answer.artifact, answer.status) == ("record", "kept", "success")
+
+
+@pytest.mark.parametrize("options", [{}, {"timeout": 50}], ids=list)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_tool_can_interrupt_the_graph(agent_that_calls, is_async, options, caplog):
+    transactions = Transactions()
+    registry = transactions.registry(lambda: interrupt("Which city?"), is_async, **options)
+    run = agent_that_calls(registry, ("work", {}))
+    assert run(START)["__interrupt__"][0].value == "Which city?"
+    assert transactions.events == ["opened", "rolled back"] and not caplog.text
+    assert answers(run(Command(resume="Oslo")))[0].content == "Oslo"
+    assert transactions.events[2:] == ["opened", "committed"]
+
+
+def test_a_tool_exception_speaks_to_the_model(agent_that_calls):
+    def fail():
+        raise ToolException("No such city.")
+
+    [answer] = answers(agent_that_calls(ToolRegistry([fail]), ("fail", {}))(START))
+    assert (answer.status, answer.content) == ("error", "No such city.")
+
+
+def ask_a_person(call):
+    return interrupt(call.arguments)
+
+
+async def ask_a_person_async(call):
+    return interrupt(call.arguments)
+
+
+each_approver = pytest.mark.parametrize("approve", [ask_a_person, ask_a_person_async])
+
+
+@each_approver
+@pytest.mark.parametrize("answer", [True, "Over budget."])
+def test_approve_can_interrupt_the_graph(agent_that_calls, approve, answer):
+    office = Office()
+    run = agent_that_calls(office.registry, ("refund", {"amount": "5"}), approve=approve)
+    assert run(START)["__interrupt__"][0].value["amount"] == 5 and not office.ran
+    [message] = answers(run(Command(resume=answer)))
+    assert office.ran == ([5] if answer is True else [])
+    assert message.content.endswith("refunded" if answer is True else answer)
+
+
+@each_approver
+def test_a_resumed_call_does_not_run_with_values_that_were_not_shown(agent_that_calls, approve):
+    office = Office()
+    run = agent_that_calls(office.registry, ("pay", {"payment": {"amount": 5}}), approve=approve)
+    run(START)
+    [message] = answers(run(Command(resume=True)))
+    assert not office.ran and "not approved, for: payment" in message.content
+
+
+def test_a_sequential_call_does_not_run_behind_an_interrupted_one():
+    office = Office()
+    turn = [
+        {"name": "refund", "args": {"amount": 5}, "id": "0"},
+        {"name": "email", "args": {}, "id": "1"},
+    ]
+    model = Scripted(messages=iter([AIMessage("", tool_calls=turn), AIMessage("Done.")]))
+    bridged = tools(office.registry, approve=ask_a_person)
+    agent = create_agent(model, bridged, checkpointer=InMemorySaver())
+    assert asyncio.run(agent.ainvoke(START, CONFIG))["__interrupt__"] and not office.ran
+    refund, email = answers(asyncio.run(agent.ainvoke(Command(resume=True), CONFIG)))
+    assert (office.ran, refund.content) == ([5], "refunded") and "Send it again" in email.content

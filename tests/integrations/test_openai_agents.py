@@ -1,10 +1,10 @@
 import pytest
-from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState
+from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState, tool_namespace
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 from aitools import ToolRegistry, WithArtifact
 from aitools.integrations.openai_agents import tools
-from tests.integrations.desk import Office, in_cents, make_tools, unchanged
+from tests.integrations.desk import WITH_EXAMPLE, Office, in_cents, make_tools, unchanged
 
 
 def agent_that_calls(registry, *calls, **options):
@@ -124,3 +124,26 @@ async def test_an_artifact_becomes_custom_data_if_it_is_json(caplog):
     assert data == [{"artifact": {"rows": ["for the application"]}}, None]
     assert outputs(run) == ["Two rows.", "Odd."] and "dropped" in caplog.text
     assert "for the application" not in str(run.to_input_list())
+
+
+@pytest.mark.parametrize("always", [False, True])
+@pytest.mark.parametrize("namespace", ["billing", "refund"])
+async def test_an_approved_tool_runs_in_a_namespace_or_deferred(namespace, always):
+    office = Office()
+    [refund] = tools([office.registry["refund"]])
+    if namespace == "refund":  # as OpenAI calls a deferred tool
+        refund.defer_loading = True
+    else:
+        [refund] = tool_namespace(name=namespace, description="Money.", tools=[refund])
+    turns = [[function_call(*REFUND, call_id=str(at), namespace=namespace)] for at in range(2)]
+    model = ScriptedModel([*turns, [assistant_message("Done.")]])
+    agent = Agent("desk", model=model, tools=[refund])
+    paused = await Runner.run(agent, "Hi")
+    state = await RunState.from_json(agent, paused.to_state().to_json())
+    state.approve(state.get_interruptions()[0], always_approve=always)
+    run = await Runner.run(agent, state)
+    assert (office.ran, len(run.interruptions)) == (([5, 5], 0) if always else ([5], 1))
+
+
+def test_examples_are_in_the_description():
+    assert tools([WITH_EXAMPLE])[0].description.endswith('{"port":"NOOSL"}')

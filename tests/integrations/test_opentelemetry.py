@@ -1,20 +1,28 @@
 import asyncio
 
 import pytest
+from langchain_core.tools import ToolException
+from langgraph.errors import GraphInterrupt
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
-from aitools import ToolCall, ToolRegistry
+from aitools import AIFunction, ToolCall, ToolRegistry
+from aitools.integrations import langchain
 from aitools.integrations.opentelemetry import middleware
+
+
+def recording():
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    return exporter, provider
 
 
 @pytest.fixture(params=["sync", "async"])
 def spans_of(request):
-    def run(arguments, **options):
-        exporter, provider = InMemorySpanExporter(), TracerProvider()
-        provider.add_span_processor(SimpleSpanProcessor(exporter))
+    def run(arguments, name="divide", **options):
+        exporter, provider = recording()
         tracer = provider.get_tracer("test")
 
         def divide(n: int) -> float:
@@ -22,8 +30,15 @@ def spans_of(request):
                 pass
             return 1 / n
 
-        registry = ToolRegistry([divide], middleware=[middleware(provider, **options)])
-        calls = [ToolCall("c1", "divide", arguments)]
+        def only_for_known_tools(call):
+            assert call.name in ("divide", "guarded")
+            yield
+
+        guarded = AIFunction(divide, name="guarded", requires_approval=True)
+        hidden = AIFunction(divide, name="hidden", visible=lambda context: False)
+        layers = [only_for_known_tools, middleware(provider, **options)]
+        registry = ToolRegistry([divide, guarded, hidden], middleware=layers)
+        calls = [ToolCall("c1", name, arguments)]
         with tracer.start_as_current_span("outside"):
             registry.dispatch(calls) if request.param == "sync" else asyncio.run(
                 registry.adispatch(calls)
@@ -61,3 +76,35 @@ def test_arguments_and_results_on_request(spans_of):
         '{"n":2}',
         "0.5",
     )
+
+
+def test_a_held_call_is_not_an_error(spans_of):
+    span, _ = spans_of({"n": 2}, "guarded")
+    assert span.status.status_code == StatusCode.UNSET and "error.type" not in span.attributes
+    assert span.attributes["aitools.call.held"]
+
+
+@pytest.mark.parametrize("name", ["nope", "hidden", "x" * 1000])
+def test_an_unknown_tool_has_a_span(spans_of, name, caplog):
+    caplog.set_level("INFO", "aitools")
+    span, _ = spans_of({"n": 2}, name)
+    assert span.name == f"execute_tool {name[:200]}" and len(caplog.records) == 1
+    assert span.attributes["error.type"] == "unknown_tool"
+
+
+def test_a_frameworks_pause_is_not_an_error_and_its_other_signals_quote_nothing():
+    exporter, provider = recording()
+
+    def stop(pause: bool):
+        raise GraphInterrupt if pause else ToolException("s3cret")
+
+    [tool] = langchain.tools(ToolRegistry([stop], middleware=[middleware(provider)]))
+    with pytest.raises(GraphInterrupt):
+        tool.invoke({"pause": True})
+    tool.invoke({"pause": False})
+    paused, failed = exporter.get_finished_spans()
+    assert (paused.status.status_code, paused.attributes["aitools.call.held"]) == (
+        StatusCode.UNSET,
+        True,
+    )
+    assert failed.attributes["error.type"] == "ToolException" and "s3cret" not in failed.to_json()

@@ -1,15 +1,24 @@
+import asyncio
 import uuid
 from typing import Annotated
 
+import pydantic_ai
 import pytest
 from pydantic import AfterValidator
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from aitools import ToolRegistry
+from aitools import AIFunction, ToolCall, ToolRegistry
 from aitools.integrations.pydantic_ai import tools
-from tests.integrations.desk import Office, in_cents, make_tools, unchanged
+from tests.integrations.desk import (
+    WITH_EXAMPLE,
+    Office,
+    Transactions,
+    in_cents,
+    make_tools,
+    unchanged,
+)
 
 
 def agent_that_calls(registry, *calls, listed=None, **options):
@@ -168,3 +177,86 @@ async def test_an_artifact_becomes_metadata():
     [answer] = answers(await agent_that_calls(Office().registry, ("report", {})).run("Hi"))
     assert answer.model_response_str() == "Two rows."
     assert answer.metadata == {"rows": ["for the application"]}
+
+
+def test_hints_and_examples_are_in_the_definition():
+    hinted = AIFunction(WITH_EXAMPLE, name="hinted", read_only=False, destructive=True)
+    plain, hinted = [tool.tool_def for tool in tools([WITH_EXAMPLE, hinted])]
+    assert plain.annotations is None and plain.description.endswith('{"port":"NOOSL"}')
+    assert hinted.annotations == pydantic_ai.ToolAnnotations(read_only=False, destructive=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"timeout": 50, "middleware": [unchanged]}], ids=list)
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    "make_signal",
+    [
+        lambda: pydantic_ai.ModelRetry("Try Oslo."),
+        lambda: pydantic_ai.ToolFailed("No such city."),
+        lambda: pydantic_ai.CallDeferred({"job": 1}),
+        lambda: pydantic_ai.ApprovalRequired({"why": "large"}),
+    ],
+)
+async def test_a_signal_does_what_it_does_from_the_frameworks_own_tool(
+    make_signal, is_async, options, caplog
+):
+    def work():
+        raise make_signal()
+
+    def model(messages, info):
+        call = ToolCallPart("work", {}, "0")
+        return ModelResponse([call if len(messages) == 1 else TextPart("Done.")])
+
+    async def outcome(tools):
+        agent = Agent(FunctionModel(model), tools=tools, output_type=[str, DeferredToolRequests])
+        run = await agent.run("Hi")
+        parts = [part for message in run.all_messages()[2:3] for part in message.parts]
+        return run.output, [(part.outcome, part.content) for part in parts]
+
+    transactions = Transactions()
+    registry = transactions.registry(work, is_async, **options)
+    assert await outcome(tools(registry)) == await outcome([work])
+    assert transactions.events == ["opened", "rolled back"] and not caplog.text
+    assert (await registry.acall("work")).status == "failed"  # without the bridge
+
+
+async def test_a_signal_passes_out_of_a_task_group_and_an_inner_batch():
+    ran = []
+
+    async def retry():
+        raise pydantic_ai.ModelRetry("Try Oslo.")
+
+    async def grouped():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(retry())
+
+    async def outer():
+        inner = ToolRegistry([grouped, lambda: ran.append("later")])
+        await inner.adispatch([ToolCall("a", "grouped", None), ToolCall("b", "lambda", None)])
+
+    [answer] = answers(await agent_that_calls(ToolRegistry([outer]), ("outer", {})).run("Hi"))
+    assert (answer.outcome, ran) == ("retried", []) and "Try Oslo." in answer.content
+
+
+async def test_approve_can_leave_a_call_to_a_person():
+    def approve(call):
+        raise pydantic_ai.ApprovalRequired({"why": "large"})
+
+    office = Office()
+    agent = agent_that_calls(office.registry, PAY, ("email", {}), approve=approve)
+    paused = await agent.run("Hi")
+    metadata = paused.output.metadata
+    assert metadata["0"]["why"] == "large" and not office.ran
+    results = DeferredToolResults(approvals={"0": True}, metadata=metadata)
+    await agent.run(message_history=paused.all_messages(), deferred_tool_results=results)
+    assert office.ran == [metadata["0"]["arguments"]["payment"]]
+
+
+async def test_a_sequential_call_does_not_run_behind_one_that_paused_itself():
+    def ask():
+        raise pydantic_ai.ApprovalRequired
+
+    office = Office()
+    office.registry.add(ask)
+    run = await agent_that_calls(office.registry, ("ask", {}), ("email", {})).run("Hi")
+    assert not office.ran and "is waiting" in answers(run)[0].content
