@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import pkgutil
 import platform
@@ -116,6 +117,7 @@ def time_sections(timer: Timer, args: argparse.Namespace) -> None:
 def main() -> None:
     args = parse_arguments()
     os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
+    logging.getLogger("aitools").setLevel(logging.WARNING)  # a peer turns INFO on for everyone
     print(f"Python {platform.python_version()} on {sys.platform}; best of {args.rounds} rounds.")
     if MISSING:
         print("Skipped, not installed:", ", ".join(MISSING))

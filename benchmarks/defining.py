@@ -4,6 +4,7 @@ The call is always counted, because a library may put work off until then.
 """
 
 import asyncio
+import functools
 import gc
 import inspect
 import itertools
@@ -39,7 +40,8 @@ def new_copy(function: Function) -> Function:
     number = next(_NUMBERS)
     code = function.__code__.replace(co_name=f"{function.__name__}_{number}")
     copy = FunctionType(code, function.__globals__, function.__name__, function.__defaults__)
-    copy.__annotations__ = dict(function.__annotations__)
+    for name in functools.WRAPPER_ASSIGNMENTS:  # the annotations, as this Python keeps them
+        setattr(copy, name, getattr(function, name))
     copy.__doc__ = f"Version {number}. {function.__doc__}"
     return copy
 
