@@ -98,9 +98,9 @@ def check_nesting(value: object, limit: int) -> None:
             raise too_deep()
 
 
-def holds_only_json(value: dict[Any, Any], limit: int) -> bool:
-    """Whether a dict holds only JSON. If so, it would also pass `check_nesting`."""
-    pending: list[Iterable[Any]] = [value.values()]
+def holds_only_json(value: Any, limit: int) -> bool:
+    """Whether a value is only JSON, and shallow enough to be one argument among others."""
+    pending: list[Iterable[Any]] = [value.values() if type(value) is dict else (value,)]
     for items in pending:
         for item in items:
             cls = type(item)
@@ -123,7 +123,7 @@ def _holds_only_json_by_levels(value: object, limit: int) -> bool:
     """The same for a large value. It keeps to the limits, in a few C calls for each level."""
     items: list[Any] = [value]
     room = limit
-    for _ in range(MAX_DEPTH):
+    for _ in range(MAX_DEPTH - 1):
         items = get_referents(*items)
         room -= len(items)
         classes = set(map(type, items))

@@ -13,6 +13,7 @@ from .._core.json import MAX_DEPTH, TEXT, holds_only_json, is_shallow, parse_obj
 from .._types.containers import Map
 from .._types.fields import Field
 from .._types.formatted import may_round_a_time, packed_may_round_a_time
+from .._types.node import Node
 from .._types.reading import NeedsCare
 from .._types.records import Record
 from .._types.scalars import STRING
@@ -45,16 +46,14 @@ class MirrorDecoder:
     def __init__(self, record: Record, reader: ArgumentReader) -> None:
         self._reader = reader
         self._wire = record.wire
-        self._has_times = self._may_nest = False
+        self._has_times = False
         self._convert: Callable[[Any, Any], object] = msgspec.convert
         for node in record.descendants():
             if node.holds_time:
                 self._has_times = True
-            # Only where msgspec has no type to follow can input lead it into deep recursion.
-            if node.wire is Any or node.recursive_name:
-                self._may_nest = True
             if node.is_key:  # only then, since the keyword costs time
                 self._convert = partial(msgspec.convert, str_keys=True)
+        self._nesting_keys = [field.key for field in record.fields if _may_nest(field.node)]
         self._gather_extras = None
         if reader.record.extra is not None:
             self._gather_extras = _extras_gatherer(reader.record, under=record.fields[-1].key)
@@ -63,7 +62,7 @@ class MirrorDecoder:
 
     def _make_decode(self) -> Callable[[Any], object]:
         convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
-        has_times, may_nest = self._has_times, self._may_nest or gather_extras is not None
+        has_times, may_nest = self._has_times, bool(self._nesting_keys or gather_extras)
         decode_typed = msgspec.json.Decoder(wire).decode
 
         def check_and_decode(text: Any) -> object:
@@ -79,15 +78,16 @@ class MirrorDecoder:
 
     def _make_load(self) -> Callable[[Any], object]:
         convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
-        has_times, may_nest = self._has_times, self._may_nest
+        has_times, nesting_keys = self._has_times, self._nesting_keys
         limit, small = self._reader.limit, self._reader.limit // JSON_GROWTH
 
         def load(arguments: Any) -> object:
             if type(arguments) is not dict:
                 return self._load_other(arguments)
-            if may_nest and not holds_only_json(arguments, limit):
-                raise NeedsCare
             given = arguments if gather_extras is None else gather_extras(arguments.copy())
+            for key in nesting_keys:
+                if key in given and not holds_only_json(given[key], limit):
+                    raise NeedsCare
             mirror = convert(given, wire)
             # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
             # mapping that is not a dict, whose unknown keys it does not refuse.
@@ -107,6 +107,11 @@ class MirrorDecoder:
         if type(arguments) is AIFunctionArguments:
             return self.load(arguments.source)
         return self.load(dict(parse_object(arguments, False)))
+
+
+def _may_nest(node: Node) -> bool:
+    """Whether input can go as deep as it likes here, with no type for msgspec to stop at."""
+    return any(part.wire is Any or part.recursive_name for part in node.descendants())
 
 
 def _extras_gatherer(record: Record, under: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
