@@ -131,20 +131,19 @@ class Bridge:
         may_overlap = name not in self.registry or self.registry[name].options.may_overlap
         return _turns().Place(turn, may_overlap)  # type: ignore[no-any-return]
 
-    async def arun(self, call: ToolCall, request: Any, **more: Unpack[CallOptions]) -> ToolResult:
-        """Run a call now. The bridge's own options win over `more`."""
-        return await self._adispatch(call, {**more, **await self.call_options(request)})
-
     async def acall(
         self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
     ) -> ToolResult:
-        """Like `arun`, but in order with the other calls of its turn, as `adispatch` would be."""
+        """Run a call in order with the others of its turn, as `adispatch` would.
+
+        The bridge's own options win over `more`.
+        """
         with self.place_in(turn, call.name) as place, self._noting_pause(call, place):
             await place.await_turn()
             options: CallOptions = {**more, **await self.call_options(request)}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            result = await self._adispatch(call, options)
+            result = await self.arun(call, options)
             place.note(call, is_held=result.status == "needs_approval")
             return result
 
@@ -160,18 +159,19 @@ class Bridge:
             options |= {key: self._option(key, request) for key in self._per_request}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            result = self._dispatch(call, options)
+            result = self._run(call, options)
             place.note(call, is_held=result.status == "needs_approval")
             return result
 
-    async def _adispatch(self, call: ToolCall, options: CallOptions) -> ToolResult:
+    async def arun(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        """Run a call now, with these options and no others."""
         earlier = current_signals.set(self._signals)
         try:
             return (await self.registry.adispatch([call], **options))[0]
         finally:
             current_signals.reset(earlier)
 
-    def _dispatch(self, call: ToolCall, options: CallOptions) -> ToolResult:
+    def _run(self, call: ToolCall, options: CallOptions) -> ToolResult:
         earlier = current_signals.set(self._signals)
         try:
             return self.registry.dispatch([call], **options)[0]

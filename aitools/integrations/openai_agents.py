@@ -104,7 +104,8 @@ class _BridgedTool:
         call = ToolCall(ctx.tool_call_id, tool.name, arguments)
         with self._bridge.place_in(_turn_of(ctx), tool.name) as place:
             await place.await_turn()
-            result = await self._bridge.arun(call, ctx, approve=approve)
+            options = await self._bridge.call_options(ctx)
+            result = await self._bridge.arun(call, {"approve": approve, **options})
         if result.artifact is not None:
             _artifacts[ctx] = result.artifact
         blocks = media.blocks(result, _text_block, _data_block, _link_block)

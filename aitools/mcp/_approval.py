@@ -14,6 +14,7 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from aitools import Approve, ToolCall
+from aitools._tools.hosting import well_formed
 
 _FORM_WITHOUT_FIELDS: Any = {"type": "object", "properties": {}}
 _QUESTION_ID = "approve"
@@ -64,4 +65,4 @@ def question_for(held: ToolCall) -> types.InputRequiredResult:
 
 def _question(call: ToolCall) -> str:
     arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-    return f"Run the tool {call.name} with these arguments?\n{arguments}"
+    return well_formed(f"Run the tool {call.name} with these arguments?\n{arguments}")

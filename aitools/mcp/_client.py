@@ -27,6 +27,8 @@ from aitools import (
     UriContent,
 )
 
+from ._output_schema import RESULT_KEY, UNVALIDATED_KEY
+
 _MAX_PAGES = 1000
 _PORTABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"
 _PORTABLE_KEY = "[A-Za-z0-9_.-]{1,64}"
@@ -88,7 +90,7 @@ def _local_tool(
     if "required" in schema:
         schema["required"] = [keys.get(key, key) for key in schema["required"]]
     output = remote.output_schema
-    is_wrapped = output is not None and list(output.get("properties", ())) == ["result"]
+    is_wrapped = output is not None and list(output.get("properties", ())) == [RESULT_KEY]
     client_loop = asyncio.get_running_loop()
 
     async def call(arguments: dict[str, Any], on_progress: Progress) -> Any:
@@ -126,7 +128,7 @@ def _local_tool(
 
 def _unwrapped(schema: Schema) -> Schema:
     """The schema of the value that a server puts under `result`."""
-    inner = schema["properties"]["result"]
+    inner = schema["properties"][RESULT_KEY]
     if not isinstance(inner, dict):
         return {}
     if "$defs" in schema:
@@ -147,8 +149,11 @@ def _value_of(result: types.CallToolResult, is_wrapped: bool) -> Any:
         return "\n".join(texts) if is_all_text else content
     parsed_texts = [_parsed(text) for text in texts]
     # If the text has the `result` key too, that key is the tool's own.
-    if is_wrapped and parsed_texts != [value]:
-        value = value.get("result", value)
+    if isinstance(value, dict) and parsed_texts != [value]:
+        if is_wrapped and RESULT_KEY in value:
+            value = value[RESULT_KEY]
+        elif list(value) == [UNVALIDATED_KEY]:
+            value = value[UNVALIDATED_KEY]
     if is_all_text and (_only_repeat(texts, value) or _only_repeat(parsed_texts, value)):
         return value
     return [*content, value]

@@ -2,105 +2,88 @@
 
 from __future__ import annotations
 
+import json
 import logging
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from mcp import types
 
-from aitools import AIFunction, DataContent, Schema, ToolResult, UriContent
+from aitools import AIFunction, DataContent, DefinitionError, ToolResult, UriContent
 from aitools._results import media
+from aitools._tools.hosting import well_formed
 
-# With any other keyword, an object's schema might not allow the empty object.
-_PLAIN_OBJECT_KEYWORDS = {
-    "type",
-    "properties",
-    "required",
-    "additionalProperties",
-    "propertyNames",
-    "description",
-    "title",
-    "$defs",
-    "$schema",
-}
+from ._output_schema import UNVALIDATED_KEY, OutputSchema
+
+_FILE_URI = "urn:aitools:result"
+_SETTABLE_KEYS = ("title", "icons", "_meta", "annotations")
 
 
 class ServedTool:
     """One tool as clients see it.
 
-    Older clients take only objects as structured content, so anything else goes under `result`.
-    A client also refuses a result that does not fit the output schema. So that schema allows an
-    empty object too, which is what a result gets that fits only as text.
+    All text that leaves here is made valid Unicode. The SDK cannot write half a surrogate pair, as
+    in a file name that is not UTF-8, and its connection would end.
     """
 
     def __init__(self, tool: AIFunction[..., Any]) -> None:
         self.tool = tool
-        self._schema: Schema | None = None
-        if not tool.options.marshal_result:
-            self._schema = tool.return_json_schema
-        self._is_wrapped = self._schema is not None and not _is_plain_object(self._schema)
+        schema = None if tool.options.marshal_result else tool.return_json_schema
+        self._output = None if schema is None else OutputSchema(schema)
 
     @cached_property
     def definition(self) -> types.Tool:
         """The tool's entry in the server's list."""
         tool = self.tool
-        hints = None
-        if (tool.read_only, tool.destructive, tool.idempotent) != (None, None, None):
-            hints = types.ToolAnnotations(
-                read_only_hint=tool.read_only,
-                destructive_hint=tool.destructive,
-                idempotent_hint=tool.idempotent,
-            )
-        return types.Tool(
-            name=tool.name,
-            description=tool.description or None,
-            input_schema={"type": "object", **tool.json_schema},
-            output_schema=self._output_schema(),
-            annotations=hints,
-        )
-
-    def _output_schema(self) -> Schema | None:
-        if self._schema is None:
-            return None
-        schema = dict(self._schema)
-        if self._is_wrapped:
-            root: Schema = {key: schema.pop(key) for key in ("$schema", "$defs") if key in schema}
-            return {"type": "object", "properties": {"result": schema}, **root}
-        if required := schema.pop("required", None):
-            schema["anyOf"] = [{"required": required}, {"maxProperties": 0}]
-        return schema
-
-    @cached_property
-    def _validator(self) -> Any:
-        from jsonschema import Draft202012Validator
-        from referencing import Registry
-
-        # The empty registry keeps it from fetching a remote reference.
-        return Draft202012Validator(self._schema or {}, registry=Registry())
+        options = tool.options_for("mcp")
+        for key in options:
+            if key not in _SETTABLE_KEYS:
+                raise DefinitionError(
+                    f'The provider_options of {tool.name} cannot set {key!r} under "mcp". '
+                    f"The keys are: {', '.join(_SETTABLE_KEYS)}."
+                )
+        definition = {
+            "name": tool.name,
+            "description": tool.description_with_examples or None,
+            "inputSchema": {"type": "object", **tool.json_schema},
+            "outputSchema": None if self._output is None else self._output.as_listed(),
+            **options,
+        }
+        try:
+            definition["annotations"] = {**_hints(tool), **options.get("annotations", {})} or None
+            text = well_formed(json.dumps(definition, ensure_ascii=False))
+            return types.Tool.model_validate(json.loads(text))
+        except (TypeError, ValueError) as error:
+            raise DefinitionError(f"{tool.name} is not a valid MCP tool: {error}") from error
 
     def answer(self, result: ToolResult) -> types.CallToolResult:
         """A result in MCP's form. An artifact is left out, since it is for this process alone."""
-        content = media.blocks(result, _text, _data, _link) or [_text(result.text)]
-        if result.is_error or self._schema is None:
+        blocks = media.blocks(result, _text, _data, _link)
+        text = well_formed(result.text)
+        content = blocks or [_text(text)]
+        if result.is_error or self._output is None:
             return types.CallToolResult(content=content, is_error=result.is_error)
-        return types.CallToolResult(content=content, structured_content=self._structured(result))
-
-    def _structured(self, result: ToolResult) -> Any:
-        if result.content:
-            return {}
-        value = result.value if result.is_json else result.text
-        if not (self.tool.surely_fits_return_schema(value) or self._validator.is_valid(value)):
+        value = result.value if result.is_json and not blocks else text
+        if self.tool.surely_fits_return_schema(value) or self._output.allows(value):
+            structured = self._output.structured(value)
+        else:
             logging.getLogger("aitools").error(
-                "The result of %r does not fit its annotation; sent as text", result.name
+                "The result of %r does not fit its annotation; it is sent under %r",
+                result.name,
+                UNVALIDATED_KEY,
             )
-            return {}
-        if self._is_wrapped:
-            return {"result": value}
-        return value
+            structured = {UNVALIDATED_KEY: value}
+        return types.CallToolResult(content=content, structured_content=structured)
 
 
-def _is_plain_object(schema: Schema) -> bool:
-    return schema.get("type") == "object" and schema.keys() <= _PLAIN_OBJECT_KEYWORDS
+def _hints(tool: AIFunction[..., Any]) -> dict[str, bool]:
+    hints = {
+        "readOnlyHint": tool.read_only,
+        "destructiveHint": tool.destructive,
+        "idempotentHint": tool.idempotent,
+    }
+    return {name: value for name, value in hints.items() if value is not None}
 
 
 def _text(text: str) -> Any:
@@ -108,15 +91,22 @@ def _text(text: str) -> Any:
 
 
 def _data(item: DataContent, media_type: str) -> Any:
+    media_type = well_formed(media_type)
+    if media.is_text(media_type) and not media_type.startswith("image/"):
+        with suppress(UnicodeDecodeError):  # as a blob, a model would get base64 or nothing
+            text = item.data.decode()
+            file = types.TextResourceContents(uri=_FILE_URI, text=text, mime_type=media_type)
+            return types.EmbeddedResource(resource=file)
     data = media.base64_of(item)
     if media_type.startswith("image/"):
         return types.ImageContent(data=data, mime_type=media_type)
     if media_type.startswith("audio/"):
         return types.AudioContent(data=data, mime_type=media_type)
-    blob = types.BlobResourceContents(uri="urn:aitools:result", blob=data, mime_type=media_type)
+    blob = types.BlobResourceContents(uri=_FILE_URI, blob=data, mime_type=media_type)
     return types.EmbeddedResource(resource=blob)
 
 
 def _link(item: UriContent, media_type: str) -> Any:
-    name = item.uri.rstrip("/").rpartition("/")[2]
-    return types.ResourceLink(name=name, uri=item.uri, mime_type=media_type)
+    uri = well_formed(item.uri)
+    name = uri.rstrip("/").rpartition("/")[2]
+    return types.ResourceLink(name=name, uri=uri, mime_type=well_formed(media_type))

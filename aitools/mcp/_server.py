@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import uuid
+import math
+import os
 from collections.abc import Coroutine, Generator, Hashable, Iterable
+from contextlib import ExitStack
 from types import coroutine
 from typing import Any, Unpack
 
 import anyio
-from mcp import MCPError, types
+from mcp import MCPError, UrlElicitationRequiredError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
@@ -22,10 +24,12 @@ from aitools import (
     ToolCall,
     ToolResult,
 )
-from aitools._tools.hosting import Bridge
+from aitools._tools.hosting import Bridge, Signals, well_formed
 
 from . import _approval
 from ._results import ServedTool
+
+_SIGNALS = Signals(pauses=(UrlElicitationRequiredError,))
 
 
 def create_server(
@@ -52,17 +56,17 @@ def create_server(
             need the same `RequestStateSecurity(keys=[secret])`.
         **options: See `BridgeOptions`. A function gets the SDK's `ServerRequestContext`.
     """
-    handlers = _Handlers(Bridge(registry, options))
+    handlers = _Handlers(Bridge(registry, options, _SIGNALS))
     server: Server[Any] = Server(
-        name,
+        well_formed(name),
         version=version,
-        instructions=instructions,
+        instructions=instructions and well_formed(instructions),
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
         get_tool_input_schema=handlers.input_schema,
     )
     security = request_state_security or RequestStateSecurity.ephemeral()
-    server.middleware.append(RequestStateBoundary(security, default_audience=name))
+    server.middleware.append(RequestStateBoundary(security, default_audience=server.name))
     return server
 
 
@@ -71,6 +75,11 @@ class _Handlers:
         self._bridge = bridge
         self._registry = bridge.registry
         self._served: dict[str, ServedTool] = {}
+        for tool in self._registry:
+            if isinstance(tool, AIFunction) and tool.options_for("mcp"):
+                _ = self._as_served(
+                    tool
+                ).definition  # a mistake should stop the start, not a listing
 
     def _as_served(self, tool: AIFunction[..., Any]) -> ServedTool:
         served = self._served.get(tool.name)
@@ -105,7 +114,7 @@ class _Handlers:
         self, request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         # Not the request's id, which other clients use too: a tool may key on this one.
-        call = ToolCall(uuid.uuid4().hex, params.name, params.arguments or {})
+        call = ToolCall(os.urandom(16).hex(), params.name, params.arguments or {})
         tool = await self._visible_tool(call, request)
         options: CallOptions = {"on_progress": _progress_sender(request)}
         may_ask = bool(tool.options.requires_approval) and _approval.can_ask(request)
@@ -113,9 +122,8 @@ class _Handlers:
             call, options["approve"] = _approval.with_approver(call, request, params)
         with self._bridge.place_in((self, _client_of(request)), call.name) as place:
             await place.await_turn()
-            running = self._bridge.arun(call, request, **options)
-            with anyio.CancelScope() as scope:
-                result = await _cancelled_only_once(running, scope)
+            options |= await self._bridge.call_options(request)  # so that its `approve` wins
+            result = await _cancelled_only_once(self._bridge.arun(call, options))
         if may_ask and result.held_call is not None:
             return _approval.question_for(result.held_call)
         return self._as_served(tool).answer(result)
@@ -134,8 +142,8 @@ class _Handlers:
         others = self._registry.filter(
             lambda other: isinstance(other, AIFunction) and other.name != call.name
         )
-        [result] = others.dispatch([call], context=context)
-        raise MCPError(types.INVALID_PARAMS, result.text)
+        [result] = await others.adispatch([call], context=context)
+        raise MCPError(types.INVALID_PARAMS, well_formed(result.text))
 
 
 def _client_of(request: ServerRequestContext[Any]) -> Hashable:
@@ -151,34 +159,40 @@ def _client_of(request: ServerRequestContext[Any]) -> Hashable:
 
 @coroutine
 def _cancelled_only_once(
-    running: Coroutine[Any, Any, ToolResult], scope: anyio.CancelScope
+    running: Coroutine[Any, Any, ToolResult],
 ) -> Generator[Any, None, ToolResult]:
-    """Await a call, and shield the scope round it as soon as it has been cancelled.
+    """Await a call, and shield it as soon as it has been cancelled.
 
-    The SDK cancels again at every await, so the request would otherwise end before the tool had
-    released its resources. A task round the call would do too, but it has one already.
+    The SDK cancels again at every pass of the loop, which would keep the loop busy for as long as
+    the tool takes to release its resources.
     """
     error: BaseException | None = None
-    while True:
-        try:
-            awaited = running.send(None) if error is None else running.throw(error)
-        except StopIteration as finished:
-            return finished.value  # type: ignore[no-any-return]
-        error = None
-        try:
-            yield awaited
-        except BaseException as thrown:
-            error = thrown
-            if isinstance(thrown, asyncio.CancelledError):
-                scope.shield = True
+    is_shielded = False
+    with ExitStack() as scopes:
+        while True:
+            try:
+                awaited = running.send(None) if error is None else running.throw(error)
+            except StopIteration as finished:
+                return finished.value  # type: ignore[no-any-return]
+            error = None
+            try:
+                yield awaited
+            except BaseException as thrown:
+                error = thrown
+                if isinstance(thrown, asyncio.CancelledError) and not is_shielded:
+                    scopes.enter_context(anyio.CancelScope(shield=True))
+                    is_shielded = True
 
 
 def _progress_sender(request: ServerRequestContext[Any]) -> OnProgress:
-    highest = float("-inf")
+    highest = -math.inf
 
     async def report(done: float, total: float | None, message: str | None) -> None:
         nonlocal highest
-        if done > highest:  # the protocol demands that progress increases
+        # The SDK's connection would end over a number that it cannot write, such as NumPy's.
+        done = float(done)
+        total = float(total) if total is not None and math.isfinite(total) else None
+        if highest < done < math.inf:  # the protocol demands JSON numbers that increase
             highest = done
             await request.session.report_progress(done, total, message)
 
