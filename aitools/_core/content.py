@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .media_types import actual_type
+
 
 class AIContent:
     """The base of the blocks that a tool can return in place of JSON, alone or in a list.
@@ -33,14 +35,15 @@ class TextContent(AIContent):
 class DataContent(AIContent):
     """An image, a document or a sound, as in `DataContent(png_bytes, "image/png")`.
 
-    Where a provider cannot take that media type, the model is told so in words.
+    Where a provider cannot take that media type, the model is told so in words. If the bytes are
+    plainly of another common type, such as a JPEG called a PNG, `media_type` is that one.
     """
 
     def __init__(self, data: bytes, media_type: str) -> None:
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TypeError("DataContent takes raw bytes; decode base64 text first.")
         self.data = bytes(data)
-        self.media_type = _checked(media_type)
+        self.media_type = actual_type(self.data, _checked(media_type))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(<{len(self.data)} bytes>, {self.media_type!r})"

@@ -1,4 +1,4 @@
-"""A result's content as blocks, for whoever can carry which."""
+"""Convert a result's content to the blocks that each provider supports."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.content import AIContent, DataContent, UriContent, well_formed
+from .._core.media_types import plain_type
 from .._core.results import ToolResult
 
 IMAGES = frozenset(["image/jpeg", "image/png", "image/gif", "image/webp"])
 PDF = "application/pdf"
-_SPELLINGS = {"image/jpg": "image/jpeg", "audio/mp3": "audio/mpeg", "audio/x-wav": "audio/wav"}
 
 
 def visible(text: str) -> str:
@@ -48,8 +48,7 @@ def _in_words(item: AIContent) -> str:
 
 
 def media_type_of(item: DataContent | UriContent) -> str:
-    media_type = item.media_type.partition(";")[0].strip().lower()
-    return _SPELLINGS.get(media_type, media_type)
+    return plain_type(item.media_type)
 
 
 def is_text(media_type: str) -> bool:

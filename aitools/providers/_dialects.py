@@ -30,12 +30,17 @@ _DROPPED_KEYWORDS = ("title", "discriminator", "$schema", "$id", "$comment", "de
 _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "not")
 # Lookaround, inline flags, backreferences, word boundaries and Python's own anchors.
 _UNUSUAL_REGEX = r"\(\?[^:]|\\[1-9bBAZzk]"
+# What JavaScript or Rust takes and OpenAI's check of a schema does not: Unicode classes, code
+# points in braces, their named groups, and escapes that Python lacks.
+_FOREIGN_REGEX = r"\\[pPzkch]|\\[ux]\{|(?<!\\)\(\?<\w"
 
 _FREE_KEYS = "it has an object with keys of the model's choosing"
 
 FORMATS = frozenset(
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"]
 )
+# Servers that turn a schema into a grammar, as with llguidance, fail on any other format.
+_COMMON_FORMATS = FORMATS | {"uri"}
 BOUNDS = frozenset(["minimum", "maximum", "minItems", "maxItems"])
 
 
@@ -72,6 +77,7 @@ def portable(schema: Schema) -> Schema:
         _with_items,
         transforms.typed_const,
         _reference_without_siblings,
+        _without_what_servers_refuse,
     )
     schema.pop("$schema", None)
     transforms.move_to_description(schema, _REFUSED_AT_THE_ROOT)
@@ -82,6 +88,25 @@ def _with_items(node: Schema) -> Schema:
     if "array" in node.get("type", ()):
         node.setdefault("items", {})
     return node
+
+
+def _without_what_servers_refuse(node: Schema) -> Schema:
+    """Put into words a format or a pattern that would get the whole request refused."""
+    moved = []
+    if "format" in node and str(node["format"]) not in _COMMON_FORMATS:
+        moved.append("format")
+    if _is_foreign_regex(node.get("pattern")):
+        moved.append("pattern")
+    if any(map(_is_foreign_regex, node.get("patternProperties") or ())):
+        moved.append("patternProperties")
+        node.pop("additionalProperties", None)  # which would now apply to the keys that match
+    return transforms.move_to_description(node, moved)
+
+
+def _is_foreign_regex(pattern: object) -> bool:
+    if not isinstance(pattern, str):
+        return False
+    return re.search(_FOREIGN_REGEX, pattern.replace("\\\\", "")) is not None
 
 
 def _reference_without_siblings(node: Schema) -> Schema:
@@ -95,6 +120,8 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
     if any(keyword in schema for keyword in _REFUSED_AT_THE_ROOT):
         raise Inexpressible("its root is not a plain object")
     if "properties" not in schema and schema.get("additionalProperties") is not False:
+        raise Inexpressible(_FREE_KEYS)
+    if any("patternProperties" in node for node in nodes(schema)):
         raise Inexpressible(_FREE_KEYS)
     schema = portable(schema)
     for node in nodes(schema):
@@ -120,7 +147,7 @@ def _check_can_be_closed(node: Schema, is_root: bool) -> None:
     takes_any_key = node.get("properties") == {} and "additionalProperties" not in node
     if takes_any_key and not is_root:
         raise Inexpressible(_FREE_KEYS)
-    if "unevaluatedProperties" in node or "patternProperties" in node:
+    if "unevaluatedProperties" in node:
         raise Inexpressible(_FREE_KEYS)
     if not isinstance(required, list) or not set(required) <= properties.keys():
         raise Inexpressible("it requires a key that it does not describe")
@@ -269,7 +296,7 @@ OPENAI = Subset(
 )
 ANTHROPIC = Subset(
     keywords=frozenset(["default", "pattern", "minItems"]),
-    formats=FORMATS | {"uri"},
+    formats=_COMMON_FORMATS,
     budget={"strict tools": 20, "optional parameters": 24, "union types": 16},
 )
 GEMINI = Subset(
