@@ -14,6 +14,7 @@ from ._core.errors import (
     BindingError,
     DefinitionError,
     EventLoopError,
+    MalformedCall,
     ResultError,
     ToolCancelled,
     ToolError,
@@ -28,6 +29,7 @@ from ._tools.default_registry import default_registry
 from ._tools.function import AIFunction
 from ._tools.hosting import BridgeOptions
 from ._tools.registry import ToolRegistry
+from .providers import PartialCall
 
 __all__ = [
     "AIContent",
@@ -52,9 +54,11 @@ __all__ = [
     "FromContext",
     "FromFactory",
     "FromServices",
+    "MalformedCall",
     "Middleware",
     "OnProgress",
     "ParameterBinding",
+    "PartialCall",
     "Progress",
     "RegistryKeywords",
     "ResultError",

@@ -24,8 +24,8 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
         provider_data: What the provider wants echoed with the result.
         original: On a call held for approval, the arguments before conversion. It is None
             where `arguments` is enough to resume from.
-        is_cut_off: Whether the response ended before the model had finished this call. Such a
-            call is refused, however complete its arguments look.
+        is_cut_off: Whether the response stopped in this call, failed, or may have lost a part of
+            it. Such a call is refused, however complete its arguments look.
     """
 
     id: str

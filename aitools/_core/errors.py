@@ -59,6 +59,23 @@ class ToolError(AIToolsError):
     """
 
 
+class MalformedCall(AIToolsError):
+    """The model tried to call a tool, but the provider could not read the call and sent none.
+
+    There is nothing to answer, and the turn is not the model's answer. Send the request again.
+
+    Attributes:
+        reason: What the provider said: its reason for stopping, and any message.
+    """
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"The provider could not read the model's call ({self.reason[:300]}). Ask again."
+
+
 class ToolCancelled(AIToolsError):
     """The call's `CancellationToken` fired. The message says whether the tool had started."""
 

@@ -1,116 +1,82 @@
-"""Reading calls from responses and streams, as SDK objects or as dicts."""
+"""Reading responses and events, as SDK objects or as dicts."""
 
 from __future__ import annotations
 
-import uuid
+import os
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
-import msgspec
-
 from .._core.calls import ToolCall
+from .._core.faults import listing, quote
 
-MADE_UP_ID_PREFIX = "aitools_"
-"""How an id begins that stands in for one the provider left out."""
+KEEP_ALIVE = ("ping", "keepalive")
+"""The types of event that servers and gateways send to hold a connection open."""
+
+_MADE_UP_ID_PREFIX = "aitools_"
+_NOT_PYDANTIC = object()
 
 
 def fields(item: Any) -> Mapping[str, Any]:
     """The fields of a dict or an SDK object, without the cost of serialising it. None has none."""
     if type(item) is dict:
         return item
-    return getattr(item, "__dict__", None) or item or {}
+    if item is None:
+        return {}
+    declared: dict[str, Any] | None = getattr(item, "__dict__", None)
+    # pydantic keeps undeclared fields apart, and LiteLLM declares few.
+    extra: Any = getattr(item, "__pydantic_extra__", _NOT_PYDANTIC)
+    if declared is not None and extra is not _NOT_PYDANTIC:
+        return {**declared, **extra} if extra else declared
+    if isinstance(item, Mapping):
+        return item
+    if declared is None:
+        raise TypeError(f"Expected a dict or an SDK object, not {type(item).__name__}.")
+    return declared
 
 
-def expect(response: Any, key: str, what: str) -> Mapping[str, Any]:
-    """The fields of a response. Raises `TypeError` for the wrong kind of object.
+def not_a_response(expected: str, found: Mapping[str, Any]) -> TypeError:
+    """The error for the wrong object, which would otherwise look like a turn without calls."""
+    return TypeError(
+        f"calls() takes a whole {expected}, not {_kind(found)}. For events use Stream."
+    )
 
-    It would otherwise look like a turn without calls.
+
+def unknown_event(api: str, found: Mapping[str, Any]) -> TypeError:
+    """The error for an event that might hold a part of a call, for all that is known of it."""
+    return TypeError(f"This Stream takes the events of {api}, and does not know {_kind(found)}.")
+
+
+def _kind(found: Mapping[str, Any]) -> str:
+    if error := found.get("error"):
+        return f"the error {quote(str(error))}"
+    if kind := found.get("type"):
+        return f"one of type {quote(str(kind))}"
+    keys = [str(key) for key in islice(found, 10)]
+    return f"one with the keys {listing(keys)}" if keys else "an empty one"
+
+
+def are_ordinary(calls: list[ToolCall]) -> bool:
+    """Whether a successful response's calls can be taken as they are.
+
+    This is a short cut for the usual turn. `Assembly` decides about any other, as for a stream.
     """
-    found = fields(response)
-    if not (type(found) is dict or isinstance(found, Mapping)) or key not in found:
-        raise TypeError(f"calls() takes a whole {what}, which has {key!r}; for events use Stream.")
-    return found
+    ids = set()
+    for call in calls:
+        if not (call.id and call.name) or (type(call.arguments) is str and "}{" in call.arguments):
+            return False
+        ids.add(call.id)
+    return len(ids) == len(calls)
 
 
 def new_id() -> str:
     """An id for a call that came without one."""
-    return MADE_UP_ID_PREFIX + uuid.uuid4().hex[:24]
+    return _MADE_UP_ID_PREFIX + os.urandom(12).hex()
 
 
-def cut_off(call: ToolCall) -> ToolCall:
-    """The call, marked as unfinished. No entry point runs it, stored or not."""
-    return msgspec.structs.replace(call, is_cut_off=True)
-
-
-class Draft(msgspec.Struct):
-    """A call that is still arriving.
-
-    Attributes:
-        fragments: The pieces of its arguments' text so far.
-        whole_arguments: Its arguments, if they came in one piece.
-    """
-
-    id: str
-    name: str
-    fragments: list[str] = []
-    whole_arguments: Any = None
-    provider_data: dict[str, Any] | None = None
-
-    def finish(self, *, is_cut_off: bool, may_be_cut_off: bool) -> ToolCall:
-        """The call as it stands.
-
-        Args:
-            is_cut_off: The provider said that the response stopped in this call.
-            may_be_cut_off: The stream never said that the call had ended. Unfinished JSON is
-                refused anyway, but no text at all would pass for a call without arguments.
-        """
-        self.id = self.id or new_id()
-        arguments = "".join(self.fragments) or self.whole_arguments
-        if may_be_cut_off and not arguments:
-            is_cut_off = True
-        return ToolCall(self.id, self.name, arguments or {}, self.provider_data, None, is_cut_off)
-
-
-class Blocks:
-    """The calls in a stream of numbered content blocks, of which only the last can be cut off.
-
-    Args:
-        cut_off_reasons: The stop reasons that mean that the last block is unfinished.
-    """
-
-    def __init__(self, cut_off_reasons: frozenset[str]) -> None:
-        self.stop_reason: str | None = None
-        self._cut_off_reasons = cut_off_reasons
-        self._drafts: dict[int, Draft] = {}
-        self._closed: set[int] = set()
-        self._last_index = -1
-
-    def open(self, index: int, draft: Draft | None) -> None:
-        """A block starts. `draft` is None unless it is a call."""
-        self._last_index = max(self._last_index, index)
-        if draft is not None:
-            self._drafts[index] = draft
-
-    def extend(self, index: int, fragment: str | None) -> None:
-        """A block goes on, with a piece of its arguments if it is a call."""
-        self._last_index = max(self._last_index, index)
-        if fragment and index in self._drafts:
-            self._drafts[index].fragments.append(fragment)
-
-    def close(self, index: int) -> None:
-        """A block ends."""
-        self._closed.add(index)
-
-    def calls(self) -> list[ToolCall]:
-        """The calls so far, in order."""
-        was_cut_off = self.stop_reason in self._cut_off_reasons
-        broke_off = self.stop_reason is None
-        found = []
-        for index, draft in sorted(self._drafts.items()):
-            is_last = index == self._last_index
-            call = draft.finish(
-                is_cut_off=was_cut_off and is_last,
-                may_be_cut_off=broke_off and (is_last or index not in self._closed),
-            )
-            found.append(call)
-        return found
+def provider_id(call_id: str) -> str:
+    """The id that a call has in the history: an empty one, if ours was made up."""
+    # `in` is the quicker test, and rules out nearly every id.
+    if _MADE_UP_ID_PREFIX in call_id and call_id.startswith(_MADE_UP_ID_PREFIX):
+        return ""
+    return call_id

@@ -11,14 +11,25 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
+from ._assembly import BaseStream, Ending
 from ._dialects import ANTHROPIC
 from ._listing import Definition, Lister, drop_repeated_cache_marks
-from ._reading import Blocks, Draft, cut_off, expect, fields, new_id
+from ._partial_call import PartialCall
+from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_CUT_OFF_REASONS = frozenset(
-    ["max_tokens", "model_context_window_exceeded", "refusal", "schema_enforcement_failed"]
+# Any other reason, such as "refusal" or "server_timeout", is a failure.
+_ENDINGS: dict[object, Ending] = {
+    **dict.fromkeys(
+        ["tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction"], "success"
+    ),
+    **dict.fromkeys(["max_tokens", "model_context_window_exceeded"], "limit"),
+}
+# Events that add nothing to a call. Most are those in which the SDK's `stream()` repeats itself.
+_OTHER_EVENTS = (
+    *("message_stop", "text", "input_json", "thinking", "signature", "citation", "compaction"),
+    *KEEP_ALIVE,
 )
 
 
@@ -68,20 +79,30 @@ def calls(response: object) -> list[ToolCall]:
     Raises:
         TypeError: For anything else, such as a streamed event.
     """
-    message = expect(response, "content", "message")
-    content = message["content"]
-    if type(content) is not list:
-        return []
-    was_cut_off = message.get("stop_reason") in _CUT_OFF_REASONS
+    message = fields(response)
+    content = message.get("content")
+    if not isinstance(content, list) and not message.get("stop_reason"):
+        raise not_a_response("message", message)
     found = []
-    for entry in content:
+    has_fallback = False
+    for entry in content or ():
         block = fields(entry)
-        if _is_our_call(block):
-            call = ToolCall(block.get("id") or new_id(), block["name"], block.get("input") or {})
-            if was_cut_off and entry is content[-1]:
-                call = cut_off(call)
-            found.append(call)
-    return found
+        kind = block.get("type")
+        if kind == "tool_use" and not block.get("toolset_name"):
+            found.append(
+                ToolCall(block.get("id", ""), block.get("name", ""), block.get("input") or {})
+            )
+        elif kind == "fallback":
+            has_fallback = True
+    reason = message.get("stop_reason", "end_turn")
+    if _ENDINGS.get(reason) == "success" and not has_fallback and are_ordinary(found):
+        return found
+    # A null reason is that of a stream that broke off, whose last input the SDK has half read.
+    stream = Stream()
+    stream.feed(
+        {"type": "message_start", "message": {**message, "stop_reason": reason or "max_tokens"}}
+    )
+    return stream.calls()
 
 
 def _is_our_call(block: Mapping[str, Any]) -> bool:
@@ -95,7 +116,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
     """
     blocks = []
     for result in results:
-        block: dict[str, Any] = {"type": "tool_result", "tool_use_id": result.call_id}
+        block: dict[str, Any] = {"type": "tool_result", "tool_use_id": provider_id(result.call_id)}
         if result.content:
             block["content"] = _media.blocks(result, _text_block, _data_block, _link_block)
         else:
@@ -138,34 +159,77 @@ def _link_block(item: UriContent, media_type: str) -> Any:
     return _media_block(media_type, {"type": "url", "url": item.uri})
 
 
-class Stream:
+class Stream(BaseStream):
     """Collects the calls of one streamed message.
 
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    def __init__(self) -> None:
-        self._blocks = Blocks(_CUT_OFF_REASONS)
+    # The beta that can resume a message takes unfinished blocks out of it.
+    _is_resumable = False
 
-    def feed(self, event: object) -> None:
-        """Take the next event: a dict, a raw SDK event, or one of the SDK's `stream()` helper."""
+    def feed(self, event: object) -> list[PartialCall]:
+        """Take the next event, and give the calls that it changed, for display.
+
+        Args:
+            event: A dict, a raw SDK event, or an event of the SDK's `stream()` helper.
+
+        Raises:
+            TypeError: For an event of an unknown kind.
+        """
         data = fields(event)
         kind = data.get("type")
         if kind == "content_block_delta":
-            self._blocks.extend(data["index"], fields(data["delta"]).get("partial_json"))
-        elif kind == "content_block_start":
-            self._blocks.open(data["index"], _draft(fields(data["content_block"])))
-        elif kind == "content_block_stop":
-            self._blocks.close(data["index"])
-        elif kind == "message_delta" and (reason := fields(data["delta"]).get("stop_reason")):
-            self._blocks.stop_reason = reason
+            text = fields(data["delta"]).get("partial_json")
+            return self._assembly.add_text(data.get("index"), text) if text else []
+        if kind == "content_block_start":
+            return self._start_block(data.get("index") or 0, fields(data["content_block"]))
+        if kind == "content_block_stop":
+            return self._stop_block(data.get("index") or 0, bool(data.get("incomplete")))
+        if kind == "message_delta":
+            return self._stop(fields(data["delta"]).get("stop_reason"))
+        if kind == "message_start":
+            return self._start(fields(data.get("message")))
+        if kind == "error":
+            return self._assembly.end("failure")
+        if kind in _OTHER_EVENTS:
+            return []
+        raise unknown_event("Anthropic's Messages API", data)
 
-    def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended. One that it broke off in will not run."""
-        return self._blocks.calls()
+    def _start(self, message: Mapping[str, Any]) -> list[PartialCall]:
+        """A message may come whole in its first event, as one does that a program's call ends."""
+        self._begin(message)
+        self._is_resumable = message.get("incomplete_content") is not None
+        reason, content = message.get("stop_reason"), message.get("content") or ()
+        changed = []
+        for index, entry in enumerate(content):
+            block = fields(entry)
+            if _is_our_call(block) and (reason or block.get("input")):
+                draft = self._assembly.locate(index, block.get("id"), block.get("name"))
+                changed += self._assembly.finish(draft, block.get("name"), block.get("input"))
+            else:
+                changed += self._start_block(index, block)
+        if message.get("incomplete_content"):
+            self._assembly.skip(len(content))
+        return changed + self._stop(reason)
 
+    def _start_block(self, index: int, block: Mapping[str, Any]) -> list[PartialCall]:
+        if _is_our_call(block):
+            return self._assembly.add(
+                index, block.get("id"), block.get("name"), block.get("input") or ""
+            )
+        self._assembly.skip(index)
+        if block.get("type") == "fallback":  # the model that made the calls so far has declined
+            self._assembly.refuse_up_to(index, withdraw=self._is_resumable)
+        return []
 
-def _draft(block: Mapping[str, Any]) -> Draft | None:
-    if not _is_our_call(block):
-        return None
-    return Draft(block.get("id") or "", block["name"], whole_arguments=block.get("input"))
+    def _stop_block(self, index: int, is_incomplete: bool) -> list[PartialCall]:
+        draft = self._assembly.at(index)
+        if draft is None or not is_incomplete:
+            return self._assembly.close(draft)
+        self._assembly.withdraw(draft)
+        self._assembly.skip(index)
+        return []
+
+    def _stop(self, reason: object) -> list[PartialCall]:
+        return self._assembly.end(_ENDINGS.get(reason, "failure")) if reason else []

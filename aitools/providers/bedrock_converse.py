@@ -12,22 +12,22 @@ from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.results import ToolResult
 from .._results import media as _media
+from ._assembly import Assembly, BaseStream, Ending
 from ._dialects import ANTHROPIC
+from ._joining import as_text
 from ._listing import Definition, Lister, drop_repeated_cache_marks
-from ._reading import Blocks, Draft, cut_off, expect, new_id
+from ._partial_call import PartialCall
+from ._reading import are_ordinary, fields, new_id, not_a_response, provider_id, unknown_event
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_CUT_OFF_REASONS = frozenset(
-    [
-        "max_tokens",
-        "model_context_window_exceeded",
-        "malformed_tool_use",
-        "malformed_model_output",
-        "content_filtered",
-        "guardrail_intervened",
-    ]
-)
+# Any other reason, such as "guardrail_intervened", is a failure.
+_ENDINGS: dict[object, Ending] = {
+    **dict.fromkeys(["tool_use", "end_turn", "stop_sequence"], "success"),
+    **dict.fromkeys(["max_tokens", "model_context_window_exceeded"], "limit"),
+    "malformed_tool_use": "malformed",
+}
+_OTHER_EVENTS = frozenset(["messageStart", "contentBlockStop", "messageStop", "metadata"])
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 # For each media type, the kind of block that carries it, and Bedrock's name for the format.
 _FORMATS = {
@@ -94,19 +94,32 @@ def calls(response: object) -> list[ToolCall]:
         response: The dict that `converse` returned.
 
     Raises:
+        MalformedCall: If the response says that a call was malformed, and holds none.
         TypeError: For anything else, such as a streamed event.
     """
-    reply = expect(response, "output", "Converse response")
-    content = reply["output"].get("message", {}).get("content") or []
-    was_cut_off = reply.get("stopReason") in _CUT_OFF_REASONS
+    reply = fields(response)
+    output = reply.get("output")
+    if type(output) is not dict or not ("message" in output or "stopReason" in reply):
+        raise not_a_response("Converse response", reply)
+    content = fields(output.get("message")).get("content") or ()
     found = []
     for block in content:
         if use := _our_tool_use(block):
-            call = ToolCall(use.get("toolUseId") or new_id(), use["name"], use.get("input") or {})
-            if was_cut_off and block is content[-1]:
-                call = cut_off(call)
-            found.append(call)
-    return found
+            found.append(
+                ToolCall(use.get("toolUseId", ""), use.get("name", ""), use.get("input") or {})
+            )
+    reason = reply.get("stopReason") or "end_turn"
+    if _ENDINGS.get(reason) == "success" and are_ordinary(found):
+        return found
+    assembly = Assembly()
+    for index, block in enumerate(content):
+        if use := _our_tool_use(block):
+            draft = assembly.locate(index, use.get("toolUseId"), use.get("name"))
+            assembly.finish(draft, use.get("name"), use.get("input"))
+        else:
+            assembly.skip(index)
+    assembly.end(_ENDINGS.get(reason, "failure"), reason)
+    return assembly.calls()
 
 
 def _our_tool_use(block: Mapping[str, Any]) -> Any:
@@ -127,7 +140,7 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
             content = _media.blocks(result, _text_block, _data_block, _link_block)
         else:
             content = [{"text": _media.visible(result.text)}]
-        answer = {"toolUseId": result.call_id, "content": content}
+        answer = {"toolUseId": provider_id(result.call_id), "content": content}
         # Only when needed, since some models reject the key.
         if result.status != "ok":
             answer["status"] = "error"
@@ -162,34 +175,41 @@ def _link_block(item: UriContent, media_type: str) -> Any:
     return _media_block(media_type, {"s3Location": {"uri": item.uri}})
 
 
-class Stream:
+class Stream(BaseStream):
     """Collects the calls of one streamed response.
 
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    def __init__(self) -> None:
-        self._blocks = Blocks(_CUT_OFF_REASONS)
+    def feed(self, event: Mapping[str, Any]) -> list[PartialCall]:
+        """Take the next event, and give the calls that it changed, for display.
 
-    def feed(self, event: Mapping[str, Any]) -> None:
-        """Take the next event of `converse_stream(...)["stream"]`."""
-        if delta := event.get("contentBlockDelta"):
-            fragment = delta["delta"].get("toolUse", {}).get("input")
-            self._blocks.extend(delta["contentBlockIndex"], fragment)
-        elif start := event.get("contentBlockStart"):
-            self._blocks.open(start["contentBlockIndex"], _draft(start["start"]))
-        elif stop := event.get("contentBlockStop"):
-            self._blocks.close(stop["contentBlockIndex"])
-        elif end := event.get("messageStop"):
-            self._blocks.stop_reason = end.get("stopReason")
+        Args:
+            event: An item of `converse_stream(...)["stream"]`.
 
-    def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended. One that it broke off in will not run."""
-        return self._blocks.calls()
-
-
-def _draft(block: Mapping[str, Any]) -> Draft | None:
-    use = _our_tool_use(block)
-    if use is None:
-        return None
-    return Draft(use.get("toolUseId") or "", use["name"])
+        Raises:
+            TypeError: For an event of an unknown kind.
+        """
+        data, assembly = fields(event), self._assembly
+        if delta := data.get("contentBlockDelta"):
+            index = delta.get("contentBlockIndex", 0)
+            if use := delta["delta"].get("toolUse"):
+                return assembly.add_text(index, as_text(use.get("input")))
+            assembly.skip(index)  # a block of text has no event for its start
+        elif start := data.get("contentBlockStart"):
+            index = start.get("contentBlockIndex", 0)
+            if use := _our_tool_use(start["start"]):
+                return assembly.add(
+                    index, use.get("toolUseId"), use.get("name"), use.get("input") or ""
+                )
+            assembly.skip(index)
+        elif stop := data.get("contentBlockStop"):
+            return assembly.close(assembly.at(stop.get("contentBlockIndex", 0)))
+        elif end := data.get("messageStop"):
+            if reason := end.get("stopReason"):
+                return assembly.end(_ENDINGS.get(reason, "failure"), reason)
+        elif _OTHER_EVENTS.isdisjoint(data):
+            if not any(str(key).endswith("Exception") for key in data):
+                raise unknown_event("Bedrock's Converse API", data)
+            assembly.end("failure")
+        return []

@@ -14,13 +14,27 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
+from ._assembly import BaseStream, Ending
 from ._dialects import GEMINI
+from ._draft import Draft
+from ._joining import as_text
 from ._listing import Definition, Lister
-from ._reading import MADE_UP_ID_PREFIX, cut_off, expect, fields, new_id
+from ._partial_args import ArgumentWriter
+from ._partial_call import PartialCall
+from ._reading import are_ordinary, fields, new_id, not_a_response, provider_id, unknown_event
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_NORMAL_ENDS = (None, "STOP", "FINISH_REASON_UNSPECIFIED")
+# Any other reason, such as "SAFETY", is a failure.
+_ENDINGS: dict[object, Ending] = {
+    "STOP": "success",
+    **dict.fromkeys(["MAX_TOKENS", "CONTINUATION"], "limit"),
+    **dict.fromkeys(["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"], "malformed"),
+}
+# A response has one of these. That to a blocked prompt, or a stream's last, has no candidates.
+_RESPONSE_KEYS = frozenset(
+    ["candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"]
+)
 _INLINE_MEDIA = ("image/png", "image/jpeg", "image/webp", _media.PDF, "text/plain")
 _LONG_NUMBER = re.compile(r"[0-9]{16}")
 
@@ -66,14 +80,53 @@ def calls(response: object) -> list[ToolCall]:
         response: The SDK's `GenerateContentResponse`, or the REST API's JSON as a dict.
 
     Raises:
-        TypeError: For anything else, such as a streamed event.
+        MalformedCall: If the response says that a call was malformed, and holds none.
+        TypeError: For anything else.
     """
-    # A blocked prompt has feedback in place of candidates.
-    if not fields(response).keys() & {"promptFeedback", "prompt_feedback"}:
-        expect(response, "candidates", "GenerateContentResponse")
+    reply = fields(response)
+    if _RESPONSE_KEYS.isdisjoint(reply):
+        raise not_a_response("GenerateContentResponse", reply)
+    if (found := _ordinary_calls(reply)) is not None:
+        return found
     stream = Stream()
-    stream.feed(response)
+    stream.feed(reply)
     return stream.calls()
+
+
+def _ordinary_calls(reply: Mapping[str, Any]) -> list[ToolCall] | None:
+    """The calls of the usual response, which ends well and holds whole calls; else None."""
+    candidates = reply.get("candidates") or []
+    candidate = fields(candidates[0]) if len(candidates) == 1 else {}
+    if _finish_reason(candidate) != "STOP" or candidate.get("index"):
+        return None
+    found = []
+    for entry in fields(candidate.get("content")).get("parts") or ():
+        if call := _function_call(fields(entry)):
+            if _pieces(call) or _will_continue(call):
+                return None
+            arguments = call.get("args") or {}
+            found.append(ToolCall(call.get("id") or new_id(), call.get("name", ""), arguments))
+    return found if are_ordinary(found) else None
+
+
+# The SDK and the REST API spell these differently.
+
+
+def _finish_reason(candidate: Mapping[str, Any]) -> Any:
+    return candidate.get("finish_reason") or candidate.get("finishReason")
+
+
+def _function_call(part: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    call = part.get("function_call", part.get("functionCall"))
+    return None if call is None else fields(call)
+
+
+def _pieces(call: Mapping[str, Any]) -> Any:
+    return call.get("partial_args") or call.get("partialArgs")
+
+
+def _will_continue(call: Mapping[str, Any]) -> Any:
+    return call.get("will_continue") or call.get("willContinue")
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
@@ -89,8 +142,8 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
 
 def _function_response(result: ToolResult) -> dict[str, Any]:
     answer: dict[str, Any] = {"name": result.name}
-    if result.call_id and not result.call_id.startswith(MADE_UP_ID_PREFIX):
-        answer["id"] = result.call_id
+    if call_id := provider_id(result.call_id):
+        answer["id"] = call_id
     if result.status != "ok":
         answer["response"] = {"error": result.text}
     elif result.content:
@@ -117,41 +170,101 @@ def _data_block(item: DataContent, media_type: str) -> Any:
     return None
 
 
-class Stream:
+class Stream(BaseStream):
     """Collects the calls of one streamed response.
 
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    def __init__(self) -> None:
-        self._calls: list[ToolCall] = []
-        self._ends_with_call = False
+    # Parts have no index, so they are counted.
+    _position = 0
+    # A call that has said that it will continue, and its writer, unless that has failed.
+    _continuing: Draft | None = None
+    _writer: ArgumentWriter | None = None
 
-    def feed(self, event: object) -> None:
-        """Take the next chunk: the SDK's object, or its JSON as a dict."""
-        for entry in fields(event).get("candidates") or ():
+    def feed(self, event: object) -> list[PartialCall]:
+        """Take the next event, and give the calls that it changed, for display.
+
+        Args:
+            event: The SDK's `GenerateContentResponse`, or its JSON as a dict.
+
+        Raises:
+            TypeError: For an event of an unknown kind.
+        """
+        chunk = fields(event)
+        for entry in chunk.get("candidates") or ():
             candidate = fields(entry)
-            if candidate.get("index"):
-                continue
-            for part in fields(candidate.get("content")).get("parts") or ():
-                self._add(fields(part))
-            reason = candidate.get("finish_reason") or candidate.get("finishReason")
-            if self._ends_with_call and reason not in _NORMAL_ENDS:
-                self._calls[-1] = cut_off(self._calls[-1])
-            return
+            if not candidate.get("index"):
+                return self._read_candidate(candidate)
+        if chunk.get("error"):
+            return self._assembly.end("failure")
+        if _RESPONSE_KEYS.isdisjoint(chunk):
+            raise unknown_event("Gemini's generateContent", chunk)
+        return []
 
-    def _add(self, part: Mapping[str, Any]) -> None:
-        if item := fields(part.get("function_call") or part.get("functionCall")):
-            call = ToolCall(
-                item.get("id") or new_id(), item.get("name") or "", item.get("args") or {}
-            )
-            if item.get("will_continue") or item.get("willContinue"):
-                call = cut_off(call)
-            self._calls.append(call)
-            self._ends_with_call = True
-        elif part.get("text"):
-            self._ends_with_call = False
+    def _read_candidate(self, candidate: Mapping[str, Any]) -> list[PartialCall]:
+        changed = []
+        for entry in fields(candidate.get("content")).get("parts") or ():
+            part = fields(entry)
+            self._position += 1
+            if (call := _function_call(part)) is not None:
+                changed += self._read_call(call)
+            elif part.get("text"):
+                self._assembly.skip(self._position)
+        reason = _finish_reason(candidate)
+        if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            reason = str(getattr(reason, "value", reason))  # the SDK's is an enum
+            message = candidate.get("finish_message") or candidate.get("finishMessage")
+            explanation = f"{reason}: {message}" if message else reason
+            changed += self._assembly.end(_ENDINGS.get(reason, "failure"), explanation)
+        return changed
 
-    def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended. One that it broke off in will not run."""
-        return list(self._calls)
+    def _read_call(self, call: Mapping[str, Any]) -> list[PartialCall]:
+        assembly = self._assembly
+        call_id, name, arguments = call.get("id"), call.get("name"), call.get("args")
+        pieces = _pieces(call)
+        draft = self._continuing
+        if draft is not None and _continues(draft, call_id, name, bool(pieces)):
+            return self._continue(draft, call)
+        if not (name or pieces or arguments):
+            return []
+        is_whole = not (pieces or _will_continue(call))
+        if not name and (previous := assembly.at(None)):
+            if is_whole and previous.final == {} and call_id in (None, "", previous.id):
+                return assembly.finish(previous, None, arguments)
+            previous.is_refused = True  # these may be the rest of its arguments
+        new = assembly.locate(self._position, call_id, name)
+        # A call that starts inside another may be a repeated start, and get half the arguments.
+        is_in_doubt = draft is not None
+        if is_whole:
+            self._writer = None
+            return assembly.finish(new, name, arguments)
+        new.is_refused = True  # until it has ended properly
+        self._continuing, self._writer = new, None if is_in_doubt else ArgumentWriter()
+        return self._continue(new, call)
+
+    def _continue(self, draft: Draft, call: Mapping[str, Any]) -> list[PartialCall]:
+        """A part of a call that comes in several."""
+        will_continue = _will_continue(call)
+        texts = [as_text(call.get("args") or "")]
+        if self._writer is not None:
+            try:
+                texts += [self._writer.write(fields(piece)) for piece in _pieces(call) or ()]
+                if not will_continue:
+                    texts.append(self._writer.close())
+            except ValueError:
+                self._writer = None
+        name = None if draft.name else call.get("name")
+        if not will_continue:
+            self._continuing = None
+        if will_continue or self._writer is None:
+            return self._assembly.extend(draft, "".join(texts), name)
+        draft.is_refused = False
+        return self._assembly.finish(draft, name, "".join([*draft.pieces, *texts]))
+
+
+def _continues(draft: Draft, call_id: object, name: object, has_pieces: bool) -> bool:
+    """Whether a part belongs to the call that said it would continue."""
+    if call_id and draft.has_own_id:
+        return call_id == draft.id
+    return not name or (name == draft.name and (has_pieces or not draft.pieces))

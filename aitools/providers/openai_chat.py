@@ -5,21 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
-
 from .._core.calls import ToolCall
 from .._core.content import DataContent, UriContent
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
+from ._assembly import BaseStream, Ending
 from ._dialects import OPENAI
+from ._joining import as_text
 from ._listing import Definition, Lister, drop_repeated_cache_marks
-from ._reading import Draft, cut_off, expect, fields, new_id
+from ._partial_call import PartialCall
+from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_CUT_OFF_REASONS = ("length", "content_filter")
+# Any other reason is a failure. Compatible servers have names of their own, in either case.
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(["stop", "tool_calls", "tool_call", "function_call", "tool_use"], "success"),
+    **dict.fromkeys(["eos", "eos_token", "end_turn", "stop_sequence", "complete"], "success"),
+    **dict.fromkeys(["length", "model_length", "max_tokens"], "limit"),
+    "malformed_function_call": "malformed",
+}
+# Gateways report these as "stop", and give the model's own reason beside it.
+_HIDDEN_FAILURES = ("malformed_function_call", "error", "network_error", "abort")
+# The SDK's `stream()` helper gives each chunk, and then says the same again in these events.
+_HELPER_EVENTS = ("content.", "refusal.", "tool_calls.function.", "logprobs.")
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/mpeg": "mp3"}
 
 
@@ -58,26 +69,36 @@ def calls(response: object) -> list[ToolCall]:
         response: The SDK's `ChatCompletion`, or its JSON as a dict.
 
     Raises:
+        MalformedCall: If a gateway says that a call was malformed, and there is none.
         TypeError: For anything else, such as a streamed event.
     """
-    choices = expect(response, "choices", "chat completion")["choices"]
-    if not choices:
+    completion = fields(response)
+    choices = completion.get("choices")
+    if choices == []:
         return []
-    choice = expect(choices[0], "message", "chat completion")
-    items = fields(choice["message"]).get("tool_calls") or []
-    was_cut_off = choice.get("finish_reason") in _CUT_OFF_REASONS
+    choice = fields(choices[0]) if choices else {}
+    if "message" not in choice:
+        raise not_a_response("chat completion", completion)
     found = []
-    for item in items:
+    for item in fields(choice["message"]).get("tool_calls") or ():
         entry = fields(item)
         function = fields(entry.get("function"))
-        if not function:  # a call to a custom tool
-            continue
-        arguments = function.get("arguments")
-        call = ToolCall(entry.get("id") or new_id(), function.get("name") or "", arguments or {})
-        if was_cut_off and (item is items[-1] or not arguments):
-            call = cut_off(call)
-        found.append(call)
-    return found
+        arguments = function.get("arguments") or {}
+        found.append(ToolCall(entry.get("id", ""), function.get("name", ""), arguments))
+    if _finish_reason(choice) in ("tool_calls", "stop") and are_ordinary(found):
+        return found
+    stream = Stream()
+    stream.feed({"choices": [{"finish_reason": "stop", **choice, "index": 0, "delta": None}]})
+    return stream.calls()
+
+
+def _finish_reason(choice: Mapping[str, Any]) -> str | None:
+    native = choice.get("native_finish_reason")  # OpenRouter's
+    if details := choice.get("provider_specific_fields"):  # LiteLLM's
+        native = native or details.get("native_finish_reason")
+    if native and str(native).lower() in _HIDDEN_FAILURES:
+        return str(native)
+    return choice.get("finish_reason")
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
@@ -94,7 +115,11 @@ def messages(results: Iterable[ToolResult]) -> list[Any]:
             text, media = _text_and_media(result)
             attachments += media
         history.append(
-            {"role": "tool", "tool_call_id": result.call_id, "content": _media.visible(text)}
+            {
+                "role": "tool",
+                "tool_call_id": provider_id(result.call_id),
+                "content": _media.visible(text),
+            }
         )
     if attachments:
         history.append({"role": "user", "content": attachments})
@@ -134,82 +159,63 @@ def _link_block(item: UriContent, media_type: str) -> Any:
     return None
 
 
-class Stream:
+class Stream(BaseStream):
     """Collects the calls of one streamed completion.
 
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    def __init__(self) -> None:
-        self._drafts: list[tuple[int, Draft]] = []
-        # Both are by index. Under None is what a piece without an index belongs to.
-        self._latest: dict[int | None, Draft] = {}
-        self._by_id: dict[tuple[int | None, str | None], Draft] = {}
-        self._finish_reason: str | None = None
+    def feed(self, event: object) -> list[PartialCall]:
+        """Take the next event, and give the calls that it changed, for display.
 
-    def feed(self, event: object) -> None:
-        """Take the next chunk, as a dict or an SDK object, or an event of the `stream()` helper."""
+        Args:
+            event: A chunk, as a dict or an SDK object, or an event of the SDK's `stream()` helper.
+
+        Raises:
+            TypeError: For an event of an unknown kind.
+        """
         chunk = fields(event)
-        if chunk.get("type") == "chunk":
-            chunk = fields(chunk["chunk"])
-        for choice in chunk.get("choices") or ():
-            choice = fields(choice)
-            if not choice.get("index"):
-                self._finish_reason = choice.get("finish_reason") or self._finish_reason
-                for item in fields(choice.get("delta")).get("tool_calls") or ():
-                    self._add(fields(item))
+        choices = chunk.get("choices")
+        if not choices:
+            return self._read_other(chunk)
+        changed = []
+        for entry in choices:
+            choice = fields(entry)
+            if choice.get("index"):
+                continue
+            if (delta := choice.get("delta")) is not None:
+                for item in fields(delta).get("tool_calls") or ():
+                    piece = fields(item)
+                    changed += self._add(piece.get("index"), piece)
+            elif "message" in choice:
+                for index, item in enumerate(fields(choice["message"]).get("tool_calls") or ()):
+                    changed += self._add(index, fields(item))
+            elif "text" in choice:  # the older Completions API
+                raise unknown_event("Chat Completions", choice)
+            if choice.get("finish_reason"):
+                reason = str(_finish_reason(choice))
+                changed += self._assembly.end(_ENDINGS.get(reason.lower(), "failure"), reason)
+        return changed
 
-    def _add(self, item: Mapping[str, Any]) -> None:
-        function = fields(item.get("function"))
-        if not function and item.get("type") != "function":
-            return
-        index, call_id, name = item.get("index"), item.get("id"), function.get("name")
-        arguments = function.get("arguments")
-        # Compatible servers leave out or reuse the index, and leave out or repeat the id and name.
-        draft = self._by_id.get((index, call_id)) or self._latest.get(index)
-        if draft is None or _starts_another_call(draft, call_id, function):
-            draft = Draft("", "")
-            self._drafts.append((index or 0, draft))
-        if call_id and not draft.id:
-            draft.id = call_id
-            self._by_id[index, call_id] = self._by_id[None, call_id] = draft
-        self._latest[index] = self._latest[None] = draft
-        draft.name = draft.name or name or ""
-        if isinstance(arguments, str):
-            draft.fragments.append(arguments)
-        elif arguments:
-            draft.whole_arguments = arguments
+    def _add(self, index: int | None, piece: Mapping[str, Any]) -> list[PartialCall]:
+        function = fields(piece.get("function"))
+        call_id, name, text = piece.get("id"), function.get("name"), function.get("arguments")
+        if not function and (piece.get("type") == "custom" or piece.get("custom")):
+            if index is not None:
+                self._assembly.skip(index)
+            return []
+        if call_id or name:
+            return self._assembly.add(index, call_id, name, as_text(text) if function else None)
+        return self._assembly.add_text(index, as_text(text))
 
-    def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended. One that it broke off in will not run."""
-        drafts = [draft for _, draft in sorted(self._drafts, key=lambda pair: pair[0])]
-        was_cut_off = self._finish_reason in _CUT_OFF_REASONS
-        ended_early = was_cut_off or self._finish_reason is None
-        return [
-            draft.finish(is_cut_off=was_cut_off and draft is drafts[-1], may_be_cut_off=ended_early)
-            for draft in drafts
-        ]
-
-
-def _starts_another_call(draft: Draft, call_id: str | None, function: Mapping[str, Any]) -> bool:
-    """Whether a piece begins a new call, where its index alone would add it to `draft`."""
-    name = function.get("name")
-    has_only_arguments = bool(function) and not name
-    if has_only_arguments or not draft.name:
-        return False
-    if not name or (call_id and draft.id):
-        return bool(call_id) and call_id != draft.id
-    if name != draft.name or draft.whole_arguments:
-        return True
-    # The same name again is a second call only if the first one has all its arguments.
-    return _is_complete_object(draft.fragments)
-
-
-def _is_complete_object(fragments: list[str]) -> bool:
-    if not fragments or not fragments[-1].rstrip().endswith("}"):
-        return False
-    try:
-        msgspec.json.format("".join(fragments))  # the quickest test of the syntax
-    except ValueError:
-        return False
-    return True
+    def _read_other(self, event: Mapping[str, Any]) -> list[PartialCall]:
+        """An event that has no choice."""
+        kind = str(event.get("type") or "")
+        if kind == "chunk":
+            return self.feed(event["chunk"])
+        if event.get("error"):
+            return self._assembly.end("failure")
+        is_chunk = "choices" in event or ("usage" in event and not kind)
+        if is_chunk or kind.startswith(_HELPER_EVENTS) or kind in KEEP_ALIVE:
+            return []
+        raise unknown_event("Chat Completions", event)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,13 +12,23 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
+from ._assembly import BaseStream, Ending
 from ._dialects import OPENAI
+from ._draft import Draft
+from ._joining import as_text, is_empty
 from ._listing import Definition, Lister
-from ._reading import Draft, cut_off, expect, fields, new_id
+from ._partial_call import PartialCall
+from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-_UNFINISHED = ("incomplete", "in_progress", "failed", "cancelled")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+# Why a response may be incomplete. Any other reason, such as "content_filter", is a failure.
+_INCOMPLETE: dict[object, Ending] = {
+    **dict.fromkeys([None, "max_output_tokens", "max_tokens", "max_messages"], "limit"),
+    "reasoning_deadline_exceeded": "limit",
+    "steered": "success",  # which stops between items
+}
 
 
 def _definition(heading: Definition, schema: Schema, is_strict: bool) -> Definition:
@@ -54,42 +65,50 @@ def calls(response: object) -> list[ToolCall]:
     Raises:
         TypeError: For anything else, such as a streamed event.
     """
-    reply = expect(response, "output", "response")
-    output = reply["output"] or []
-    was_cut_off = _was_cut_off(reply.get("status"), reply)
+    reply = fields(response)
+    output = reply.get("output")
+    if not isinstance(output, list) and not ("output" in reply and reply.get("status")):
+        raise not_a_response("response", reply)
+    status = reply.get("status") or "completed"
+    is_finished = status == "completed"
     found = []
-    for entry in output:
+    for entry in output or ():
         item = fields(entry)
         if item.get("type") == "function_call":
-            call = _call(item)
-            if item.get("status") in _UNFINISHED or (was_cut_off and entry is output[-1]):
-                call = cut_off(call)
-            found.append(call)
-    return found
+            arguments = item.get("arguments") or {}
+            found.append(ToolCall(item.get("call_id", ""), _name(item), arguments, _to_echo(item)))
+            if item.get("status") not in (None, "completed"):
+                is_finished = False
+    if is_finished and are_ordinary(found):
+        return found
+    stream = Stream()
+    stream._end(status, reply)
+    return stream.calls()
 
 
-def _was_cut_off(status: str | None, response: Mapping[str, Any]) -> bool:
-    if status not in _UNFINISHED:
-        return False
-    # A steered response stops between items.
-    return fields(response.get("incomplete_details")).get("reason") != "steered"
+def _name(item: Mapping[str, Any]) -> str:
+    name: str = item.get("name") or ""
+    namespace = item.get("namespace")
+    # A deferred tool that is in no namespace comes back with its own name for one.
+    if namespace and namespace != name:
+        return f"{namespace}.{name}"
+    return name
 
 
-def _call(item: Mapping[str, Any]) -> ToolCall:
-    name = item.get("name") or ""
-    if namespace := item.get("namespace"):
-        name = f"{namespace}.{name}"
-    to_echo = None
+def _to_echo(item: Mapping[str, Any]) -> dict[str, Any] | None:
     if caller := item.get("caller"):
-        to_echo = {"caller": dict(fields(caller))}
-    return ToolCall(item.get("call_id") or new_id(), name, item.get("arguments") or {}, to_echo)
+        return {"caller": dict(fields(caller))}
+    return None
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
     """What to append to `input` after the response's output: an item for each result."""
     items = []
     for result in results:
-        item: dict[str, Any] = {"type": "function_call_output", "call_id": result.call_id}
+        item: dict[str, Any] = {
+            "type": "function_call_output",
+            "call_id": provider_id(result.call_id),
+        }
         if result.content:
             item["output"] = _media.blocks(result, _text_block, _data_block, _link_block)
         else:
@@ -123,56 +142,164 @@ def _link_block(item: UriContent, media_type: str) -> Any:
     return None
 
 
-class Stream:
+class Stream(BaseStream):
     """Collects the calls of one streamed response.
 
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
     def __init__(self) -> None:
-        self._drafts: dict[int, Draft] = {}
-        self._final_statuses: dict[int, str | None] = {}
-        self._last_index = -1
-        self._has_ended = False
-        self._was_cut_off = False
+        self._response_id = None
+        self._start_again()
 
-    def feed(self, event: object) -> None:
-        """Take the next event: the SDK's object, or its JSON as a dict."""
+    def _start_again(self) -> None:
+        super()._start_again()
+        # By index and id, and also under None for events that have no index.
+        self._by_id: dict[tuple[int | None, object], Draft] = {}
+        self._statuses: dict[Draft, object] = {}
+        self._items_without_index = 0
+        self._is_completed = False
+
+    def feed(self, event: object) -> list[PartialCall]:
+        """Take the next event, and give the calls that it changed, for display.
+
+        Args:
+            event: The SDK's event, or its JSON as a dict.
+
+        Raises:
+            TypeError: For an event of an unknown kind.
+        """
         data = fields(event)
-        kind, index = data.get("type"), data.get("output_index", 0)
-        if kind == "response.function_call_arguments.delta" and index in self._drafts:
-            self._drafts[index].fragments.append(data["delta"])
-        elif kind == "response.function_call_arguments.done" and index in self._drafts:
-            self._drafts[index].fragments = [data["arguments"]]
-        elif kind == "response.output_item.added":
-            self._add(index, fields(data["item"]))
-        elif kind == "response.output_item.done":
-            item = fields(data["item"])
-            self._add(index, item)
-            self._final_statuses[index] = item.get("status")
-        elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._has_ended = True
+        kind = data.get("type")
+        if kind == "response.function_call_arguments.delta":
+            return self._assembly.extend(self._draft_of_event(data), data.get("delta") or "")
+        if kind == "response.output_item.added":
+            return self._read_item(data.get("output_index"), fields(data["item"]), is_done=False)
+        if kind == "response.output_item.done":
+            return self._read_item(data.get("output_index"), fields(data["item"]), is_done=True)
+        if kind == "response.function_call_arguments.done":
+            return self._assembly.finish(self._draft_of_event(data), None, data.get("arguments"))
+        if kind in _LAST_EVENTS:
+            response = fields(data.get("response"))
             status = kind.removeprefix("response.")
-            self._was_cut_off = _was_cut_off(status, fields(data.get("response")))
+            # Some servers end every stream with "response.completed".
+            if status == "completed" and response.get("status") not in (None, "in_progress"):
+                status = response["status"]
+            return self._end(status, response)
+        if kind == "response.created":
+            self._begin(fields(data.get("response")))
+        elif kind == "error":
+            self._assembly.end("failure")
+        elif (
+            not (isinstance(kind, str) and kind.startswith("response.")) and kind not in KEEP_ALIVE
+        ):
+            raise unknown_event("OpenAI's Responses API", data)
+        return []
 
-    def _add(self, index: int, item: Mapping[str, Any]) -> None:
-        self._last_index = max(self._last_index, index)
+    def _position(self, index: int | None) -> int:
+        """The place of a new item. llama.cpp gives none."""
+        if index is not None:
+            return index
+        self._items_without_index += 1
+        return self._items_without_index - 1
+
+    def _draft_of_event(self, event: Mapping[str, Any]) -> Draft:
+        index, item_id = event.get("output_index"), event.get("item_id")
+        draft = self._by_id.get((index, item_id))
+        # Some gateways give an item a new id in every event.
+        if draft is None and (index is not None or not item_id):
+            draft = self._assembly.at(index)
+        if draft is None:
+            draft = self._assembly.new(self._position(index))
+            if item_id:
+                self._by_id[index, item_id] = self._by_id[None, item_id] = draft
+        return draft
+
+    def _draft_of_item(self, index: int | None, item: Mapping[str, Any], is_done: bool) -> Draft:
+        call_id, item_id = item.get("call_id"), item.get("id")
+        draft = self._by_id.get((index, call_id)) or self._by_id.get((index, item_id))
+        if draft is None and index is None and is_done and not (call_id or item_id):
+            draft = self._assembly.at(None)
+        if draft is None or (call_id and draft.has_own_id and call_id != draft.id):
+            draft = self._assembly.locate(self._position(index), call_id, _name(item))
+        for key in (call_id, item_id):
+            if key:
+                self._by_id[index, key] = self._by_id[None, key] = draft
+        return draft
+
+    def _read_item(
+        self, index: int | None, item: Mapping[str, Any], *, is_done: bool
+    ) -> list[PartialCall]:
         if item.get("type") != "function_call":
-            return
-        # An item without arguments must not replace the fragments that came before it.
-        if item.get("arguments") or index not in self._drafts:
-            call = _call(item)
-            self._drafts[index] = Draft(call.id, call.name, [], call.arguments, call.provider_data)
+            if index is not None or not is_done:
+                self._assembly.skip(self._position(index))
+            return []
+        draft = self._draft_of_item(index, item, is_done)
+        if is_done:
+            return self._finish(draft, item)
+        if draft.name:  # a repeated start
+            return []
+        _identify(draft, item)
+        return self._assembly.extend(draft, as_text(item.get("arguments")), _name(item))
 
-    def calls(self) -> list[ToolCall]:
-        """The calls, once the stream has ended. One that it broke off in will not run."""
-        ended_early = self._was_cut_off or not self._has_ended
-        found = []
-        for index, draft in sorted(self._drafts.items()):
-            is_unfinished = self._final_statuses.get(index) in _UNFINISHED
-            call = draft.finish(
-                is_cut_off=is_unfinished or (self._was_cut_off and index == self._last_index),
-                may_be_cut_off=ended_early and index not in self._final_statuses,
-            )
-            found.append(call)
-        return found
+    def _finish(self, draft: Draft, item: Mapping[str, Any]) -> list[PartialCall]:
+        _identify(draft, item)
+        changed = self._assembly.finish(draft, _name(item), item.get("arguments"))
+        status = item.get("status")
+        if status != "completed" and status is not None:
+            self._statuses[draft] = status
+            draft.is_refused = self._is_unfinished(draft)
+        elif self._statuses.get(draft, "in_progress") == "in_progress":
+            self._statuses[draft] = "completed"
+            draft.is_refused = False
+        return changed
+
+    def _is_unfinished(self, draft: Draft) -> bool:
+        status = self._statuses.get(draft)
+        if status is None:  # the item never ended
+            return not draft.is_closed and is_empty(draft.arguments()[0])
+        # A call from a program stays in progress until it is answered.
+        if status == "in_progress":
+            return not (self._is_completed and (draft.final or draft.pieces))
+        return status != "completed"
+
+    def _end(self, status: object, response: Mapping[str, Any]) -> list[PartialCall]:
+        self._is_completed = status == "completed"
+        changed = self._read_output([fields(item) for item in response.get("output") or ()])
+        for draft in self._assembly.drafts:
+            draft.is_refused = self._is_unfinished(draft)
+        ending: Ending = "success" if self._is_completed else "failure"
+        if status == "incomplete":
+            reason = fields(response.get("incomplete_details")).get("reason")
+            ending = _INCOMPLETE.get(reason, "failure")
+        return changed + self._assembly.end(ending)
+
+    def _read_output(self, output: list[Mapping[str, Any]]) -> list[PartialCall]:
+        """The last event repeats the items, and may be the first to give any of them."""
+        items = {at: item for at, item in enumerate(output) if item.get("type") == "function_call"}
+        if not items:
+            return []
+        assembly = self._assembly
+        assembly.last_other_block = -1 if len(output) - 1 in items else len(output) - 1
+        # A streamed call is paired by its id, or by its name where the ids are missing or new.
+        ids = {item.get("call_id") for item in items.values()}
+        unpaired: defaultdict[object, deque[Draft]] = defaultdict(deque)
+        for draft in assembly.drafts:
+            unpaired[draft.id if draft.name and draft.id in ids else draft.name].append(draft)
+        nameless = unpaired.pop("", ())
+        changed = []
+        for position, item in items.items():
+            waiting = unpaired.get(item.get("call_id")) or unpaired.get(_name(item))
+            draft = waiting.popleft() if waiting else assembly.new(position)
+            draft.position = position
+            changed += self._finish(draft, item)
+        if nameless and all(item.get("arguments") for item in items.values()):
+            for draft in nameless:
+                assembly.withdraw(draft)
+        return changed
+
+
+def _identify(draft: Draft, item: Mapping[str, Any]) -> None:
+    if call_id := item.get("call_id"):
+        draft.id, draft.has_own_id = call_id, True
+    draft.provider_data = _to_echo(item) or draft.provider_data

@@ -1,4 +1,3 @@
-import importlib
 import json
 
 import pytest
@@ -11,6 +10,7 @@ from aitools.providers import (
     openai_chat,
     openai_responses,
 )
+from tests.providers.turns import module_of, streamed
 from tests.providers.wire import WIRES
 
 TOOLS = ToolRegistry([AIFunction(lambda n=0: n, name="f")])
@@ -19,16 +19,9 @@ TWO = [("a", "f", '{"n": 1}'), ("b", "f", '{"n": {"m": 2}}')]
 OLD_CUT_OFF_ARGUMENTS = ['{"n": {"m": 2', '{"n": 1', '{"n": [1]', '{"n": "a",', '{"n": {', "{"]
 
 
-def streamed(module, events):
-    stream = module.Stream()
-    for event in events:
-        stream.feed(event)
-    return stream.calls()
-
-
 @pytest.fixture(params=WIRES)
 def provider(request):
-    return importlib.import_module(f"aitools.providers.{request.param}"), WIRES[request.param]
+    return module_of(request.param), WIRES[request.param]
 
 
 @pytest.fixture(params=["response", "stream"])

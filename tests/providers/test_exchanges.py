@@ -23,6 +23,7 @@ from aitools.providers import (
     openai_responses,
 )
 from tests.providers.server import provider_server
+from tests.providers.turns import streamed as collected
 
 
 def forecast(city: str, days: int = 1) -> dict:
@@ -67,13 +68,6 @@ def conforms(value, kind):
     if kind in (str, bool, int, float, type(None)) or origin is dict:
         return isinstance(value, origin or kind)
     return kind in (object, Any)
-
-
-def collected(module, events):
-    stream = module.Stream()
-    for event in events:
-        stream.feed(event)
-    return stream.calls()
 
 
 def over_openai_chat(streamed, strict):

@@ -199,3 +199,65 @@ WIRES = {
     "gemini": Gemini(),
     "bedrock_converse": Bedrock(),
 }
+
+
+def in_sequence(provider, calls):
+    """The events for a list of (id, name, pieces of text), one call after another.
+
+    Only the pieces hold the arguments: no event states them whole.
+    """
+    events = WIRES[provider].events([])
+    first, last = events[:1], events[-1:]
+    if provider == "anthropic_messages":
+        last = events[-2:]
+    blocks = (_block_events(provider, at, *call) for at, call in enumerate(calls))
+    return [*first, *(event for block in blocks for event in block), *last]
+
+
+def _block_events(provider, at, id, name, pieces):
+    if provider == "openai_chat":
+        start = {"index": at, "id": id, "function": {"name": name, "arguments": ""}}
+        deltas = [{"index": at, "function": {"arguments": piece}} for piece in pieces]
+        return [WIRES[provider].chunk({"tool_calls": [item]}) for item in [start, *deltas]]
+    if provider == "openai_responses":
+        place = {"output_index": at, "item_id": f"fc_{id}"}
+        item = {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name}
+        delta = {"type": "response.function_call_arguments.delta", **place}
+        return [
+            {"type": "response.output_item.added", **place, "item": item},
+            *(delta | {"delta": piece} for piece in pieces),
+            {"type": "response.output_item.done", **place, "item": item},
+        ]
+    if provider == "anthropic_messages":
+        block = {"type": "tool_use", "id": id, "name": name, "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+        return [
+            {"type": "content_block_start", "index": at, "content_block": block},
+            *({"type": "content_block_delta", "index": at, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": at},
+        ]
+    place = {"contentBlockIndex": at}
+    deltas = [{"toolUse": {"input": piece}} for piece in pieces]
+    return [
+        {"contentBlockStart": {**place, "start": {"toolUse": {"toolUseId": id, "name": name}}}},
+        *({"contentBlockDelta": {**place, "delta": delta}} for delta in deltas),
+        {"contentBlockStop": place},
+    ]
+
+
+def without_indexes(events):
+    """Responses events as llama.cpp sends them: its items have only a `call_id`."""
+
+    def change(item):
+        if "item_id" in item:
+            item["item_id"] = item["item_id"].removeprefix("fc_")
+        if "call_id" in item:
+            del item["id"]
+        item.pop("output_index", None)
+        return item
+
+    return json.loads(json.dumps(events), object_hook=change)
+
+
+def vertex_chunk(function_call):
+    return {"candidates": [{"content": {"parts": [{"functionCall": function_call}]}}]}
