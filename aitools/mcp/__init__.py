@@ -6,7 +6,7 @@
 
 from aitools._tools.hosting import requires
 
-with requires("mcp>=2.4"):
+with requires("mcp>=2.3"):
     from ._client import remote_tools
     from ._server import create_server
     from ._transports import http_app, serve_stdio
