@@ -15,13 +15,13 @@ import msgspec
 import typing_extensions as te
 
 from .._core.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
-from .._core.content import AIContent
 from .._core.conversion_options import Schema, SchemaOptions
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.lazy import cached_property
 from .._core.results import ToolResult, WithArtifact
 from .._core.tool_options import ToolOptions
+from .._results.converters import is_sent_as_content
 from .._results.encode import encoder_for
 from .._results.writer import ResultWriter
 from .._schema.transforms import apply_options
@@ -283,6 +283,6 @@ def _is_awaitable(cls: object) -> bool:
 
 
 def _holds_content(annotation: Any) -> bool:
-    if isinstance(annotation, type) and issubclass(annotation, AIContent):
+    if isinstance(annotation, type) and is_sent_as_content(annotation):
         return True
     return any(map(_holds_content, get_args(annotation)))

@@ -9,6 +9,8 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from .._core.content import AIContent
+
 Convert: TypeAlias = Callable[[Any], Any]
 
 
@@ -54,6 +56,12 @@ def converter_for(cls: type) -> Converter | None:
         converter = next((each for each in _converters if each.takes(cls)), None)
         _by_class[cls] = converter
         return converter
+
+
+def is_sent_as_content(cls: type) -> bool:
+    """Whether an instance reaches the model as a text or media block, and not as JSON."""
+    converter = converter_for(cls)
+    return issubclass(cls, AIContent) or (converter is not None and converter.gives_media)
 
 
 def convert(value: Any, enc_hook: Convert | None) -> Any:

@@ -160,6 +160,13 @@ def test_a_figure_is_sent_as_an_image():
     assert Image.open(io.BytesIO(block.data)).size == (20, 20)
 
 
+@pytest.mark.parametrize("annotation", [Image.Image, list[Figure], Image.Image | None])
+def test_a_tool_that_returns_an_image_has_no_result_schema(annotation):
+    def draw() -> annotation: ...
+
+    assert AIFunction(draw).return_json_schema is None
+
+
 def test_a_buffer_or_a_binary_file_is_one_value(tmp_path):
     assert shown([io.BytesIO(b"a\nb"), io.StringIO("a\nb")]) == ["YQpi", "a\nb"]
     (tmp_path / "file").write_bytes(b"a\nb")
