@@ -29,7 +29,7 @@ def test_the_examples_of_a_page_run_in_order(page):
         done = python("-c", "\n".join(blocks(page, "python")), env=environment)
     assert done.returncode == 0, done.stderr
     if page.name == "providers.md":
-        assert done.stdout == "Done.\n" * 6
+        assert done.stdout == "Done.\n" * 6 + "forecast {'city': 'Oslo'}\n"
         assert sum("highs" in str(request) for request in requests) == 6
     else:
         assert done.stdout == "".join(blocks(page, "text"))
