@@ -1,17 +1,23 @@
 """Listing tools for a provider, a whole turn, and a stream.
 
 aitools copies each schema that it lists, and its turn catches errors. The peers do neither here.
+
+For partial arguments, each contender takes the same events and has the arguments so far after every
+one. The peers only parse, as their SDKs do on each event. Theirs are up to date, and those of
+aitools may lag by 4% until the call is complete.
 """
 
 import importlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from aitools import AIFunction, ToolRegistry
+from aitools.providers import anthropic_messages
 from benchmarks import workloads as w
 from benchmarks.peers import FASTEST, async_twin, definer, needs_async, peer_call, peer_names
 from benchmarks.timing import US, Row, Timer, Way
-from tests.providers.wire import WIRES
+from tests.providers.wire import WIRES, in_sequence
 
 _CALLS = [(f"call_{n}", "forecast", w.SMALL) for n in range(3)]
 
@@ -47,6 +53,10 @@ def _module(name: str) -> Any:
 
 def _has(count: int, word: str) -> Any:
     return lambda output: str(output).count(word) == count
+
+
+def _equals(expected: Any) -> Any:
+    return lambda output: output == expected
 
 
 def _listing(timer: Timer) -> Iterator[Row]:
@@ -103,6 +113,65 @@ def _streamed(module: Any, events: list[Any]) -> Any:
     return stream.calls()
 
 
+def _watched(events: list[Any]) -> Any:
+    stream = anthropic_messages.Stream()
+    for event in events:
+        for partial in stream.feed(event):
+            arguments = partial.arguments
+    return arguments
+
+
+def _watched_with_jiter(events: list[Any]) -> Any:
+    """As the Anthropic and OpenAI SDKs do it, but showing an unfinished string too."""
+    from jiter import from_json
+
+    text = b""
+    for event in events:
+        if event["type"] == "content_block_delta":
+            text += event["delta"]["partial_json"].encode()
+            arguments = from_json(text, partial_mode="trailing-strings")
+    return arguments
+
+
+def _watched_with_langchain(events: list[Any]) -> Any:
+    """What `AIMessageChunk` does as chunks are added up, without the cost of the messages."""
+    from langchain_core.utils.json import parse_partial_json
+
+    text = ""
+    for event in events:
+        if event["type"] == "content_block_delta":
+            text += event["delta"]["partial_json"]
+            arguments = parse_partial_json(text)
+    return arguments
+
+
+def _partial_arguments(timer: Timer) -> Iterator[Row]:
+    shapes = {
+        "one string": lambda size: {"text": "print(x, [1, 2])\n" * (size // 18)},
+        "small objects": lambda size: {"rows": [{"id": 1, "ok": True}] * (size // 23)},
+    }
+    for size in (10_000, 50_000, 1_000_000):
+        # The peers take quadratic time, so they run only the sizes that they finish in a second.
+        readers = {US: _watched}
+        if "anthropic" in timer.peers and size <= 50_000:
+            readers["jiter"] = _watched_with_jiter
+        if "langchain-core" in timer.peers and size <= 10_000:
+            readers["langchain-core"] = _watched_with_langchain
+        for shape, make in shapes.items():
+            label = f"partial arguments, {size // 1000:,} KB of {shape} in pieces of 20 bytes"
+            if not timer.wants(label):
+                continue
+            arguments = make(size)
+            text = json.dumps(arguments)
+            pieces = [text[at : at + 20] for at in range(0, len(text), 20)]
+            events = in_sequence("anthropic_messages", [("a", "f", pieces)])
+            ways = {
+                name: Way("read(events)", read=read, events=events)
+                for name, read in readers.items()
+            }
+            yield timer.compare(label, ways, _equals(arguments))
+
+
 def providers(timer: Timer) -> Iterator[Row]:
     """Providers"""
     yield from _listing(timer)
@@ -115,3 +184,4 @@ def providers(timer: Timer) -> Iterator[Row]:
             events=wire.events(_CALLS),
         )
         yield timer.compare(f"a stream of 3 calls, {name}", {US: ours}, _has(3, "Oslo"))
+    yield from _partial_arguments(timer)
