@@ -276,8 +276,8 @@ class BaseStream:
     """What every provider's `Stream` has. Each adds `feed`."""
 
     def __init__(self) -> None:
-        self._assembly = Assembly()
         self._response_id: object = None
+        self._reset()
 
     def calls(self) -> list[ToolCall]:
         """The calls, once the stream has ended, to give to `ToolRegistry.dispatch`.
@@ -296,8 +296,9 @@ class BaseStream:
         if self._response_id and response_id and response_id != self._response_id:
             if self._assembly.ending in ("success", "limit"):
                 raise ValueError("A Stream serves one response. Make a new one for the next.")
-            self._start_again()
+            self._reset()
         self._response_id = response_id or self._response_id
 
-    def _start_again(self) -> None:
+    def _reset(self) -> None:
+        """Forget all that has been fed."""
         self._assembly = Assembly()

@@ -22,11 +22,6 @@ _jiter = lazy_import("jiter")
 class Preview:
     """Follows a growing list of pieces of text."""
 
-    __slots__ = (
-        *("_depth", "_pieces", "_pieces_taken", "_read_again_at", "_settled", "_size"),
-        *("_stand_in", "_unsettled", "_value"),
-    )
-
     def __init__(self, pieces: list[str]) -> None:
         self._pieces = pieces
         self._pieces_taken = 0
@@ -38,6 +33,7 @@ class Preview:
         self._depth = 0
         self._stand_in = b""
         self._unsettled = bytearray()
+        self._settle_at = _MAX_UNSETTLED_BYTES
 
     def value(self, *, may_lag: bool = True) -> dict[str, Any]:
         """The object so far. Once the text stops being JSON, it stays as it last was."""
@@ -50,8 +46,10 @@ class Preview:
         if self._size >= self._read_again_at or not may_lag:
             self._read_again_at = self._size * _GROWTH
             try:
-                if len(self._unsettled) > _MAX_UNSETTLED_BYTES:
+                if len(self._unsettled) > self._settle_at:
                     self._settle()
+                    # Inside a long string there is nothing to settle, so look less often.
+                    self._settle_at = max(_MAX_UNSETTLED_BYTES, len(self._unsettled) * 5 // 4)
                 self._value = self._read(self._unsettled)
             except ValueError:
                 pass

@@ -194,6 +194,8 @@ class Stream(BaseStream):
                 raise unknown_event("Chat Completions", choice)
             if choice.get("finish_reason"):
                 reason = str(_finish_reason(choice))
+                if reason == "function_call" and not self._assembly.drafts:
+                    raise TypeError("This answers the old functions= parameter. Send tools=.")
                 changed += self._assembly.end(_ENDINGS.get(reason.lower(), "failure"), reason)
         return changed
 

@@ -148,12 +148,8 @@ class Stream(BaseStream):
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    def __init__(self) -> None:
-        self._response_id = None
-        self._start_again()
-
-    def _start_again(self) -> None:
-        super()._start_again()
+    def _reset(self) -> None:
+        super()._reset()
         # By index and id, and also under None for events that have no index.
         self._by_id: dict[tuple[int | None, object], Draft] = {}
         self._statuses: dict[Draft, object] = {}

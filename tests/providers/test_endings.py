@@ -125,6 +125,14 @@ def test_what_another_api_sends_is_an_error(provider):
             module.Stream().feed(event)
 
 
+def test_the_older_forms_of_chat_are_errors():
+    message = {"function_call": {"name": "f", "arguments": "{}"}}
+    with pytest.raises(TypeError, match="tools="):
+        openai_chat.calls({"choices": [{"message": message, "finish_reason": "function_call"}]})
+    with pytest.raises(TypeError, match="text"):
+        openai_chat.Stream().feed({"choices": [{"text": "Hi"}]})
+
+
 def test_the_message_of_a_stream_that_broke_off_does_not_run_its_last_call():
     message = WIRES["anthropic_messages"].response(TWO) | {"stop_reason": None}
     assert ran(anthropic_messages.calls(message)) == FIRST
