@@ -24,7 +24,6 @@ from .._core.progress import Progress
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
 from .._plan.plan import Plan
-from . import pool
 from .calling import calling
 from .failures import Failures
 from .marshaling import marshaling
@@ -136,6 +135,7 @@ class Chain:
         return stopping.on_thread_for_sync_caller(step, limits, self._submit())
 
     def _submit(self) -> Callable[..., Any]:
+        from . import pool
         from .executors import sends_only_the_function
 
         executor = self._options.executor

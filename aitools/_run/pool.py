@@ -9,9 +9,11 @@ No count is kept and no lock is held, so a `KeyboardInterrupt` at any line leave
 
 from __future__ import annotations
 
+import _thread
 import os
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import TypeAlias
 
 ThreadJob: TypeAlias = Callable[[], object]
@@ -54,7 +56,31 @@ def submit(job: ThreadJob) -> None:
         if thread.offer(job):
             return
     # Not a daemon: a tool gets to finish and release its resources before the process exits.
-    threading.Thread(target=_work, args=([job],), name="aitools-worker", daemon=False).start()
+    worker = threading.Thread(target=_work, args=([job],), name="aitools-worker", daemon=False)
+    if threading.current_thread() is threading.main_thread():
+        _start_from_another_thread(worker)
+    else:
+        worker.start()
+
+
+def _start_from_another_thread(worker: threading.Thread) -> None:
+    """Ctrl-C inside `Thread.start` can leave a lock held, so that the process never exits.
+
+    Signals reach only the main thread, and a bare thread is started in one step.
+    """
+    outcome: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def start() -> None:
+        try:
+            worker.start()
+        except Exception as error:
+            outcome.put(error)
+        else:
+            outcome.put(None)
+
+    _thread.start_new_thread(start, ())
+    if (error := outcome.get()) is not None:
+        raise error
 
 
 def _work(first: list[ThreadJob]) -> None:

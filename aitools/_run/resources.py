@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from .._core.errors import BindingError
+from .._core.errors import BindingError, ToolCancelled
 from .._core.lazy import lazy_import
 from .._core.logs import log_error
 from .waiting import Wait
@@ -104,9 +104,9 @@ class Resources:
                     error = new
         if self._shield is None or self._shield.postponed is None:
             return error
-        if isinstance(error, Exception):
-            log_error("A tool failed, and its call was then cancelled", error)
-        elif error is not None:
+        if error is not None and not isinstance(error, Exception):
             return error
+        if error is not None and not isinstance(error, ToolCancelled):
+            log_error("A tool failed, and its call was then cancelled", error)
         self.did_only_cancel = error is None
         return self._shield.postponed

@@ -8,7 +8,15 @@ from typing import Annotated
 import anyio
 import pytest
 
-from aitools import AIFunction, BindingError, DefinitionError, FromFactory, ToolCall, ToolRegistry
+from aitools import (
+    AIFunction,
+    BindingError,
+    CancellationToken,
+    DefinitionError,
+    FromFactory,
+    ToolCall,
+    ToolRegistry,
+)
 
 
 def run(registry, form, *arguments, **host):
@@ -287,3 +295,32 @@ async def test_a_cancelled_batch_waits_for_its_releases_inside_an_anyio_scope():
     with anyio.move_on_after(0.01):
         await with_release(release).adispatch([ToolCall("1", "f", None)])
     assert released
+
+
+def test_a_sync_tool_that_obeys_its_token_is_not_logged_as_failing(caplog):
+    started, released = threading.Event(), threading.Event()
+
+    @asynccontextmanager
+    async def connection():
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0.01)
+            released.set()
+
+    def work(db: Annotated[None, FromFactory(connection)], token: CancellationToken):
+        fired = threading.Event()
+        token.on_cancel(fired.set)
+        started.set()
+        fired.wait(10)
+        token.raise_if_cancelled()
+
+    async def main():
+        task = asyncio.create_task(ToolRegistry([work]).acall("work"))
+        await asyncio.to_thread(started.wait, 10)
+        task.cancel()
+        assert await asyncio.to_thread(released.wait, 10)
+        await asyncio.sleep(0.1)
+
+    asyncio.run(main())
+    assert not caplog.records

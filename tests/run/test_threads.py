@@ -169,6 +169,21 @@ def test_ctrl_c_reaches_a_sync_tool_and_does_not_cut_its_release(moment):
     assert printed.split() == [*finished, "released", "interrupted"]
 
 
+def test_no_thread_is_started_where_ctrl_c_could_interrupt_the_start():
+    printed = output_of("""
+        import threading
+        from aitools import ToolRegistry
+
+        def start(thread, original=threading.Thread.start):
+            print(threading.get_ident() == threading.main_thread().ident, end=" ")
+            original(thread)
+
+        threading.Thread.start = start
+        print(ToolRegistry([lambda: 1], timeout=50).call("lambda").text)
+    """)
+    assert printed == "False 1"
+
+
 def test_ctrl_c_at_any_line_of_the_hand_off_lets_the_process_exit():
     printed = output_of("""
         import itertools, sys
