@@ -53,7 +53,13 @@ class MirrorDecoder:
                 self._has_times = True
             if node.is_key:  # only then, since the keyword costs time
                 self._convert = partial(msgspec.convert, str_keys=True)
-        self._nesting_keys = [field.key for field in record.fields if _may_nest(field.node)]
+        self._free_form_keys = {field.key for field in record.fields if _holds_any(field.node)}
+        # Only where msgspec has no type to stop at can input lead it into deep recursion.
+        self._nesting_keys = [
+            field.key
+            for field in record.fields
+            if field.key in self._free_form_keys or _is_recursive(field.node)
+        ]
         self._gather_extras = None
         if reader.record.extra is not None:
             self._gather_extras = _extras_gatherer(reader.record, under=record.fields[-1].key)
@@ -78,16 +84,27 @@ class MirrorDecoder:
 
     def _make_load(self) -> Callable[[Any], object]:
         convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
-        has_times, nesting_keys = self._has_times, self._nesting_keys
+        nesting_keys, free_form_keys = self._nesting_keys, self._free_form_keys
+        has_times = self._has_times
         limit, small = self._reader.limit, self._reader.limit // JSON_GROWTH
 
         def load(arguments: Any) -> object:
             if type(arguments) is not dict:
                 return self._load_other(arguments)
-            given = arguments if gather_extras is None else gather_extras(arguments.copy())
-            for key in nesting_keys:
-                if key in given and not holds_only_json(given[key], limit):
-                    raise NeedsCare
+            given = arguments
+            if nesting_keys or gather_extras:
+                given = gather_extras(given.copy()) if gather_extras else given.copy()
+                for key in nesting_keys:
+                    if key not in given:
+                        continue
+                    value = given[key]
+                    if not holds_only_json(value, limit):
+                        raise NeedsCare
+                    if key in free_form_keys:
+                        # The tool may change it, and the original is in the model's history.
+                        given[key] = msgspec.to_builtins(value)
+                        if given[key] != value:  # a key that is no JSON has become a string
+                            raise NeedsCare
             mirror = convert(given, wire)
             # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
             # mapping that is not a dict, whose unknown keys it does not refuse.
@@ -109,9 +126,12 @@ class MirrorDecoder:
         return self.load(dict(parse_object(arguments, False)))
 
 
-def _may_nest(node: Node) -> bool:
-    """Whether input can go as deep as it likes here, with no type for msgspec to stop at."""
-    return any(part.wire is Any or part.recursive_name for part in node.descendants())
+def _holds_any(node: Node) -> bool:
+    return any(part.wire is Any for part in node.descendants())
+
+
+def _is_recursive(node: Node) -> bool:
+    return any(part.recursive_name for part in node.descendants())
 
 
 def _extras_gatherer(record: Record, under: str) -> Callable[[dict[str, Any]], dict[str, Any]]:

@@ -19,7 +19,7 @@ from .reading import NO_MATCH, Invalid, Reading, check_text, construct
 
 
 class Anything(Node):
-    """Any JSON value or live object, as it is."""
+    """Any JSON value, or a live object as it is."""
 
     nullable = True
 
@@ -46,20 +46,16 @@ class Anything(Node):
         return value
 
     def _plain_container(self, container: Any, reading: Reading) -> Any:
-        """The container itself if nothing in it changes, else a copy."""
-        result = container
+        """A copy, since the tool may change it, and the original is in the model's history."""
+        result = container.copy()
         entries = container.items() if type(container) is dict else enumerate(container)
         for step, item in entries:
             try:
                 if type(step) is str:
                     check_text(step)
-                plain = self.plain_value(item, reading)
+                result[step] = self.plain_value(item, reading)
             except Invalid as invalid:
                 raise Invalid(invalid.under(step)) from None
-            if plain is not item:
-                if result is container:
-                    result = container.copy()
-                result[step] = plain
         return result
 
 
