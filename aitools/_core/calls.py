@@ -75,6 +75,9 @@ class ApprovalRequired(AIToolsError):
         call: What to show to a person, and to dispatch again once they agree.
     """
 
+    # Whose call it is. An inner call may be to another registry's tool of the same name.
+    _function_id: int | None = None
+
     def __init__(self, message: str, call: ToolCall) -> None:
         super().__init__(message)
         self.call = call

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from .._core.arguments import AIFunctionArguments, with_call_options
@@ -20,13 +21,21 @@ from .steps import Step, check_not_cancelled
 from .waiting import Wait
 
 
-def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait) -> Step:
+def with_approval(
+    inner: Step, function: Callable[..., Any], plan: Plan, tool_options: ToolOptions, wait: Wait
+) -> Step:
     """Read the arguments, or resume a held call, and go on only if the tool may run.
 
     `inner` gets `ReadArguments`, so it runs with the very values that were shown.
     """
-    makes_inner_calls = any(item.injected_type is CallOptions for item in plan.parameters.supplied)
-    held_calls = HeldCalls(plan, makes_inner_calls or bool(tool_options.middleware))
+    # A resumed call is known by its `original`. A predicate may say otherwise by then, middleware
+    # must not rewrite it again, and its yes must not reach an inner call.
+    marks_resumed_calls = (
+        callable(tool_options.requires_approval)
+        or bool(tool_options.middleware)
+        or makes_inner_calls(plan)
+    )
+    held_calls = HeldCalls(plan, marks_resumed_calls)
 
     async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         call = with_arguments(call, arguments)
@@ -35,16 +44,26 @@ def with_approval(inner: Step, plan: Plan, tool_options: ToolOptions, wait: Wait
         read = ReadArguments(sent, services=given.services, context=given.context)
         values = held_calls.read(sent)
         await run_bind_hooks(plan, values, read, call, wait)
-        if call.original is not None:
+        was_held = call.original is not None
+        if was_held:
             values = held_calls.resume(call, values)
-        if await is_approval_needed(plan, tool_options, values, given, options, wait):
-            await _ask(held_calls.hold(call, values), options, wait)
+        if was_held or await is_approval_needed(plan, tool_options, values, given, options, wait):
+            try:
+                await _ask(held_calls.hold(call, values), options, wait)
+            except ApprovalRequired as error:
+                error._function_id = id(function)
+                raise
         check_not_cancelled(options)
         read.values_read = values
         result = inner(read, call, options)
         return result if type(result) is ToolResult else await result
 
     return step
+
+
+def makes_inner_calls(plan: Plan) -> bool:
+    """Whether the tool takes its call's options, to pass them on to another call."""
+    return any(item.injected_type is CallOptions for item in plan.parameters.supplied)
 
 
 async def run_bind_hooks(

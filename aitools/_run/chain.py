@@ -94,7 +94,8 @@ class Chain:
     def _approved(self) -> Step:
         from .approval import with_approval  # which most programs never need
 
-        return with_approval(self._run(is_read=True), self._plan, self._options, self._wait)
+        inner = self._run(is_read=True)
+        return with_approval(inner, self._function, self._plan, self._options, self._wait)
 
     def _run(self, *, is_read: bool, may_have_token: bool = True) -> Step:
         step = self._placed(is_read, may_have_token)

@@ -214,3 +214,20 @@ def test_a_resumed_model_is_what_the_first_call_would_have_got():
     ).held_call
     [result] = registry.dispatch([ToolCall.from_json(held.to_json())], approve=yes)
     assert result.value == [["name", "rows"], [1], held.arguments["stamped"][0]["key"]]
+
+
+@pytest.mark.parametrize(
+    ("approve", "status"),
+    [(lambda call: "No.", "denied"), (None, "needs_approval"), (lambda call: True, "ok")],
+)
+def test_a_held_call_is_judged_by_its_answer_though_the_predicate_has_changed(approve, status):
+    allowance, paid = [50], []
+
+    def pay(amount: int) -> None:
+        paid.append(amount)
+
+    registry = ToolRegistry([pay], requires_approval=lambda given: given["amount"] > allowance[0])
+    stored = registry.call("pay", {"amount": 80}).held_call.to_json()
+    allowance[0] = 100
+    [result] = registry.dispatch([ToolCall.from_json(stored)], approve=approve)
+    assert (result.status, paid) == (status, [80] if status == "ok" else [])
