@@ -27,6 +27,17 @@ _Report: TypeAlias = tuple[float, float | None, str | None]
 MAX_WAITING_REPORTS = 10_000
 
 
+class Listeners:
+    """Several `on_progress` functions as one. A slow one does not hold up the others."""
+
+    def __init__(self, *each: OnProgress) -> None:
+        self.each = each
+
+    def __call__(self, done: float, total: float | None, message: str | None) -> None:
+        for listener in self.each:
+            listener(done, total, message)
+
+
 def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
     """Give the inner steps an `on_progress` that any thread can call, and that never raises."""
 
@@ -34,25 +45,33 @@ def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
         on_progress = options.get("on_progress")
         if on_progress is None:
             return inner(arguments, call, options)
-        reporter = _Reporter(on_progress, running_loop() if wait is directly else None)
-        return reporting(reporter, arguments, call, options)
+        loop = running_loop() if wait is directly else None
+        listeners = on_progress.each if isinstance(on_progress, Listeners) else [on_progress]
+        reporters = [_Reporter(listener, loop) for listener in listeners]
+        return reporting(reporters, arguments, call, options)
 
     async def reporting(
-        reporter: _Reporter, arguments: Any, call: ToolCall, options: CallOptions
+        reporters: list[_Reporter], arguments: Any, call: ToolCall, options: CallOptions
     ) -> ToolResult:
+        report = reporters[0] if len(reporters) == 1 else Listeners(*reporters)
         try:
             try:
-                result = inner(arguments, call, {**options, "on_progress": reporter})
+                result = inner(arguments, call, {**options, "on_progress": report})
                 if type(result) is not ToolResult:
                     result = await result
             except Exception as error:
                 if not isinstance(error, ToolTimeout | ToolCancelled):
-                    await reporter.flush(options, timeout, wait)
+                    await flush(reporters, options)
                 raise
-            await reporter.flush(options, timeout, wait)
+            await flush(reporters, options)
             return result
         finally:
-            reporter.close()
+            for reporter in reporters:
+                reporter.close()
+
+    async def flush(reporters: list[_Reporter], options: CallOptions) -> None:
+        for reporter in reporters:
+            await reporter.flush(options, timeout, wait)
 
     return step
 

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .._core.call_options import CallOptions
-from .._core.progress import ToolProgress
+from .._core.progress import OnProgress, ToolProgress
 from .._core.results import ToolResult
 from .async_batches import Batch
 from .batches import Job
-from .progress import Backlog, call_on
+from .progress import Backlog, Listeners, call_on
 from .waiting import running_loop
 
 Event: TypeAlias = ToolProgress | ToolResult
@@ -109,18 +109,21 @@ class _Events:
             await self._has_news.wait()
             return
         options: list[CallOptions] = [
-            {**self._options, "on_progress": partial(self._report, at)}
+            {**self._options, "on_progress": self._on_progress_for(at)}
             for at in range(len(self._jobs))
         ]
         self._batch = Batch(self._jobs, options, self._width)
         await self._batch.start(on_end=self._put)
 
-    def _report(self, at: int, done: float, total: float | None, message: str | None) -> object:
+    def _on_progress_for(self, at: int) -> OnProgress:
+        report = partial(self._report, at)
+        callers_own = self._options.get("on_progress")
+        return report if callers_own is None else Listeners(report, callers_own)
+
+    def _report(self, at: int, done: float, total: float | None, message: str | None) -> None:
         backlog = self._backlogs[at]
         if backlog.add(ToolProgress(self._jobs[at].call.id, done, total, message)):
             self._put(backlog)
-        callers_own = self._options.get("on_progress")
-        return None if callers_own is None else callers_own(done, total, message)
 
     def _put(self, item: Backlog[ToolProgress] | int) -> None:
         self._queue.append(item)
@@ -138,7 +141,7 @@ class _Events:
             call_on(self._batch.loop, self.cancel)
 
     async def close(self) -> None:
-        """Cancel, and wait until the calls have released their resources."""
+        """Cancel, and wait until the async tools have released their resources."""
         self.cancel()
         if self._batch is not None:
             await self._batch.stop()

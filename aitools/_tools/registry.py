@@ -330,8 +330,8 @@ class ToolRegistry:
         """`adispatch` as it happens: `async for event in registry.astream(calls)`.
 
         Gives a `ToolProgress` for each report that a tool makes, and a `ToolResult` as each call
-        ends. Leaving the loop cancels the calls that remain. To wait there until they have
-        released their resources, use `contextlib.aclosing`.
+        ends. Leaving the loop cancels the calls that remain. To wait there until async tools have
+        released their resources, use `contextlib.aclosing`. A thread is never waited for.
         """
         _check_concurrency(max_concurrency)
         jobs = self._jobs(calls, options, is_async=True)

@@ -2,7 +2,7 @@ import asyncio
 import gc
 import threading
 import tracemalloc
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Annotated
 
 import pytest
@@ -313,3 +313,46 @@ def test_a_message_is_always_valid_unicode():
     seen = []
     Progress(lambda *report: seen.append(report))(1, 2, "caf\udce9")
     assert seen == [(1, 2, "caf\ufffd")]
+
+
+@pytest.mark.parametrize("inline", [False, True])
+async def test_a_slow_on_progress_keeps_no_report_from_the_stream(inline):
+    may_save, saved, streamed = asyncio.Event(), [], []
+
+    async def save(done, total, message):
+        await may_save.wait()
+        saved.append(done)
+
+    registry = ToolRegistry([count], inline=inline)
+    async with asyncio.timeout(20):
+        async for event in registry.astream(calls("count", arguments={"to": 20}), on_progress=save):
+            if isinstance(event, ToolProgress):
+                streamed.append(event.done)
+            if len(streamed) == 20:
+                may_save.set()
+    assert streamed == saved == list(range(1, 21))
+
+
+async def test_closing_does_not_wait_for_a_thread_which_releases_its_resources_when_it_ends():
+    may_end, events = threading.Event(), []
+
+    @contextmanager
+    def connection():
+        try:
+            yield
+        finally:
+            events.append("closed")
+
+    def crawl(
+        progress: Progress, token: CancellationToken, db: Annotated[None, FromFactory(connection)]
+    ):
+        progress(0)
+        may_end.wait(20)
+        events.append(f"cancelled: {token.cancelled}")
+
+    async with aclosing(ToolRegistry([crawl]).astream(calls("crawl"))) as stream:
+        await anext(stream)
+    assert not events
+    may_end.set()
+    await until(lambda: "closed" in events)
+    assert events == ["cancelled: True", "closed"]
