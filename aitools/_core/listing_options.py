@@ -1,7 +1,7 @@
 """The options that go into a tool's definition as JSON: `examples` and `provider_options`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,6 +9,29 @@ from .errors import DefinitionError
 
 PROVIDERS = ("openai_chat", "openai_responses", "anthropic_messages", "gemini", "bedrock_converse")
 _OPTION_TARGETS = (*PROVIDERS, "mcp")
+
+
+# What a tool may set of its MCP definition. None takes away a key that the registry sets.
+class _McpAnnotations(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
+    title: str | None = None
+    read_only_hint: bool | None = None
+    destructive_hint: bool | None = None
+    idempotent_hint: bool | None = None
+    open_world_hint: bool | None = None
+
+
+class _McpIcon(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
+    src: str
+    mime_type: str | None = None
+    sizes: list[str] | None = None
+    theme: Literal["light", "dark"] | None = None
+
+
+class _McpOptions(msgspec.Struct, forbid_unknown_fields=True, rename={"meta": "_meta"}):
+    title: str | None = None
+    icons: list[_McpIcon] | None = None
+    meta: dict[str, Any] | None = None
+    annotations: _McpAnnotations | None = None
 
 
 def checked_examples(examples: object) -> tuple[dict[str, Any], ...]:
@@ -31,7 +54,24 @@ def checked_provider_options(options: object) -> dict[str, dict[str, Any]]:
         if not isinstance(keys, Mapping):
             raise DefinitionError(f"provider_options[{provider!r}] must be a dict.")
     copied: dict[str, dict[str, Any]] = _as_json(options, "provider_options")
+    if "mcp" in copied:
+        _check_mcp_options(copied["mcp"])
     return copied
+
+
+def _check_mcp_options(options: dict[str, Any]) -> None:
+    """Later, one mistake would fail a server's whole listing, or be dropped without a word."""
+    try:
+        msgspec.convert(options, _McpOptions)
+    except msgspec.ValidationError as error:
+        keys, annotations, icon = (
+            ", ".join(cls.__struct_encode_fields__)
+            for cls in (_McpOptions, _McpAnnotations, _McpIcon)
+        )
+        raise DefinitionError(
+            f"provider_options['mcp'] cannot work: {error}. Its keys are: {keys}. "
+            f"The annotations are: {annotations}. An icon has: {icon}."
+        ) from None
 
 
 def check_provider_name(name: object) -> None:

@@ -8,16 +8,16 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from mcp import types
 
-from aitools import AIFunction, DataContent, DefinitionError, ToolResult, UriContent
+from aitools import AIFunction, DataContent, ToolResult, UriContent
 from aitools._results import media
 from aitools._tools.hosting import well_formed
 
 from ._output_schema import UNVALIDATED_KEY, OutputSchema
 
 _FILE_URI = "urn:aitools:result"
-_SETTABLE_KEYS = ("title", "icons", "_meta", "annotations")
 
 
 class ServedTool:
@@ -37,12 +37,6 @@ class ServedTool:
         """The tool's entry in the server's list."""
         tool = self.tool
         options = tool.options_for("mcp")
-        for key in options:
-            if key not in _SETTABLE_KEYS:
-                raise DefinitionError(
-                    f'The provider_options of {tool.name} cannot set {key!r} under "mcp". '
-                    f"The keys are: {', '.join(_SETTABLE_KEYS)}."
-                )
         definition = {
             "name": tool.name,
             "description": tool.description_with_examples or None,
@@ -50,12 +44,9 @@ class ServedTool:
             "outputSchema": None if self._output is None else self._output.as_listed(),
             **options,
         }
-        try:
-            definition["annotations"] = {**_hints(tool), **options.get("annotations", {})} or None
-            text = well_formed(json.dumps(definition, ensure_ascii=False))
-            return types.Tool.model_validate(json.loads(text))
-        except (TypeError, ValueError) as error:
-            raise DefinitionError(f"{tool.name} is not a valid MCP tool: {error}") from error
+        definition["annotations"] = {**_hints(tool), **options.get("annotations", {})} or None
+        text = well_formed(json.dumps(definition, ensure_ascii=False))
+        return types.Tool.model_validate(json.loads(text))
 
     def answer(self, result: ToolResult) -> types.CallToolResult:
         """A result in MCP's form. An artifact is left out, since it is for this process alone."""
@@ -65,11 +56,17 @@ class ServedTool:
         if result.is_error or self._output is None:
             return types.CallToolResult(content=content, is_error=result.is_error)
         value = result.value if result.is_json and not blocks else text
-        if self.tool.surely_fits_return_schema(value) or self._output.allows(value):
+        fits = self.tool.surely_fits_return_schema(value) or self._output.allows(value)
+        if not (fits or result.is_json or blocks):
+            with suppress(ValueError, RecursionError):  # middleware may have edited JSON as text
+                value = msgspec.json.decode(text)
+                fits = self._output.allows(value)
+        if fits:
             structured = self._output.structured(value)
         else:
             logging.getLogger("aitools").error(
-                "The result of %r does not fit its annotation; it is sent under %r",
+                "The result of %r, as the tool or its middleware left it, does not fit its "
+                "annotation; it is sent under %r",
                 result.name,
                 UNVALIDATED_KEY,
             )

@@ -75,11 +75,6 @@ class _Handlers:
         self._bridge = bridge
         self._registry = bridge.registry
         self._served: dict[str, ServedTool] = {}
-        for tool in self._registry:
-            if isinstance(tool, AIFunction) and tool.options_for("mcp"):
-                _ = self._as_served(
-                    tool
-                ).definition  # a mistake should stop the start, not a listing
 
     def _as_served(self, tool: AIFunction[..., Any]) -> ServedTool:
         served = self._served.get(tool.name)

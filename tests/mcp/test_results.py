@@ -131,11 +131,50 @@ async def test_examples_and_provider_options_are_listed():
 
 
 @pytest.mark.parametrize(
-    "options", [{"name": "x"}, {"titel": "x"}, {"icons": "a.png"}, {"annotations": "x"}], ids=str
+    ("options", "named"),
+    [
+        ({"name": "x"}, "`name`"),
+        ({"titel": "x"}, "titel"),
+        ({"icons": "a.png"}, r"\$.icons"),
+        ({"icons": [{"src": "a.png", "mime_type": "image/png"}]}, "mime_type"),
+        ({"annotations": "x"}, r"\$.annotations"),
+        ({"annotations": {"read_only_hint": False}}, "read_only_hint"),
+        ({"annotations": {"openWorld": False}}, "`openWorld`"),
+        ({"annotations": {"readOnlyHint": "no"}}, r"annotations\.readOnlyHint"),
+    ],
+    ids=str,
 )
-def test_a_mistake_in_provider_options_stops_the_start(options):
-    with pytest.raises(DefinitionError, match="get"):
-        server_that_returns(int, 1, provider_options={"mcp": options})
+def test_a_mistake_in_provider_options_is_refused_at_definition(options, named):
+    with pytest.raises(DefinitionError, match=named):
+        AIFunction(lambda: 1, name="get", provider_options={"mcp": options})
+
+
+def test_every_annotation_and_icon_key_of_the_sdk_can_be_set():
+    annotations, icon = (
+        dict.fromkeys(field.alias for field in cls.model_fields.values())
+        for cls in (types.ToolAnnotations, types.Icon)
+    )
+    options = {"annotations": annotations, "icons": [icon | {"src": "a.png"}]}
+    tool = AIFunction(lambda: 1, name="get", provider_options={"mcp": options})
+    assert tool.options_for("mcp")["icons"][0]["src"] == "a.png"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "sent"),
+    [
+        (Forecast, Forecast("Oslo", 1.5), {"city": "***", "high": 1.5}),
+        (list[str], ["Oslo"], {"result": ["***"]}),
+        (str, '["Oslo"]', {"result": '["***"]'}),
+    ],
+)
+async def test_a_redacted_result_keeps_its_structure(annotation, value, sent, caplog):
+    def redact(call):
+        result = yield
+        result.text = result.text.replace("Oslo", "***")
+
+    async with Client(server_that_returns(annotation, value, middleware=[redact])) as client:
+        assert (await client.call_tool("get", {})).structured_content == sent
+    assert "does not fit" not in caplog.text
 
 
 async def test_a_tool_can_send_its_user_to_a_url():
