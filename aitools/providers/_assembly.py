@@ -20,11 +20,12 @@ from ._joining import as_text, in_one_spelling, is_empty, is_json
 from ._partial_call import PartialCall
 from ._reading import new_id
 
-Ending: TypeAlias = Literal["success", "limit", "failure", "malformed"]
-"""How a response ended. At a `"limit"` only its last block is unfinished. After a `"failure"` no
-call runs, and `"malformed"` is a failure that the provider blames on a call."""
+Ending: TypeAlias = Literal["unstated", "success", "limit", "failure", "malformed"]
+"""How a response ended. `"unstated"` is an end without a reason. At a `"limit"` only its last block
+is unfinished. After a `"failure"` no call runs, and `"malformed"` is one that is blamed on a call.
+"""
 
-_SEVERITY = {None: 0, "success": 1, "limit": 2, "failure": 3, "malformed": 4}
+_SEVERITY = {None: 0, "unstated": 1, "success": 2, "limit": 3, "failure": 4, "malformed": 5}
 
 
 class Assembly:
@@ -55,7 +56,7 @@ class Assembly:
         draft = self._at[position] = self._at[None] = Draft(position)
         self.drafts.append(draft)
         self._open.append(draft)
-        if self.ending == "success":  # some servers give a reason after every call
+        if self.ending in ("success", "unstated"):  # some servers give a reason after every call
             self.ending = None
         return draft
 
@@ -81,9 +82,14 @@ class Assembly:
         elif text:  # but a repeated start must not draw the next call's pieces to itself
             self._at[position] = draft
         if draft is None:
+            before = self._at.get(None)
+            if before is not None and before.has_own_id and not call_id and name == before.name:
+                before.was_displaced = not (before.pieces or before.is_closed)
             draft = self.new(position)
         elif _starts_another_call(draft, call_id, name, text):
-            draft.was_displaced = name == draft.name and not (draft.pieces or draft.is_closed)
+            has_placeholder = draft.pieces == ["{}"] and not is_empty(text)
+            is_waiting = not draft.is_closed and (has_placeholder or not draft.pieces)
+            draft.was_displaced = name == draft.name and is_waiting
             draft = self.new(position)
         if call_id and not draft.has_own_id:
             draft.id, draft.has_own_id = call_id, True
@@ -147,11 +153,15 @@ class Assembly:
         draft.is_closed = True
         return [PartialCall(draft.id, draft.name, True, "", draft)] if draft.name else []
 
-    def skip(self, position: int) -> None:
-        """The block at this position is not a call for us, though it may have arguments."""
-        self._other_blocks.add(position)
+    def skip_text(self, position: int) -> None:
+        """The block at this position is text, so any arguments there have gone astray."""
         if position > self.last_other_block:
             self.last_other_block = position
+
+    def skip(self, position: int) -> None:
+        """The block at this position is not a call for us, though it may have arguments."""
+        self.skip_text(position)
+        self._other_blocks.add(position)
         draft = self._at.get(position)
         if draft is not None and not draft.name:
             self.withdraw(draft)
@@ -171,14 +181,17 @@ class Assembly:
 
     def end(self, ending: Ending, explanation: str = "") -> list[PartialCall]:
         """The response has ended. If that is said more than once, the worst ending counts."""
-        if _SEVERITY[ending] > _SEVERITY[self.ending]:
-            self.ending, self._explanation = ending, explanation
+        if _SEVERITY[ending] <= _SEVERITY[self.ending]:
+            return []
+        self.ending, self._explanation = ending, explanation
         changed = []
-        if self.ending == "success":
-            for draft in self._open:
-                if not draft.is_closed and not draft.is_refused:
-                    changed += self.close(draft)
-            self._open.clear()
+        for draft in self._open:
+            if draft.is_closed or draft.is_refused:
+                continue
+            is_last = draft is self.drafts[-1]
+            if ending == "success" or self._may_run(draft, draft.arguments()[0], is_last):
+                changed += self.close(draft)
+        self._open = [draft for draft in self._open if not (draft.is_closed or draft.is_refused)]
         return changed
 
     # The outcome
@@ -204,7 +217,7 @@ class Assembly:
                 readings = [draft.final or "".join(draft.pieces)]
             call_id = draft.id = draft.id or new_id()
             for count, arguments in enumerate(readings, 1):
-                is_cut_off = not self._may_run(draft, arguments, is_last=draft is drafts[-1])
+                is_cut_off = not self._may_run(draft, arguments, draft is drafts[-1])
                 found.append(
                     ToolCall(
                         call_id, draft.name, arguments or {}, draft.provider_data, None, is_cut_off
@@ -216,10 +229,10 @@ class Assembly:
             found = [_cut_off(call) if is_empty(call.arguments) else call for call in found]
         return _without_repeats(found)
 
-    def _may_run(self, draft: Draft, arguments: Any, *, is_last: bool) -> bool:
+    def _may_run(self, draft: Draft, arguments: Any, is_last: bool) -> bool:
         if draft.is_refused or draft.position <= self._refused_up_to:
             return False
-        if not draft.name or (draft.was_displaced and not arguments):
+        if not draft.name or (draft.was_displaced and is_empty(arguments)):
             return False
         if self.ending == "success":
             return True
@@ -228,10 +241,13 @@ class Assembly:
                 return False
             if draft.is_closed:
                 return True
-        elif self.ending is not None:
+        elif self.ending in ("failure", "malformed"):
             return False
-        # Nothing says that all of the call has come, so the call itself must show it.
-        return draft.final is not None or (not is_empty(arguments) and is_json(arguments))
+        # Nothing says that all of the call has come, so the call itself must show it. In a stream
+        # that has broken off, `{}` may be a placeholder.
+        if self.ending is None and is_empty(arguments):
+            return draft.final is not None and not draft.may_get_arguments
+        return draft.final is not None or is_json(arguments)
 
 
 def _position(draft: Draft) -> int:

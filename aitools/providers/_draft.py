@@ -21,6 +21,7 @@ class Draft(msgspec.Struct, eq=False):
         is_closed: The provider has said that the call ended.
         is_refused: It must not run, whatever its arguments are.
         was_displaced: Another call of its name took its place before it had any arguments.
+        may_get_arguments: It came without any, and they may yet follow apart from it.
         repeats_name: Its name came again with more text and no id, as another call's would.
     """
 
@@ -34,6 +35,7 @@ class Draft(msgspec.Struct, eq=False):
     is_closed: bool = False
     is_refused: bool = False
     was_displaced: bool = False
+    may_get_arguments: bool = False
     repeats_name: bool = False
     preview: Preview | None = None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from .._core.conversion_options import Schema
@@ -205,8 +204,15 @@ def drop_repeated_cache_marks(definitions: list[Definition], key: str) -> None:
     """Leave a cache mark only on the last of neighbours that have the same one.
 
     A mark caches all that comes before it, and a request may hold only four. So one that a
-    registry gives to every tool must be sent once.
+    registry gives to every tool must be sent once. A deferred tool may not have one at all.
     """
-    for definition, following in pairwise(definitions):
-        if key in definition and definition[key] == following.get(key):
+    marked: Definition | None = None
+    for definition in definitions:
+        if key not in definition:
+            marked = None
+        elif definition.get("defer_loading"):
             del definition[key]
+        else:
+            if marked is not None and marked[key] == definition[key]:
+                del marked[key]
+            marked = definition

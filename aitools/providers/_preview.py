@@ -7,6 +7,7 @@ jiter reads unfinished JSON, but only from its start. Two things keep that from 
   behind a short stand-in that opens the same objects and arrays, and is then merged in.
 """
 
+import re
 from typing import Any
 
 from .._core.lazy import lazy_import
@@ -50,7 +51,7 @@ class Preview:
                     self._settle()
                     # Inside a long string there is nothing to settle, so look less often.
                     self._settle_at = max(_MAX_UNSETTLED_BYTES, len(self._unsettled) * 5 // 4)
-                self._value = self._read(self._unsettled)
+                self._value = self._read(_without_dangling_sign(self._unsettled))
             except ValueError:
                 pass
         return self._value
@@ -93,11 +94,24 @@ class Preview:
         del self._unsettled[:end]
 
 
+def _without_escapes(text: bytearray) -> bytearray:
+    """Text of the same length, in which every quote starts or ends a string."""
+    if b"\\" not in text:
+        return text
+    return text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+
+
+def _without_dangling_sign(text: bytearray) -> bytearray:
+    """jiter would leave out a number that stops as `59.` or `1e-` does, after it had been shown."""
+    if text[-1:] not in b".eE+-" or not (found := re.search(rb"(?<=[0-9])[.eE][+-]?$", text[-3:])):
+        return text
+    is_in_string = _without_escapes(text).count(b'"') % 2 == 1
+    return text if is_in_string else text[: -len(found[0])]
+
+
 def _up_to_last_comma(text: bytearray) -> tuple[int, int]:
     """Where the last comma outside a string ends, and how many more containers are open there."""
-    if b"\\" in text:
-        text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    parts = bytes(text).split(b'"')  # those at even indexes are outside strings
+    parts = bytes(_without_escapes(text)).split(b'"')  # those at even indexes are outside strings
     start = len(text) + 1
     for index in reversed(range(len(parts))):
         start -= len(parts[index]) + 1

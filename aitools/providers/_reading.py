@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
@@ -14,6 +15,7 @@ KEEP_ALIVE = ("ping", "keepalive")
 """The types of event that servers and gateways send to hold a connection open."""
 
 _MADE_UP_ID_PREFIX = "aitools_"
+_GLUED_OBJECTS = r"\}\s*+\{"
 _NOT_PYDANTIC = object()
 
 
@@ -63,7 +65,10 @@ def are_ordinary(calls: list[ToolCall]) -> bool:
     """
     ids = set()
     for call in calls:
-        if not (call.id and call.name) or (type(call.arguments) is str and "}{" in call.arguments):
+        if not (call.id and call.name):
+            return False
+        text = call.arguments
+        if type(text) is str and text.count("{") > 1 and re.search(_GLUED_OBJECTS, text):
             return False
         ids.add(call.id)
     return len(ids) == len(calls)

@@ -218,6 +218,9 @@ class Stream(BaseStream):
             return self._assembly.add(
                 index, block.get("id"), block.get("name"), block.get("input") or ""
             )
+        if block.get("type") in ("text", "thinking", "redacted_thinking"):
+            self._assembly.skip_text(index)
+            return []
         self._assembly.skip(index)
         if block.get("type") == "fallback":  # the model that made the calls so far has declined
             self._assembly.refuse_up_to(index, withdraw=self._is_resumable)

@@ -195,7 +195,7 @@ class Stream(BaseStream):
             index = delta.get("contentBlockIndex", 0)
             if use := delta["delta"].get("toolUse"):
                 return assembly.add_text(index, as_text(use.get("input")))
-            assembly.skip(index)  # a block of text has no event for its start
+            assembly.skip_text(index)  # a block of text has no event for its start
         elif start := data.get("contentBlockStart"):
             index = start.get("contentBlockIndex", 0)
             if use := _our_tool_use(start["start"]):

@@ -90,6 +90,7 @@ def calls(response: object) -> list[ToolCall]:
         return found
     stream = Stream()
     stream.feed(reply)
+    stream._assembly.end("unstated")
     return stream.calls()
 
 
@@ -195,10 +196,17 @@ class Stream(BaseStream):
         for entry in chunk.get("candidates") or ():
             candidate = fields(entry)
             if not candidate.get("index"):
+                response_id = chunk.get("response_id") or chunk.get("responseId")
+                # Not before the end, since a gateway may give every chunk a new id.
+                if self._assembly.ending and fields(candidate.get("content")).get("parts"):
+                    self._begin({"id": response_id})
+                self._response_id = response_id
                 return self._read_candidate(candidate)
         if chunk.get("error"):
             return self._assembly.end("failure")
-        if _RESPONSE_KEYS.isdisjoint(chunk):
+        if _RESPONSE_KEYS.isdisjoint(chunk) and not (
+            "modelVersion" in chunk or "responseId" in chunk
+        ):
             raise unknown_event("Gemini's generateContent", chunk)
         return []
 
@@ -238,6 +246,7 @@ class Stream(BaseStream):
         is_in_doubt = draft is not None
         if is_whole:
             self._writer = None
+            new.may_get_arguments = arguments is None
             return assembly.finish(new, name, arguments)
         new.is_refused = True  # until it has ended properly
         self._continuing, self._writer = new, None if is_in_doubt else ArgumentWriter()

@@ -74,21 +74,25 @@ def calls(response: object) -> list[ToolCall]:
     """
     completion = fields(response)
     choices = completion.get("choices")
-    if choices == []:
+    has_failed = bool(completion.get("error"))
+    if choices == [] and not has_failed:
         return []
     choice = fields(choices[0]) if choices else {}
     if "message" not in choice:
         raise not_a_response("chat completion", completion)
+    message = fields(choice["message"])
     found = []
-    for item in fields(choice["message"]).get("tool_calls") or ():
+    for item in message.get("tool_calls") or ():
         entry = fields(item)
         function = fields(entry.get("function"))
         arguments = function.get("arguments") or {}
         found.append(ToolCall(entry.get("id", ""), function.get("name", ""), arguments))
-    if _finish_reason(choice) in ("tool_calls", "stop") and are_ordinary(found):
+    has_failed = has_failed or bool(choice.get("error") or message.get("refusal"))
+    if not has_failed and _finish_reason(choice) in ("tool_calls", "stop") and are_ordinary(found):
         return found
     stream = Stream()
     stream.feed({"choices": [{"finish_reason": "stop", **choice, "index": 0, "delta": None}]})
+    stream._assembly.end("failure" if has_failed else "unstated")
     return stream.calls()
 
 
@@ -165,6 +169,9 @@ class Stream(BaseStream):
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
+    # Whether the first chunk's id has come again. Some servers give every chunk a new one.
+    _has_steady_id = False
+
     def feed(self, event: object) -> list[PartialCall]:
         """Take the next event, and give the calls that it changed, for display.
 
@@ -183,20 +190,48 @@ class Stream(BaseStream):
             choice = fields(entry)
             if choice.get("index"):
                 continue
-            if (delta := choice.get("delta")) is not None:
-                for item in fields(delta).get("tool_calls") or ():
+            has_failed = chunk.get("error") or choice.get("error")
+            if choice.get("delta") is not None:
+                delta = fields(choice["delta"])
+                if delta.get("role") or not self._has_steady_id:
+                    self._follow_id(chunk, is_start=bool(delta.get("role")))
+                for item in delta.get("tool_calls") or ():
                     piece = fields(item)
                     changed += self._add(piece.get("index"), piece)
+                if "message" in choice and choice.get("finish_reason"):
+                    changed += self._read_summary(fields(choice["message"]))
+                has_failed = has_failed or delta.get("refusal")
             elif "message" in choice:
                 for index, item in enumerate(fields(choice["message"]).get("tool_calls") or ()):
                     changed += self._add(index, fields(item))
             elif "text" in choice:  # the older Completions API
                 raise unknown_event("Chat Completions", choice)
+            if has_failed:
+                self._assembly.end("failure")
             if choice.get("finish_reason"):
                 reason = str(_finish_reason(choice))
                 if reason == "function_call" and not self._assembly.drafts:
                     raise TypeError("This answers the old functions= parameter. Send tools=.")
                 changed += self._assembly.end(_ENDINGS.get(reason.lower(), "failure"), reason)
+        return changed
+
+    def _follow_id(self, chunk: Mapping[str, Any], is_start: bool) -> None:
+        """A response starts with a chunk that has a role, though some servers repeat that."""
+        if not self._has_steady_id:
+            self._has_steady_id = not is_start and chunk.get("id") == self._response_id
+            self._response_id = chunk.get("id")
+        elif not chunk.get("usage"):  # which a gateway may add under an id of its own
+            self._begin(chunk)
+
+    def _read_summary(self, message: Mapping[str, Any]) -> list[PartialCall]:
+        """Some servers give the whole message beside the last delta."""
+        changed = []
+        for index, item in enumerate(message.get("tool_calls") or ()):
+            entry = fields(item)
+            function = fields(entry.get("function"))
+            if name := function.get("name"):
+                draft = self._assembly.locate(entry.get("index") or index, entry.get("id"), name)
+                changed += self._assembly.finish(draft, name, function.get("arguments"))
         return changed
 
     def _add(self, index: int | None, piece: Mapping[str, Any]) -> list[PartialCall]:
@@ -217,7 +252,10 @@ class Stream(BaseStream):
             return self.feed(event["chunk"])
         if event.get("error"):
             return self._assembly.end("failure")
-        is_chunk = "choices" in event or ("usage" in event and not kind)
+        if event.get("usage") is not None and not kind:  # which follows the last choice
+            return self._assembly.end("unstated")
+        is_chunk = "choices" in event or event.get("object") == "chat.completion.chunk"
+        is_chunk = is_chunk or ("usage" in event and not kind)
         if is_chunk or kind.startswith(_HELPER_EVENTS) or kind in KEEP_ALIVE:
             return []
         raise unknown_event("Chat Completions", event)

@@ -23,6 +23,12 @@ from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider
 __all__ = ["Stream", "calls", "messages", "tools"]
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_FAILURE_EVENTS = (
+    *("error", "response.error", "response.cancelled"),
+    *("response.refusal.delta", "response.refusal.done"),
+)
+# The API adds events often. Whatever one means, the last event repeats every call.
+_OTHER_EVENTS = ("response.", "content_part_buffer.")
 # Why a response may be incomplete. Any other reason, such as "content_filter", is a failure.
 _INCOMPLETE: dict[object, Ending] = {
     **dict.fromkeys([None, "max_output_tokens", "max_tokens", "max_messages"], "limit"),
@@ -79,11 +85,19 @@ def calls(response: object) -> list[ToolCall]:
             found.append(ToolCall(item.get("call_id", ""), _name(item), arguments, _to_echo(item)))
             if item.get("status") not in (None, "completed"):
                 is_finished = False
+        elif _is_refusal(item):
+            is_finished = False
     if is_finished and are_ordinary(found):
         return found
     stream = Stream()
     stream._end(status, reply)
     return stream.calls()
+
+
+def _is_refusal(item: Mapping[str, Any]) -> bool:
+    if item.get("type") != "message" or not isinstance(item.get("content"), list):
+        return False
+    return any(fields(part).get("type") == "refusal" for part in item["content"])
 
 
 def _name(item: Mapping[str, Any]) -> str:
@@ -184,10 +198,10 @@ class Stream(BaseStream):
             return self._end(status, response)
         if kind == "response.created":
             self._begin(fields(data.get("response")))
-        elif kind == "error":
+        elif kind in _FAILURE_EVENTS:
             self._assembly.end("failure")
-        elif (
-            not (isinstance(kind, str) and kind.startswith("response.")) and kind not in KEEP_ALIVE
+        elif not isinstance(kind, str) or not (
+            kind.startswith(_OTHER_EVENTS) or kind in KEEP_ALIVE
         ):
             raise unknown_event("OpenAI's Responses API", data)
         return []
@@ -216,7 +230,11 @@ class Stream(BaseStream):
         draft = self._by_id.get((index, call_id)) or self._by_id.get((index, item_id))
         if draft is None and index is None and is_done and not (call_id or item_id):
             draft = self._assembly.at(None)
-        if draft is None or (call_id and draft.has_own_id and call_id != draft.id):
+        if draft is not None and call_id and draft.has_own_id and call_id != draft.id:
+            # An item may end under a new call id. Otherwise, its own id has been used again.
+            is_its_end = is_done and not draft.is_closed and _name(item) == draft.name
+            draft = draft if is_its_end else None
+        if draft is None:
             draft = self._assembly.locate(self._position(index), call_id, _name(item))
         for key in (call_id, item_id):
             if key:
@@ -261,7 +279,10 @@ class Stream(BaseStream):
 
     def _end(self, status: object, response: Mapping[str, Any]) -> list[PartialCall]:
         self._is_completed = status == "completed"
-        changed = self._read_output([fields(item) for item in response.get("output") or ()])
+        output = [fields(item) for item in response.get("output") or ()]
+        if any(map(_is_refusal, output)):
+            self._assembly.end("failure")
+        changed = self._read_output(output)
         for draft in self._assembly.drafts:
             draft.is_refused = self._is_unfinished(draft)
         ending: Ending = "success" if self._is_completed else "failure"

@@ -101,7 +101,12 @@ def test_a_failure_that_a_gateway_calls_a_stop(nested):
     ("provider", "error"),
     [
         ("openai_chat", {"error": {"message": "overloaded"}}),
+        ("openai_chat", {"error": {"message": "overloaded"}, "choices": [{"delta": {}}]}),
+        ("openai_chat", {"choices": [{"delta": {}, "error": {"code": 502}}]}),
+        ("openai_chat", {"choices": [{"delta": {"refusal": "No."}}]}),
         ("openai_responses", {"type": "error", "message": "overloaded"}),
+        ("openai_responses", {"type": "response.error"}),
+        ("openai_responses", {"type": "response.refusal.delta", "delta": "No."}),
         ("anthropic_messages", {"type": "error", "error": {"type": "overloaded_error"}}),
         ("gemini", {"error": {"code": 503}}),
         ("bedrock_converse", {"modelStreamErrorException": {"message": "overloaded"}}),
@@ -213,8 +218,37 @@ def test_a_call_that_comes_twice_runs_once(provider):
 def test_text_that_a_gateway_has_glued_together(provider):
     turn = [
         ("a", "f", '{}{"n": 1}'),
-        ("b", "f", '{"n": 2}{"n": 2}'),
+        ("b", "f", '{"n": 2}\n{"n": 2}'),
         ("c", "f", '{"n": 3}{"n": 4}'),
     ]
     wire = WIRES[provider]
     assert both_ways(provider, wire.response(turn), wire.events(turn)) == BOTH
+
+
+def test_no_call_runs_from_a_whole_response_that_holds_an_error_or_a_refusal():
+    for spoil in (
+        lambda response: response.update(error={"code": 502}),
+        lambda response: response["choices"][0].update(error={"code": 502}),
+        lambda response: response["choices"][0]["message"].update(refusal="No."),
+    ):
+        spoil(response := WIRES["openai_chat"].response(TWO))
+        assert ran(openai_chat.calls(response)) == NONE
+    with pytest.raises(TypeError, match="quota"):
+        openai_chat.calls({"choices": [], "error": "quota"})
+    response = WIRES["openai_responses"].response(TWO)
+    response["output"].append({"type": "message", "content": [{"type": "refusal"}]})
+    assert ran(openai_responses.calls(response)) == NONE
+
+
+@pytest.mark.parametrize(
+    ("reason", "text", "expected"),
+    [(None, "{}", [{}, {"n": 2}]), ("length", "{}", [{}]), ("length", "", NONE)],
+)
+def test_a_call_whose_arguments_are_visibly_empty_needs_no_good_ending(reason, text, expected):
+    response, events = ending_with("openai_chat", "x", [("a", "g", text), TWO[1]])
+    response["choices"][0]["finish_reason"] = events[-1]["choices"][0]["finish_reason"] = reason
+    events.append({"choices": [], "usage": {"total_tokens": 9}})
+    assert both_ways("openai_chat", response, events) == expected
+    stream = openai_chat.Stream()
+    completed = [call for event in events for call in stream.feed(event) if call.is_complete]
+    assert [call.arguments for call in completed] == expected

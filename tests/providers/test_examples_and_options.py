@@ -215,3 +215,18 @@ def test_a_registrys_cache_mark_is_sent_once_after_its_last_tool():
 def test_options_that_could_not_work_are_refused(options, message):
     with pytest.raises(DefinitionError, match=message):
         openai_chat.tools([AIFunction(book, provider_options=options)])
+
+
+def test_a_cache_mark_passes_over_deferred_tools():
+    deferred = {"anthropic_messages": {"defer_loading": True}}
+    registry = ToolRegistry(
+        [
+            AIFunction(lambda: 1, name=name, provider_options=deferred if name in "bd" else {})
+            for name in "abcd"
+        ],
+        provider_options={"anthropic_messages": {"cache_control": {"type": "ephemeral"}}},
+    )
+    marked = [
+        each["name"] for each in anthropic_messages.tools(registry) if "cache_control" in each
+    ]
+    assert marked == ["c"]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import jiter
 import pytest
@@ -79,7 +80,7 @@ def test_changing_what_is_shown_does_not_change_what_runs():
 
 def test_a_call_that_is_cut_off_is_never_complete():
     seen, _ = partials(openai_chat, WIRES["openai_chat"].events(TWO, cut=True))
-    assert seen and not any(partial.is_complete for partial in seen)
+    assert [partial.name for partial in seen if partial.is_complete] == ["f"]
 
 
 @pytest.mark.parametrize(
@@ -119,8 +120,11 @@ def test_reading_bit_by_bit_gives_what_reading_from_the_start_does(value, size, 
     so_far = ""
     for partial in seen:
         so_far += partial.delta
-        expected = jiter.from_json(so_far.encode(), partial_mode="trailing-strings")
-        assert partial.arguments == expected
+        # A number that stops at a point or an exponent is shown as far as it has digits.
+        readings = [so_far, re.sub(r"(?<=[0-9])[.eE][+-]?$", "", so_far)]
+        assert partial.arguments in [
+            jiter.from_json(text.encode(), partial_mode="trailing-strings") for text in readings
+        ]
 
 
 @given(
@@ -169,3 +173,12 @@ partial.arguments
     done = python("-c", program, cwd=ROOT)
     assert done.stdout == '{"n": 1} {"n": 1}\n'
     assert "ImportError: PartialCall.arguments needs the package jiter" in done.stderr
+
+
+def test_a_number_that_has_been_shown_stays_while_it_goes_on():
+    pieces = ['{"n": 59', ".", "5", "e", "-", "1", ', "s": "v1', ".", '0"}']
+    stream = openai_chat.Stream()
+    events = in_sequence("openai_chat", [("a", "f", pieces)])
+    shown = [call.arguments for event in events for call in stream.feed(event) if call.delta]
+    assert [each["n"] for each in shown] == [59, 59, 59.5, 59.5, 59.5, *[5.95] * 4]
+    assert shown[-2]["s"] == "v1."

@@ -1,5 +1,6 @@
 """The habits of real servers' streams. A tool runs with what the model wrote, once, or not at all."""
 
+import enum
 import json
 import random
 from types import SimpleNamespace
@@ -76,6 +77,7 @@ def test_a_stream_that_breaks_off_is_not_mended(pieces):
         # Every piece has an id of its own.
         ([(0, "a", "f", ""), (0, "b", None, '{"n":1}'), (0, "c", None, "")], [{"n": 1}]),
         ([(0, "a", "f", ""), (0, "b", "f", '{"n":1}')], [{"n": 1}]),
+        ([(0, "a", "f", "{}"), (0, "b", "f", '{"n":1}')], [{"n": 1}]),
         # Two calls share an index.
         ([(0, "a", "f", ""), (0, "b", "g", '{"n":1}')], [{}, {"n": 1}]),
         ([(0, "a", "f", {}), (0, "b", "f", {})], [{}, {}]),
@@ -156,7 +158,7 @@ def test_a_message_that_comes_whole_in_its_first_event():
     assert calls == anthropic_messages.calls(start["message"]) and ran(calls) == BOTH
 
 
-@pytest.mark.parametrize("provider", ["anthropic_messages", "openai_responses"])
+@pytest.mark.parametrize("provider", ["anthropic_messages", "openai_responses", "openai_chat"])
 def test_a_response_that_starts_again_replaces_the_unfinished_one(provider):
     first = WIRES[provider].events([("x", "f", '{"n": 9}')])
     second = json.loads(json.dumps(WIRES[provider].events(TWO)).replace('"id": "r"', '"id": "s"'))
@@ -243,3 +245,78 @@ def test_a_repeated_gemini_chunk_is_one_call_only_if_it_has_an_id():
     call = {"name": "f", "args": {"n": 1}}
     assert ran(vertex(call | {"id": "a"}, call | {"id": "a"})) == [{"n": 1}]
     assert ran(vertex(call, call)) == [{"n": 1}] * 2
+
+
+def test_arguments_under_the_next_index_with_the_name_again():
+    assert ran(chat((0, "a", "f", ""), (1, None, "f", '{"n":1}'))) == [{"n": 1}]
+
+
+@pytest.mark.parametrize("is_started", [False, True])
+def test_a_call_that_is_only_in_the_message_beside_the_last_delta(is_started):
+    events = CHAT.events(TWO)
+    events[-1]["choices"][0]["message"] = CHAT.response(TWO)["choices"][0]["message"]
+    assert ran(streamed(openai_chat, events)) == BOTH
+    assert ran(streamed(openai_chat, [*events[: 3 if is_started else 1], events[-1]])) == BOTH
+
+
+def test_a_responses_item_that_ends_under_a_new_call_id_runs_once():
+    events = json.loads(json.dumps(WIRES["openai_responses"].events(TWO[:1])))
+    events[-2]["item"]["call_id"] = events[-1]["response"]["output"][0]["call_id"] = "new"
+    for kept in (events, events[:-1]):
+        calls = streamed(openai_responses, kept)
+        assert (ran(calls), calls[0].id) == ([{"n": 1}], "new")
+
+
+@pytest.mark.parametrize("provider", ["anthropic_messages", "bedrock_converse"])
+def test_arguments_under_the_index_of_a_text_block_do_not_leave_a_call_its_defaults(provider):
+    first, start, piece, *rest = in_sequence(provider, [("a", "f", ['{"n": 1}'])])
+    if provider == "anthropic_messages":
+        text = {"type": "content_block_start", "index": 7, "content_block": {"type": "text"}}
+        piece["index"] = 7
+    else:
+        text = {"contentBlockDelta": {"contentBlockIndex": 7, "delta": {"text": "Looking."}}}
+        piece["contentBlockDelta"]["contentBlockIndex"] = 7
+    calls = streamed(module_of(provider), [first, text, start, piece, *rest])
+    assert calls and ran(calls) == []
+
+
+def test_a_gemini_name_whose_arguments_may_have_been_next_does_not_run():
+    assert ran(streamed(gemini, [vertex_chunk({"name": "f"})])) == []
+    assert ran(streamed(gemini, [vertex_chunk({"name": "f", "args": {}})])) == [{}]
+    assert ran(vertex({"name": "f"})) == ran(gemini.calls(vertex_chunk({"name": "f"}))) == [{}]
+
+
+def test_a_gemini_stream_serves_one_response():
+    first = [event | {"responseId": "r"} for event in WIRES["gemini"].events(TWO)]
+    second = [event | {"responseId": "s"} for event in WIRES["gemini"].events([])]
+    with pytest.raises(ValueError, match="one response"):
+        streamed(gemini, first + second)
+
+
+@pytest.mark.parametrize("provider", ["openai_chat", "gemini"])
+def test_chunks_that_each_have_a_new_id_are_one_response(provider):
+    events = WIRES[provider].events(TWO)
+    for at, event in enumerate(events):
+        event["id"] = event["responseId"] = f"r{at}"
+        for choice in event.get("choices", ()):
+            choice["delta"]["role"] = "assistant" if at % 2 == 0 else None
+    assert ran(streamed(module_of(provider), events)) == BOTH
+
+
+@pytest.mark.parametrize(
+    ("provider", "event"),
+    [
+        ("openai_responses", {"type": "content_part_buffer.created"}),
+        ("gemini", {"modelVersion": "m", "responseId": "r"}),
+        ("openai_chat", {"id": "r", "object": "chat.completion.chunk"}),
+    ],
+)
+def test_events_that_hold_nothing_are_passed_over(provider, event):
+    assert ran(streamed(module_of(provider), [event, *WIRES[provider].events(TWO)])) == BOTH
+
+
+def test_responses_events_whose_types_are_members_of_an_enum():
+    events = [{"type": "response.in_progress"}, *WIRES["openai_responses"].events(TWO)]
+    kinds = enum.Enum("Kind", {event["type"]: event["type"] for event in events}, type=str)
+    events = [event | {"type": kinds(event["type"])} for event in events]
+    assert ran(streamed(openai_responses, events)) == BOTH
