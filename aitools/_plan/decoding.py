@@ -95,16 +95,8 @@ class MirrorDecoder:
             if nesting_keys or gather_extras:
                 given = gather_extras(given.copy()) if gather_extras else given.copy()
                 for key in nesting_keys:
-                    if key not in given:
-                        continue
-                    value = given[key]
-                    if not holds_only_json(value, limit):
-                        raise NeedsCare
-                    if key in free_form_keys:
-                        # The tool may change it, and the original is in the model's history.
-                        given[key] = msgspec.to_builtins(value)
-                        if given[key] != value:  # a key that is no JSON has become a string
-                            raise NeedsCare
+                    if key in given:
+                        given[key] = _checked(given[key], limit, key in free_form_keys)
             mirror = convert(given, wire)
             # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
             # mapping that is not a dict, whose unknown keys it does not refuse.
@@ -124,6 +116,27 @@ class MirrorDecoder:
         if type(arguments) is AIFunctionArguments:
             return self.load(arguments.source)
         return self.load(dict(parse_object(arguments, False)))
+
+
+def _checked(value: Any, limit: int, is_free_form: bool) -> Any:
+    """A value that may nest, if it is JSON within the limits.
+
+    A free-form one is copied: the tool may change it, and the original is in the model's history.
+    """
+    if type(value) is dict:
+        for item in value.values():
+            if type(item) is not str and type(item) is not int and type(item) is not bool:
+                break
+        else:
+            return value.copy()  # the usual filter, or keyword arguments
+    if not holds_only_json(value, limit):
+        raise NeedsCare
+    if not is_free_form:
+        return value
+    copy = msgspec.to_builtins(value)
+    if copy != value:  # a key that is no JSON has become a string
+        raise NeedsCare
+    return copy
 
 
 def _holds_any(node: Node) -> bool:
