@@ -31,6 +31,7 @@ from .reader import Values
 
 _NOT_SENT: Any = object()
 _NO_JSON_FORM: Any = object()
+_MAY_MEAN_NULL = ("", "None", "null")
 _COLLECTIONS = (list, tuple, deque, set, frozenset)
 
 
@@ -39,12 +40,16 @@ class ShownObject(dict[str, Any]):
 
     Attributes:
         instance: That instance; None for the arguments.
+        declared: The fields of its record, by name; empty if it has no record.
         defaults: The keys that the model could have sent, and did not.
+        unsent: The names of the fields, shown or not, that may have taken their default.
         left_out: What is not shown: default credentials, unset fields, and keys that nothing reads.
     """
 
-    def __init__(self, instance: object) -> None:
+    def __init__(self, instance: object, declared: dict[str, Field]) -> None:
         self.instance = instance
+        self.declared = declared
+        self.unsent: set[str] = set()
         self.defaults: set[str] = set()
         self.left_out: dict[str, Any] = {}
 
@@ -118,7 +123,7 @@ class Snapshots:
         unmatched = dict(sent) if isinstance(sent, Mapping) else {}
         keys = {field.key for field in fields}
         misspelt = {spelling(str(key)): key for key in unmatched if key not in keys}
-        shown = ShownObject(instance)
+        shown = ShownObject(instance, declared)
         for field in fields:
             sent_key: object = field.key
             if sent_key not in unmatched:
@@ -126,6 +131,9 @@ class Snapshots:
             sent_value = unmatched.pop(sent_key, _NOT_SENT)
             item = self._show(field.value, sent_value)
             is_default = sent_value is _NOT_SENT or (sent_value is None and item is not None)
+            may_mean_null = isinstance(sent_value, str) and sent_value in _MAY_MEAN_NULL
+            if is_default or (may_mean_null and item != sent_value):
+                shown.unsent.add(field.name)
             is_credential = is_default and _is_credential(field, declared.get(field.name))
             # To a model that knows which fields were set, null would mean that this is erased.
             is_unset = item is None and not field.was_given

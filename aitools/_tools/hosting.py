@@ -1,7 +1,7 @@
 """What the MCP server and the framework bridges have in common."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -28,9 +28,11 @@ __all__ = [
     "BridgeOptions",
     "Signals",
     "approved",
+    "block_on",
     "is_pause",
     "requires",
     "transform",
+    "waiting_for",
     "well_formed",
 ]
 
@@ -132,34 +134,43 @@ class Bridge:
         return _turns().Place(turn, may_overlap)  # type: ignore[no-any-return]
 
     async def acall(
-        self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
+        self,
+        call: ToolCall,
+        request: Any,
+        turn: Hashable | None,
+        run: Callable[[ToolCall, CallOptions], Awaitable[ToolResult]] | None = None,
+        **more: Unpack[CallOptions],
     ) -> ToolResult:
         """Run a call in order with the others of its turn, as `adispatch` would.
 
-        The bridge's own options win over `more`.
+        `run` takes the place of `arun`. The bridge's own options win over `more`.
         """
         with self.place_in(turn, call.name) as place, self._noting_pause(call, place):
             await place.await_turn()
             options: CallOptions = {**more, **await self.call_options(request)}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            result = await self.arun(call, options)
+            result = await (run or self.arun)(call, options)
             place.note(call, is_held=result.status == "needs_approval")
             return result
 
     def call(
-        self, call: ToolCall, request: Any, turn: Hashable | None, **more: Unpack[CallOptions]
+        self,
+        call: ToolCall,
+        request: Any,
+        turn: Hashable | None,
+        run: Callable[[ToolCall, CallOptions], ToolResult] | None = None,
     ) -> ToolResult:
         """The sync form of `acall`."""
         if running_loop() is not None:
             turn = None  # waiting would block the loop that the earlier calls run on
         with self.place_in(turn, call.name) as place, self._noting_pause(call, place):
             place.wait()
-            options: Any = {**more, **self._fixed}
+            options: Any = dict(self._fixed)
             options |= {key: self._option(key, request) for key in self._per_request}
             if refusal := self._behind_held_call(call, place, options.get("context")):
                 return refusal
-            result = self._run(call, options)
+            result = (run or self.run)(call, options)
             place.note(call, is_held=result.status == "needs_approval")
             return result
 
@@ -171,7 +182,8 @@ class Bridge:
         finally:
             current_signals.reset(earlier)
 
-    def _run(self, call: ToolCall, options: CallOptions) -> ToolResult:
+    def run(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        """The sync form of `arun`."""
         earlier = current_signals.set(self._signals)
         try:
             return self.registry.dispatch([call], **options)[0]

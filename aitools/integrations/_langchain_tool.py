@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any, Self
+from collections.abc import Coroutine, Hashable
+from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, ToolException
+from pydantic import BaseModel
 
-from aitools import AIFunctionDeclaration, Approve, DataContent, ToolCall, ToolResult, UriContent
+from aitools import (
+    AIFunctionDeclaration,
+    CallOptions,
+    DataContent,
+    ToolCall,
+    ToolResult,
+    UriContent,
+)
 from aitools._results import media
 from aitools._tools.hosting import Bridge
 
-from ._langgraph import checked_on_resume
+from ._langgraph import GraphState, is_in_graph, node_has_other_calls
+
+if TYPE_CHECKING:
+    from ._langgraph_approval import GraphCall
+
+_STATE_KEY = "aitools_graph_state"
+
+
+class _InputWithState(BaseModel, extra="allow"):
+    """Has `ToolNode` add the graph's state to the arguments.
+
+    The parameter of this name in `_run` keeps it out of what callbacks and traces get.
+    """
+
+    aitools_graph_state: GraphState = None
 
 
 class BridgedTool(BaseTool):
@@ -20,10 +42,9 @@ class BridgedTool(BaseTool):
 
     tool: Any
     bridge: Any
-    approve: Any
 
     @classmethod
-    def of(cls, tool: AIFunctionDeclaration, bridge: Bridge, approve: Approve | None) -> Self:
+    def of(cls, tool: AIFunctionDeclaration, bridge: Bridge) -> Self:
         return cls(
             name=tool.name,
             description=tool.description_with_examples,
@@ -32,27 +53,60 @@ class BridgedTool(BaseTool):
             response_format="content_and_artifact",
             tool=tool,
             bridge=bridge,
-            approve=approve,
         )
 
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        """What `ToolNode` reads to learn what to inject. The model is shown `args_schema`."""
+        if self.bridge.approve is None:
+            return super().get_input_schema(config)
+        return _InputWithState
+
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
+        state = None
+        if isinstance(tool_input, dict) and _STATE_KEY in tool_input:
+            tool_input = dict(tool_input)
+            state = tool_input.pop(_STATE_KEY)
         # In one piece, so that a parameter called `config` or `self` cannot meet the framework's.
-        return (ToolCall(tool_call_id or "", self.name, tool_input),), {}
+        return (ToolCall(tool_call_id or "", self.name, tool_input),), {_STATE_KEY: state}
 
-    def _run(self, call: ToolCall, config: RunnableConfig) -> Any:
-        approve = self._approve_for(call, config)
-        result = self.bridge.call(call, config, _turn_of(config), approve=approve)
-        return _content_and_artifact(result)
+    def _run(
+        self, call: ToolCall, config: RunnableConfig, aitools_graph_state: GraphState = None
+    ) -> Any:
+        in_graph = self._in_graph(call, config, aitools_graph_state, is_async=False)
 
-    async def _arun(self, call: ToolCall, config: RunnableConfig) -> Any:
-        approve = self._approve_for(call, config)
-        result = await self.bridge.acall(call, config, _turn_of(config), approve=approve)
-        return _content_and_artifact(result)
+        def run(call: ToolCall, options: CallOptions) -> ToolResult:
+            if in_graph is None:
+                return self.bridge.run(call, options)  # type: ignore[no-any-return]
+            return _result_of(in_graph.run(call, options))
 
-    def _approve_for(self, call: ToolCall, config: RunnableConfig) -> Approve | None:
-        if self.approve is None:
+        return _content_and_artifact(self.bridge.call(call, config, _turn_of(config), run))
+
+    async def _arun(
+        self, call: ToolCall, config: RunnableConfig, aitools_graph_state: GraphState = None
+    ) -> Any:
+        in_graph = self._in_graph(call, config, aitools_graph_state, is_async=True)
+        run = None if in_graph is None else in_graph.run
+        return _content_and_artifact(await self.bridge.acall(call, config, _turn_of(config), run))
+
+    def _in_graph(
+        self, call: ToolCall, config: RunnableConfig, state: Any, *, is_async: bool
+    ) -> GraphCall | None:
+        """What runs the call, if `approve` has a graph that it could pause."""
+        if self.bridge.approve is None or not is_in_graph(config):
             return None
-        return checked_on_resume(self.approve, self.tool, call, config)
+        from ._langgraph_approval import GraphCall  # which needs LangGraph
+
+        has_other_calls = node_has_other_calls(call.id, state, config)
+        return GraphCall(self.bridge, config, has_other_calls=has_other_calls, is_async=is_async)
+
+
+def _result_of(running: Coroutine[Any, Any, ToolResult]) -> ToolResult:
+    """Run a coroutine that never waits."""
+    try:
+        running.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise AssertionError("A sync call has waited for an event loop.")
 
 
 def _turn_of(config: RunnableConfig) -> Hashable | None:

@@ -1,22 +1,22 @@
-"""Pausing a LangGraph run from a tool or from `approve`. LangGraph need not be installed."""
+"""The LangChain bridge's view of LangGraph, which need not be installed."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Awaitable
-from typing import Any
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import ToolException
 
-from aitools import AIFunctionDeclaration, Approve, ToolCall
 from aitools._tools.hosting import Signals
 
-from ._approval import approve_as_sent
+if TYPE_CHECKING or find_spec("langgraph") is None:
+    GraphState: TypeAlias = Any
+else:
+    from langgraph.prebuilt import InjectedState
 
-_REMEDY = (
-    "LangGraph converts the arguments anew after interrupt(); give such values fixed defaults."
-)
+    GraphState = Annotated[Any, InjectedState]
 
 
 def signals() -> Signals:
@@ -28,34 +28,31 @@ def signals() -> Signals:
     return Signals(pauses=(GraphInterrupt,), others=(GraphBubbleUp, ToolException))
 
 
-def checked_on_resume(
-    approve: Approve, tool: AIFunctionDeclaration, call: ToolCall, config: RunnableConfig
-) -> Approve:
-    """`approve`, except that a yes from before a pause counts only for values that cannot differ.
-
-    To resume, LangGraph runs the node again from its start. So the arguments are converted again,
-    while `interrupt()` returns an answer that was given for the values of the first run.
-    """
-
-    def checked(answer: Any, held: ToolCall) -> Any:
-        if answer is not True or not _has_resumed(config):
-            return answer
-        as_sent = approve_as_sent(tool, call.arguments, saw_converted_values=True, remedy=_REMEDY)
-        return as_sent(held)
-
-    async def checked_later(answer: Awaitable[Any], held: ToolCall) -> Any:
-        return checked(await answer, held)
-
-    def ask(held: ToolCall) -> Any:
-        answer = approve(held)
-        if inspect.isawaitable(answer):
-            return checked_later(answer, held)
-        return checked(answer, held)
-
-    return ask
+def is_in_graph(config: RunnableConfig) -> bool:
+    """Whether this is the config of a node that is running."""
+    return "langgraph_path" in (config or {}).get("metadata", {})
 
 
-def _has_resumed(config: RunnableConfig) -> bool:
-    """Whether `interrupt()` has returned an answer in this node. There is no public way to ask."""
-    scratchpad = (config or {}).get("configurable", {}).get("__pregel_scratchpad")
+def has_had_an_answer(config: RunnableConfig) -> bool:
+    """Whether anybody's `interrupt()` has returned in this task. There is no public way to ask."""
+    scratchpad = config["configurable"].get("__pregel_scratchpad")
     return scratchpad is not None and bool(scratchpad.resume)
+
+
+def node_has_other_calls(call_id: str, state: Any, config: RunnableConfig) -> bool:
+    """Whether a `ToolNode` with this state runs further calls in the same task as this one."""
+    metadata = config["metadata"]
+    if metadata["langgraph_node"] not in metadata["langgraph_path"]:
+        return False  # it was started by `Send`, and the state does not tell what it was sent
+    values = state.values() if isinstance(state, Mapping) else _attributes_of(state)
+    for messages in (value for value in values if isinstance(value, list)):
+        for message in reversed(messages):
+            ids = [call["id"] for call in getattr(message, "tool_calls", ())]
+            if call_id in ids:
+                return len(ids) > 1
+    return False
+
+
+def _attributes_of(state: Any) -> list[Any]:
+    names = getattr(state, "__dict__", None) or getattr(state, "__slots__", ())
+    return [getattr(state, name, None) for name in names]

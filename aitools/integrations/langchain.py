@@ -23,20 +23,20 @@ def tools(
     """The value for `bind_tools(...)` or `create_agent(tools=...)`: the tools listed now.
 
     Without `approve`, a call that needs approval does not run. `approve` or a tool may pause the
-    graph with LangGraph's `interrupt()`. A tool's artifact becomes the `artifact` of its
-    `ToolMessage`. If `context` is a function, tools that have `visible` need
-    `visibility_middleware` to stay out of the model's list.
+    graph with LangGraph's `interrupt()`; `approve` only where the call has a task to itself, as in
+    `create_agent`. A tool's artifact becomes the `artifact` of its `ToolMessage`. If `context` is
+    a function, tools that have `visible` need `visibility_middleware` to stay out of the model's
+    list.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
         **options: See `BridgeOptions`. A function gets the `RunnableConfig`.
     """
-    approve = options.pop("approve", None)
     bridge = Bridge(registry, options, signals())
     listed = list(bridge.registry)
     if not bridge.has_context_per_request:
         listed = [tool for tool in listed if bridge.is_visible(tool, bridge.context(None))]
-    return [BridgedTool.of(tool, bridge, approve) for tool in listed]
+    return [BridgedTool.of(tool, bridge) for tool in listed]
 
 
 def visibility_middleware() -> Any:

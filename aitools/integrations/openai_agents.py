@@ -6,7 +6,7 @@ import json
 import logging
 from collections.abc import Hashable, Iterable
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 import msgspec
 
@@ -16,21 +16,55 @@ from aitools import (
     BridgeOptions,
     DataContent,
     ToolCall,
+    ToolResult,
     UriContent,
 )
 from aitools._results import media
-from aitools._tools.hosting import Bridge, requires
+from aitools._tools.hosting import Bridge, requires, waiting_for
+from aitools._tools.resuming import approve_as_sent, not_run
 from aitools.providers import openai_responses
-
-from ._approval import approve_as_sent
 
 with requires("openai-agents"):
     import agents
 
 __all__ = ["tools"]
 
-# By the context of a run: the number of the last turn in which it paused for one of our tools.
-_paused_turns: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+_GIVE_APPROVE = "Give the bridge an approve= function, which is shown every call and every value."
+
+
+class _Order:
+    """Which calls of one run are behind a held one, learnt as the framework asks about each."""
+
+    def __init__(self) -> None:
+        self._turn = -1
+        self._held: ToolResult | None = None  # the first call of the turn that pauses the run
+        self._not_behind: set[str] = set()
+        # Kept past the turn's number, which a nested agent's requests raise too.
+        self._behind: dict[str, ToolResult] = {}
+
+    def add(self, call_id: str, turn: int, *, is_sequential: bool) -> bool:
+        """Note the next call. Gives whether it must not run."""
+        if turn != self._turn:
+            self._turn, self._held, self._not_behind = turn, None, set()
+        if self._held is None:
+            self._not_behind.add(call_id)
+        elif is_sequential:
+            self._behind[call_id] = self._held
+        return call_id in self._behind
+
+    def hold(self, call_id: str, name: str) -> None:
+        """Note that a call pauses the run."""
+        self._held = self._held or ToolResult(call_id, name, "needs_approval", "")
+
+    def held_before(self, call_id: str, turn: int) -> ToolResult | None:
+        """The held call that keeps this sequential one from running, if there is one."""
+        # The framework does not ask about a call to a tool that is always approved.
+        if call_id not in self._behind and turn == self._turn and call_id not in self._not_behind:
+            return self._held
+        return self._behind.pop(call_id, None)
+
+
+_orders: dict[Hashable, _Order] = {}  # by run
 # By the context of a call: its artifact, until the framework asks for it.
 _artifacts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
@@ -82,30 +116,35 @@ class _BridgedTool:
         return self._bridge.is_visible(self._tool, await self._bridge.acontext(ctx))
 
     async def _should_pause(self, ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
-        """Pause for approval. A sequential call also pauses behind an earlier one that does."""
+        """Whether to pause for approval. It also notes which calls are behind one that does."""
         tool = self._tool
-        with self._bridge.place_in(("approvals", _turn_of(ctx)), tool.name) as place:
+        with self._bridge.place_in(("approvals", _run_of(ctx)), tool.name) as place:
             await place.await_turn()
-            if tool.options.sequential and _paused_turns.get(ctx) == ctx.usage.requests:
-                return True
+            order = _order_of(ctx)
+            if order.add(call_id, ctx.usage.requests, is_sequential=bool(tool.options.sequential)):
+                return False  # as an interruption, it could be approved and run first
             if not isinstance(tool, AIFunction):
                 return False
             if not await tool.needs_approval(arguments, **await self._bridge.call_options(ctx)):
                 return False
-            _paused_turns[ctx] = ctx.usage.requests
+            order.hold(call_id, tool.name)
             return True
 
     async def _run(self, ctx: Any, arguments: str) -> Any:
         tool = self._tool
-        approve = None
-        if _was_approved(ctx):
-            remedy = "Give the bridge an approve= function, which is shown every value."
-            approve = approve_as_sent(tool, arguments, saw_converted_values=False, remedy=remedy)
         call = ToolCall(ctx.tool_call_id, tool.name, arguments)
-        with self._bridge.place_in(_turn_of(ctx), tool.name) as place:
+        approve = approve_as_sent(call, tool, _GIVE_APPROVE) if _was_approved(ctx) else None
+        with self._bridge.place_in(_run_of(ctx), tool.name) as place:
             await place.await_turn()
+            if tool.options.sequential:
+                held = _order_of(ctx).held_before(call.id, ctx.usage.requests)
+                if held is not None:
+                    return waiting_for(held, call).text
             options = await self._bridge.call_options(ctx)
             result = await self._bridge.arun(call, {"approve": approve, **options})
+        if result.held_call is not None:  # an inner call, or one that middleware has changed
+            reason = "It needs approval, and the run cannot pause once a call has begun."
+            result = not_run(result.held_call, reason, _GIVE_APPROVE)
         if result.artifact is not None:
             _artifacts[ctx] = result.artifact
         blocks = media.blocks(result, _text_block, _data_block, _link_block)
@@ -124,9 +163,17 @@ def _was_approved(ctx: Any) -> bool:
     return status is True
 
 
-def _turn_of(ctx: Any) -> Hashable:
+def _run_of(ctx: Any) -> Hashable:
     """Each call has a context of its own, but those of one run share their `usage`."""
     return id(ctx.usage)
+
+
+def _order_of(ctx: Any) -> _Order:
+    run = _run_of(ctx)
+    if run not in _orders:
+        _orders[run] = _Order()
+        finalize(ctx.usage, _orders.pop, run)
+    return _orders[run]
 
 
 def _artifact_as_custom_data(output: Any) -> dict[str, Any] | None:

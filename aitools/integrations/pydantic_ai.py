@@ -19,8 +19,13 @@ from aitools import (
 )
 from aitools._results import media
 from aitools._tools.hosting import Bridge, Signals, approved, requires
-
-from ._approval import approve_as_sent
+from aitools._tools.resuming import (
+    approve_as_sent,
+    doubt_about,
+    may_be_held,
+    not_run,
+    refusal_to_pause,
+)
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai
@@ -31,6 +36,8 @@ __all__ = ["tools"]
 
 # The keyword that carries arguments which are not a JSON object. No parameter can have this name.
 _NOT_AN_OBJECT = "\0arguments"
+
+_PASS_METADATA = "Pass the metadata of DeferredToolRequests back in DeferredToolResults."
 
 _SIGNALS = Signals(
     pauses=(exceptions.ApprovalRequired, exceptions.CallDeferred),
@@ -50,9 +57,10 @@ def tools(
     """The value for `Agent(tools=...)`: the tools that the registry lists now.
 
     Without `approve`, a call that needs approval ends the run as one of its
-    `DeferredToolRequests`. Show the `arguments` in their `metadata`, and pass that metadata back
-    in `DeferredToolResults`. A tool's artifact becomes the `metadata` of its `ToolReturnPart`.
-    A tool may raise `ModelRetry`, `ToolFailed`, `CallDeferred` or `ApprovalRequired`.
+    `DeferredToolRequests`. Show the `name` and the `arguments` in their `metadata`, and pass that
+    metadata back in `DeferredToolResults`. A tool's artifact becomes the `metadata` of its
+    `ToolReturnPart`. A tool may raise `ModelRetry`, `ToolFailed`, `CallDeferred` or
+    `ApprovalRequired`.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
@@ -69,12 +77,20 @@ def _bridged(
     async def run(ctx: pydantic_ai.RunContext[Any], /, **arguments: Any) -> Any:
         call = ToolCall(ctx.tool_call_id or "", tool.name, _as_sent(ctx, arguments))
         approve = None
-        if ctx.tool_call_approved:
+        if ctx.tool_call_approved and may_be_held(tool):
             call, approve = _resumed(tool, call, arguments, ctx.tool_call_metadata)
         if users_approve is not None:
             approve = _or_a_person(users_approve, persons_answer=approve)
         turn = (ctx.run_id, ctx.run_step) if ctx.run_id else None
-        return _answer(await bridge.acall(call, ctx, turn, approve=approve), arguments)
+        try:
+            result = await bridge.acall(call, ctx, turn, approve=approve)
+        except exceptions.ApprovalRequired as signal:
+            if may_be_held(tool):  # so that `_resumed` can tell this from metadata that was lost
+                signal.metadata = (signal.metadata or {}) | {"asked_by_tool": True}
+            raise
+        if result.held_call is not None:
+            result = refusal_to_pause(bridge.registry, tool.name, result) or result
+        return _answer(result, arguments)
 
     async def if_visible(
         ctx: pydantic_ai.RunContext[Any], definition: pydantic_ai.ToolDefinition
@@ -154,21 +170,36 @@ def _call_part(ctx: pydantic_ai.RunContext[Any]) -> pydantic_ai.ToolCallPart | N
 
 def _resumed(
     tool: AIFunctionDeclaration, call: ToolCall, arguments: dict[str, Any], metadata: Any
-) -> tuple[ToolCall, Approve]:
-    """The call to run now that a person has approved it, and the `approve` for it."""
-    # The arguments differ from those that were sent if the person has overridden them.
-    if isinstance(metadata, dict) and "call" in metadata and metadata.get("sent") == arguments:
-        held = ToolCall.from_json(metadata["call"])
-        if held.name == tool.name:
-            return held, approved
-    remedy = "Pass the metadata of DeferredToolRequests back in DeferredToolResults."
-    return call, approve_as_sent(tool, call.arguments, saw_converted_values=True, remedy=remedy)
+) -> tuple[ToolCall, Approve | None]:
+    """The call to run now that a person has approved it, and the `approve` for it.
+
+    Raises `ToolFailed` if what would run may not be what they approved.
+    """
+    kept = metadata if isinstance(metadata, dict) else {}
+    if kept.get("asked_by_tool"):
+        return call, None  # the yes was to the tool's own question
+    if "call" not in kept:
+        doubt, remedy = doubt_about(tool, call.arguments, showed_values=True), _PASS_METADATA
+    elif kept.get("sent") == arguments:
+        return ToolCall.from_json(kept["call"]), approved
+    else:  # the person has overridden the arguments, and has seen no other values for the new ones
+        doubt, remedy = None, "Override the arguments with all that the tool is to get."
+        if ToolCall.from_json(kept["call"]).name != tool.name:
+            doubt, remedy = "An inner call cannot be edited.", "Approve or deny it as it is."
+    if doubt is not None:
+        raise pydantic_ai.ToolFailed(not_run(call, doubt, remedy).text)
+    return call, approve_as_sent(call, tool, remedy)
 
 
 def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
     """Return or raise what tells the framework of this result."""
     if held := result.held_call:
-        metadata = {"arguments": held.arguments, "call": held.to_json(), "sent": arguments}
+        metadata = {
+            "name": held.name,
+            "arguments": held.arguments,
+            "call": held.to_json(),
+            "sent": arguments,
+        }
         signal = result.exception and result.exception.__cause__
         if isinstance(signal, exceptions.ApprovalRequired):  # from the user's `approve`
             metadata = (signal.metadata or {}) | metadata

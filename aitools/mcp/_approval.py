@@ -28,7 +28,12 @@ def can_ask(request: ServerRequestContext[Any]) -> bool:
     elicitation = capabilities.elicitation
     if elicitation.form is None and elicitation.url is not None:  # it only opens links
         return False
-    return request.protocol_version in MODERN_PROTOCOL_VERSIONS or request.session.can_send_request
+    return holds_calls(request) or request.session.can_send_request
+
+
+def holds_calls(request: ServerRequestContext[Any]) -> bool:
+    """Whether this request's client keeps a held call while its user decides."""
+    return request.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
 def with_approver(
@@ -42,16 +47,16 @@ def with_approver(
         )
         return reply.action == "accept"
 
-    if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+    if not holds_calls(request):
         return call, ask_and_wait
     answer = (params.input_responses or {}).get(_QUESTION_ID)
     if answer is None or params.request_state is None:
         return call, None
     # The SDK has checked that this server wrote the state, for this tool and these arguments.
+    # It may be an inner call of that tool, which then runs by its own name.
     held = ToolCall.from_json(params.request_state)
     is_accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
-    resumed = ToolCall(held.id, call.name, held.arguments, original=held.original)
-    return resumed, lambda shown: is_accepted
+    return held, lambda shown: is_accepted
 
 
 def question_for(held: ToolCall) -> types.InputRequiredResult:

@@ -25,6 +25,7 @@ from aitools import (
     ToolResult,
 )
 from aitools._tools.hosting import Bridge, Signals, well_formed
+from aitools._tools.resuming import refusal_to_pause
 
 from . import _approval
 from ._results import ServedTool
@@ -112,15 +113,18 @@ class _Handlers:
         call = ToolCall(os.urandom(16).hex(), params.name, params.arguments or {})
         tool = await self._visible_tool(call, request)
         options: CallOptions = {"on_progress": _progress_sender(request)}
-        may_ask = bool(tool.options.requires_approval) and _approval.can_ask(request)
+        may_ask = self._bridge.approve is None and _approval.can_ask(request)
         if may_ask:
             call, options["approve"] = _approval.with_approver(call, request, params)
         with self._bridge.place_in((self, _client_of(request)), call.name) as place:
             await place.await_turn()
-            options |= await self._bridge.call_options(request)  # so that its `approve` wins
+            options |= await self._bridge.call_options(request)
             result = await _cancelled_only_once(self._bridge.arun(call, options))
-        if may_ask and result.held_call is not None:
-            return _approval.question_for(result.held_call)
+        if result.held_call is not None and may_ask and _approval.holds_calls(request):
+            refusal = refusal_to_pause(self._registry, tool.name, result)
+            if refusal is None:
+                return _approval.question_for(result.held_call)
+            result = refusal
         return self._as_served(tool).answer(result)
 
     async def _visible_tool(

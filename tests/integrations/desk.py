@@ -5,13 +5,16 @@ import uuid
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import pydantic
 
 from aitools import (
     AIFunction,
     AIFunctionArguments,
+    CallOptions,
     DataContent,
     FromContext,
     FromFactory,
@@ -161,4 +164,78 @@ class Transactions:
 
         return ToolRegistry(
             [AIFunction(work_on_loop if is_async else work, name="work")], **options
+        )
+
+
+class Order(pydantic.BaseModel):
+    count: int
+    notes: list[str] = pydantic.Field(default_factory=list)
+
+
+ORDINARY_CALLS = [
+    ("wire", {"Amount": 5}, 5),
+    ("remove", {"path": "./build/"}, Path("build")),
+    ("order", {"order": '{"count": 1}'}, Order(count=1)),
+    ("switch", {"on": "true"}, True),
+]
+
+
+class Bank:
+    """Tools that need approval, and whose values depend on what may change during a pause."""
+
+    def __init__(self, **options):
+        self.balance, self.selected, self.ran = 100, ["tmp.txt"], []
+        ran = self.ran
+
+        class Capped(pydantic.BaseModel):
+            amount: Annotated[int, pydantic.AfterValidator(lambda n: min(n, self.balance))]
+
+        class Purge(pydantic.BaseModel):
+            only: list[str] = pydantic.Field(default_factory=lambda: list(self.selected))
+
+        def cap(call):
+            amount = min(AIFunctionArguments(call.arguments)["amount"], self.balance)
+            yield msgspec.structs.replace(call, arguments={"amount": amount})
+
+        def wire(amount: int) -> str:
+            ran.append(amount)
+            return "wired"
+
+        def validated(payment: Capped):
+            ran.append(payment.amount)
+
+        def purge(request: Purge):
+            ran.append(request.only)
+
+        def remove(path: Path):
+            ran.append(path)
+
+        def order(order: Order):
+            ran.append(order)
+
+        def switch(on: bool):
+            ran.append(on)
+
+        def close(amount: int, options: CallOptions):
+            ran.append(f"close {amount}")
+            return self.registry.call("wire", {"amount": 9999}, **options)
+
+        def proxy(amount: int, options: CallOptions):
+            """Its inner call is to another registry's tool of the same name."""
+            ran.append(f"proxy {amount}")
+            other = ToolRegistry([AIFunction(wire, name="proxy")], requires_approval=True)
+            return other.call("proxy", {"amount": 9999}, **options)
+
+        def is_over_balance(arguments):
+            return arguments["amount"] > self.balance
+
+        self.registry = ToolRegistry(
+            [
+                *(wire, validated, purge, remove, order, switch, close),
+                AIFunction(wire, name="capped", middleware=[cap]),
+                AIFunction(wire, name="large", requires_approval=is_over_balance),
+                AIFunction(close, name="unguarded_close", requires_approval=False),
+                AIFunction(proxy, requires_approval=False),
+            ],
+            **{"requires_approval": True, **options},
         )

@@ -229,12 +229,12 @@ def test_approve_can_interrupt_the_graph(agent_that_calls, approve, answer):
 
 
 @each_approver
-def test_a_resumed_call_does_not_run_with_values_that_were_not_shown(agent_that_calls, approve):
+def test_a_resumed_call_runs_with_the_values_that_were_shown(agent_that_calls, approve):
     office = Office()
     run = agent_that_calls(office.registry, ("pay", {"payment": {"amount": 5}}), approve=approve)
-    run(START)
-    [message] = answers(run(Command(resume=True)))
-    assert not office.ran and "not approved, for: payment" in message.content
+    [question] = run(START)["__interrupt__"]
+    run(Command(resume=True))
+    assert office.ran == [question.value["payment"]]
 
 
 def test_a_sequential_call_does_not_run_behind_an_interrupted_one():

@@ -1,10 +1,22 @@
+import asyncio
+import json
+from typing import Annotated, Any
+
 import pytest
 from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState, tool_namespace
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from aitools import ToolRegistry, WithArtifact
+from aitools import AIFunction, FromContext, ToolRegistry, WithArtifact
 from aitools.integrations.openai_agents import tools
-from tests.integrations.desk import WITH_EXAMPLE, Office, in_cents, make_tools, unchanged
+from tests.integrations.desk import (
+    ORDINARY_CALLS,
+    WITH_EXAMPLE,
+    Bank,
+    Office,
+    in_cents,
+    make_tools,
+    unchanged,
+)
 
 
 def agent_that_calls(registry, *calls, **options):
@@ -93,10 +105,23 @@ async def test_only_calls_that_may_overlap_do():
     assert office.text == "ab"
 
 
-async def test_a_sequential_call_pauses_behind_a_held_one():
-    office = Office()
-    await pause_and_approve(office, REFUND, ("email", "{}"))
-    assert office.ran == [5, "email"]
+@pytest.mark.parametrize("needs_approval", [False, True])
+async def test_a_sequential_call_does_not_run_behind_a_held_one(needs_approval):
+    office = Office(requires_approval=needs_approval)
+    agent = agent_that_calls(office.registry, REFUND, ("email", "{}"))
+    paused = await Runner.run(agent, "Hi")
+    [held], [answer] = paused.interruptions, outputs(paused)
+    assert held.name == "refund" and "Send it again" in answer
+    state = paused.to_state()
+    state.approve(held)
+    await Runner.run(agent, state)
+    assert office.ran == [5]
+
+
+async def test_a_sequential_call_runs_before_a_held_one_and_when_it_is_the_held_one():
+    office = Office(requires_approval=True)
+    await pause_and_approve(office, ("email", "{}"), REFUND)
+    assert office.ran == ["email", 5]
     office = Office()
     paused = await Runner.run(agent_that_calls(office.registry, ("email", "{}"), REFUND), "Hi")
     assert office.ran == ["email"] and len(paused.interruptions) == 1
@@ -147,3 +172,42 @@ async def test_an_approved_tool_runs_in_a_namespace_or_deferred(namespace, alway
 
 def test_examples_are_in_the_description():
     assert tools([WITH_EXAMPLE])[0].description.endswith('{"port":"NOOSL"}')
+
+
+@pytest.mark.parametrize(("name", "arguments", "value"), ORDINARY_CALLS)
+async def test_an_approved_call_that_was_repaired_runs(name, arguments, value):
+    bank = Bank(middleware=[unchanged])
+    await pause_and_approve(bank, (name, json.dumps(arguments)))
+    assert bank.ran == [value]
+
+
+async def test_a_default_from_a_factory_stops_the_call_even_if_it_is_empty():
+    bank = Bank()
+    bank.selected = []
+    [answer] = await pause_and_approve(bank, ("purge", '{"request": {}}'))
+    assert not bank.ran and "not approved, for: request" in answer
+
+
+async def test_a_yes_to_the_outer_call_does_not_run_an_inner_one(caplog):
+    bank = Bank()
+    [answer] = await pause_and_approve(bank, ("close", '{"amount": 1}'))
+    assert bank.ran == ["close 1"] and "wire did not run" in answer and "approve=" in caplog.text
+
+
+async def test_a_nested_agents_requests_do_not_free_a_sequential_call():
+    async def delegate(usage: Annotated[Any, FromContext()]) -> None:
+        await was_asked.wait()
+        usage.requests += 1
+
+    def needs_approval(arguments):
+        was_asked.set()
+        return False
+
+    office, was_asked = Office(), asyncio.Event()
+    office.registry.add(delegate)
+    office.registry.add(AIFunction(office.report, requires_approval=needs_approval), replace=True)
+    calls = [("delegate", "{}"), REFUND, ("email", "{}"), ("report", "{}")]
+    agent = agent_that_calls(office.registry, *calls)
+    agent.tools = tools(office.registry, context=lambda ctx: {"user": "ann", "usage": ctx.usage})
+    paused = await Runner.run(agent, "Hi")
+    assert not office.ran and "Send it again" in outputs(paused)[1]

@@ -13,7 +13,12 @@ from tests.support import ROOT
 
 PACKAGES = ["mcp", "integrations"]
 # Helpers that exist for these packages, and for the provider modules.
-SHARED_HELPERS = {"aitools._tools.hosting", "aitools._results", "aitools._results.media"}
+SHARED_HELPERS = {
+    "aitools._tools.hosting",
+    "aitools._tools.resuming",
+    "aitools._results",
+    "aitools._results.media",
+}
 PUBLIC_MODULES = [
     "mcp",
     *(

@@ -12,7 +12,9 @@ from pydantic_ai.models.function import FunctionModel
 from aitools import AIFunction, ToolCall, ToolRegistry
 from aitools.integrations.pydantic_ai import tools
 from tests.integrations.desk import (
+    ORDINARY_CALLS,
     WITH_EXAMPLE,
+    Bank,
     Office,
     Transactions,
     in_cents,
@@ -119,7 +121,7 @@ async def test_without_it_a_validator_that_may_give_another_value_stops_the_call
     office = Office()
     office.registry = ToolRegistry([book], requires_approval=True)
     _, answer = await pause_and_approve(office, ("book", '{"code": "a"}'), with_metadata=False)
-    assert "not approved, for: code" in answer
+    assert "validators could give values that were not approved" in answer
 
 
 @pytest.mark.parametrize("middleware", [[], [unchanged]])
@@ -260,3 +262,97 @@ async def test_a_sequential_call_does_not_run_behind_one_that_paused_itself():
     office.registry.add(ask)
     run = await agent_that_calls(office.registry, ("ask", {}), ("email", {})).run("Hi")
     assert not office.ran and "is waiting" in answers(run)[0].content
+
+
+async def approve_each(bank, call, *, with_metadata, approval=True, meanwhile=lambda: None):
+    """Gives the name and the values of each question, and what the model read in the end."""
+    agent, shown = agent_that_calls(bank.registry, call), []
+    run = await agent.run("Hi")
+    while run.output != "Done.":
+        metadata = run.output.metadata
+        shown.append((metadata["0"]["name"], metadata["0"]["arguments"]))
+        meanwhile()
+        results = DeferredToolResults(
+            approvals={"0": approval}, metadata=metadata if with_metadata else {}
+        )
+        run = await agent.run(message_history=run.all_messages(), deferred_tool_results=results)
+    return shown, answers(run)[0].content
+
+
+@pytest.mark.parametrize(("name", "arguments", "value"), ORDINARY_CALLS)
+async def test_without_metadata_a_call_that_was_repaired_runs(name, arguments, value):
+    bank = Bank(middleware=[unchanged])
+    await approve_each(bank, (name, arguments), with_metadata=False)
+    assert bank.ran == [value]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("validated", {"payment": {"amount": 5000}}),
+        ("capped", {"amount": 5000}),
+        ("purge", {"request": {}}),
+    ],
+)
+async def test_without_metadata_values_that_have_moved_do_not_run(call):
+    bank = Bank()
+
+    def meanwhile():
+        bank.balance, bank.selected = 9000, []
+
+    _, answer = await approve_each(bank, call, with_metadata=False, meanwhile=meanwhile)
+    assert not bank.ran and "not approved" in answer
+
+
+@pytest.mark.parametrize("with_metadata", [False, True])
+async def test_a_predicate_that_has_changed_lets_no_other_values_run(with_metadata):
+    office, needs_approval = Office(), [True]
+    tool = AIFunction(office.pay, requires_approval=lambda arguments: bool(needs_approval))
+    office.registry = ToolRegistry([tool])
+    [(_, shown)], _ = await approve_each(
+        office, PAY, with_metadata=with_metadata, meanwhile=needs_approval.clear
+    )
+    assert office.ran == ([shown["payment"]] if with_metadata else [])
+
+
+async def test_a_yes_to_a_tools_own_question_is_not_taken_for_lost_metadata():
+    runs = []
+
+    def book(code: Annotated[str, AfterValidator(str.upper)]) -> str:
+        runs.append(code)
+        if len(runs) == 1:
+            raise pydantic_ai.ApprovalRequired
+        return "booked"
+
+    registry = ToolRegistry([book], requires_approval=lambda arguments: False)
+    agent = agent_that_calls(registry, ("book", {"code": "a"}))
+    paused = await agent.run("Hi")
+    results = DeferredToolResults(approvals={"0": True}, metadata=paused.output.metadata)
+    run = await agent.run(message_history=paused.all_messages(), deferred_tool_results=results)
+    assert answers(run)[0].content == "booked"
+
+
+@pytest.mark.parametrize("name", ["close", "unguarded_close"])
+async def test_a_held_inner_call_is_shown_and_resumed_by_its_own_name(name):
+    bank = Bank()
+    shown, answer = await approve_each(bank, (name, {"amount": 1}), with_metadata=True)
+    assert shown[-1] == ("wire", {"amount": 9999})
+    assert (bank.ran, answer) == (["close 1", 9999], "wired")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "says"),
+    [
+        ("unguarded_close", {"with_metadata": False}, "may have been for an inner call"),
+        ("proxy", {"with_metadata": True}, "from inside proxy"),
+        (
+            "unguarded_close",
+            {"with_metadata": True, "approval": ToolApproved(override_args={"amount": 2})},
+            "cannot be edited",
+        ),
+    ],
+)
+async def test_an_inner_call_that_cannot_be_resumed_is_refused(name, options, says):
+    bank = Bank()
+    _, answer = await approve_each(bank, (name, {"amount": 1}), **options)
+    assert bank.ran == [f"{name.removeprefix('unguarded_')} 1"] and says in answer

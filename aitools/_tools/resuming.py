@@ -1,0 +1,137 @@
+"""What a bridge must know to pause for a held call, and to run it once a person has agreed.
+
+A bridge keeps the held call across the pause wherever its framework lets it. Where only the
+model's arguments are kept, the call runs if they are sure to give the values that were approved.
+"""
+
+from __future__ import annotations
+
+import dis
+import json
+import logging
+from typing import Any
+
+from .._core.arguments import AIFunctionArguments
+from .._core.call_options import Approve
+from .._core.calls import ApprovalRequired, ToolCall
+from .._core.declaration import AIFunctionDeclaration
+from .._core.errors import ArgumentError
+from .._core.results import ToolResult
+from .._core.tool_options import Middleware
+from .._plan.repeatable import converts_with_user_code, keys_with_new_defaults
+from .._run.approval import makes_inner_calls
+from .function import AIFunction
+from .registry import ToolRegistry
+
+
+def may_be_held(tool: AIFunctionDeclaration) -> bool:
+    """Whether a call to this tool, or an inner call with its options, may ask for approval."""
+    if not isinstance(tool, AIFunction):
+        return False
+    return bool(tool.options.requires_approval) or makes_inner_calls(tool._plan)
+
+
+def not_run(call: ToolCall, reason: str, remedy: str) -> ToolResult:
+    """The result of a call that cannot be approved safely. Only the log has the remedy."""
+    logging.getLogger("aitools").error(
+        "The call %r of %r did not run. %s %s", call.id, call.name, reason, remedy
+    )
+    return ToolResult(
+        call.id, call.name, "denied", f"The call to {call.name} did not run. {reason}"
+    )
+
+
+def refusal_to_pause(registry: ToolRegistry, name: str, result: ToolResult) -> ToolResult | None:
+    """What to answer in place of a held result, if the registry could not resume its held call.
+
+    That may be an inner call of the tool `name`, to a tool that is not in the registry.
+    """
+    held = result.held_call
+    assert held is not None
+    if may_be_held(registry[name]) and held.name in registry:
+        function = getattr(registry[held.name], "underlying_function", None)
+        if id(function) == getattr(result.exception, "_function_id", None):
+            return None
+    return not_run(
+        held,
+        f"It needs approval, which cannot be asked for from inside {name}.",
+        f"Let {name} take CallOptions, and put the inner tool in the same registry, if need be "
+        "with listed=False.",
+    )
+
+
+def doubt_about(tool: AIFunctionDeclaration, arguments: Any, *, showed_values: bool) -> str | None:
+    """Why a call that is made again from its arguments may not be what a person approved.
+
+    Args:
+        showed_values: Whether they may have seen converted values, and not only the arguments.
+    """
+    if not isinstance(tool, AIFunction):
+        return None
+    if showed_values:
+        if makes_inner_calls(tool._plan):
+            return "The approval may have been for an inner call."
+        if converts_with_user_code(tool._plan):
+            return "Its validators could give values that were not approved."
+        if not all(map(_only_watches, tool.options.middleware)):
+            return "Its middleware could give values that were not approved."
+    try:
+        keys = keys_with_new_defaults(tool._plan, arguments)
+    except ArgumentError:
+        return None  # as the call itself will say
+    return _not_approved(keys) if keys else None
+
+
+def _only_watches(middleware: Middleware) -> bool:
+    """Whether every `yield` in it is a bare one, so that it cannot pass on other arguments."""
+    code = getattr(middleware, "__code__", None)
+    if code is None:
+        return False
+    steps = list(dis.get_instructions(code))
+    yields = [at for at, step in enumerate(steps) if step.opname == "YIELD_VALUE"]
+    return bool(yields) and all(
+        (steps[at - 1].opname, steps[at - 1].argval) == ("LOAD_CONST", None)
+        and not steps[at].is_jump_target
+        for at in yields
+    )
+
+
+def approve_as_sent(call: ToolCall, tool: AIFunctionDeclaration, remedy: str) -> Approve:
+    """The `approve` for a call whose arguments a person has agreed to. It approves no other.
+
+    Args:
+        remedy: What the developer can do about a refusal, for the log.
+    """
+    sent = _members(call.arguments)  # now, before any middleware has had them
+
+    def approve(held: ToolCall) -> bool | str:
+        if (held.id, held.name) != (call.id, call.name):
+            raise ApprovalRequired("An inner call needs a person's approval. It has not run.", held)
+        # Under middleware a held call has `original`, which is what the middleware passed on.
+        passed_on = sent if held.original is None else _members(held.original)
+        if changed := [key for key in sent | passed_on if sent.get(key) != passed_on.get(key)]:
+            reason: str | None = _not_approved(changed)
+        else:
+            reason = doubt_about(tool, call.arguments, showed_values=False)
+        if reason is None:
+            return True
+        not_run(call, reason, remedy)
+        return reason
+
+    return approve
+
+
+def _members(arguments: Any) -> dict[str, str]:
+    """Each argument as text, so that true is not the same as 1."""
+    try:
+        members = dict(AIFunctionArguments(arguments))
+    except ArgumentError:
+        return {}
+    return {key: json.dumps(item, sort_keys=True, default=str) for key, item in members.items()}
+
+
+def _not_approved(keys: list[str]) -> str:
+    return (
+        f"The tool would have got values that were not approved, for: {', '.join(keys)}. "
+        "You can send the call again with these written out in full."
+    )

@@ -1,0 +1,228 @@
+"""Running a call in a LangGraph node, where `approve` may pause the graph with `interrupt()`.
+
+To resume, LangGraph runs the paused task again from its start, and hands out the answers by
+position. Two rules make that safe:
+
+- The held call is noted before the pause. On resuming, the answer is for that call, and it is
+  that call which runs. Its result is noted too, in case the task starts over once more.
+- A call may pause only a task that it has to itself. Any other call there would run again, or
+  could be handed its answer.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import threading
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+from langgraph.runtime import get_runtime
+
+from aitools import ApprovalRequired, CallOptions, ToolCall, ToolResult
+from aitools._tools.hosting import Bridge, block_on
+from aitools._tools.resuming import may_be_held, not_run, refusal_to_pause
+
+from ._langgraph import has_had_an_answer
+from ._langgraph_notes import Notes
+
+_NOT_ALONE = "It needs approval, which cannot be asked for here. Send it again as the only call."
+_REMEDY = (
+    "LangGraph runs a paused task again, so only a call that has its task to itself can pause it. "
+    "Use create_agent, or give the ToolNode one call at a time: Send(node, [call])."
+)
+_MAX_ATTEMPTS_KEPT = 10_000
+
+
+class _Attempt:
+    """One run of a task, as far as this process has seen it."""
+
+    calls = 0
+    is_paused = False
+    has_run_out_of_answers = False
+
+
+_lock = threading.Lock()
+_attempts: dict[Hashable, _Attempt] = {}  # the oldest comes first
+
+
+def _join_attempt() -> _Attempt:
+    """Count one more call in the current run of the current task."""
+    with _lock:
+        attempt = _attempts.setdefault(get_runtime().execution_info, _Attempt())
+        attempt.calls += 1
+        if len(_attempts) > _MAX_ATTEMPTS_KEPT:
+            del _attempts[next(iter(_attempts))]
+        return attempt
+
+
+class _History(msgspec.Struct):
+    """What has happened to one call.
+
+    Attributes:
+        task: The task in which it happened.
+        held: The held calls that were asked about, as JSON: the call itself, then any inner ones.
+        tool_has_paused: Whether the tool has called `interrupt()` itself.
+        was_approved: Whether the last of them was.
+        result: The stored result, once there is one.
+    """
+
+    task: str
+    held: list[str] = []
+    tool_has_paused: bool = False
+    was_approved: bool = False
+    result: str | None = None
+
+
+class GraphCall:
+    """One call in a node, whose bridge has an `approve`.
+
+    Args:
+        has_other_calls: Whether the task is known to have further calls.
+        is_async: If False, `run` blocks and never really waits.
+    """
+
+    def __init__(
+        self, bridge: Bridge, config: RunnableConfig, *, has_other_calls: bool, is_async: bool
+    ) -> None:
+        self._bridge = bridge
+        self._config = config
+        self._notes = Notes(config, is_async)
+        self._task: str = config["configurable"]["checkpoint_ns"]
+        self._has_other_calls = has_other_calls
+        self._is_async = is_async
+
+    async def run(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        """Run the call, or go on from its pause."""
+        self._attempt = _join_attempt()
+        if self._attempt.is_paused:  # LangGraph drops this result, and makes the call again
+            return ToolResult(call.id, call.name, "cancelled", "Another call has paused the graph.")
+        if not may_be_held(self._bridge.registry[call.name]):
+            return await self._dispatch(call, options)
+        self._key = json.dumps([call.id, call.name, call.arguments], sort_keys=True, default=str)
+        self._history = await self._read_history()
+        try:
+            return await self._run_until_answered(call, options)
+        except GraphInterrupt:
+            if not self._attempt.is_paused:
+                self._history.tool_has_paused = True
+                await self._write_history()
+            raise
+
+    async def _run_until_answered(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        history = self._history
+        if history.held:
+            result = await self._resume(history.held, options)
+        else:
+            result = await self._start(call, options)
+        while (held := result.held_call) is not None:
+            refusal = refusal_to_pause(self._bridge.registry, call.name, result)
+            if refusal is not None or not self._may_pause():
+                result = refusal or not_run(held, _NOT_ALONE, _REMEDY)
+                await self._note_question()
+                break
+            history.held.append(held.to_json())
+            pause = result.exception and result.exception.__cause__
+            if isinstance(pause, GraphInterrupt):
+                await self._pause(pause)
+            result = await self._resume(history.held[-1:], options)  # an inner call, not yet asked
+        if history.held:
+            history.result = result.to_json()
+            await self._write_history()
+        return result
+
+    async def _start(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        """Run a call that has not paused. If `approve` wants to, the result is a held one."""
+        users_approve: Any = options["approve"]
+        attempt = self._attempt
+        was_asked_before = await self._notes.read(self._task) is not None
+
+        def approve(held: ToolCall) -> Any:
+            if was_asked_before and not attempt.has_run_out_of_answers:
+                return refused(held)
+            with holding_if_paused(held):
+                answer = users_approve(held)
+            return awaited(answer, held) if inspect.isawaitable(answer) else checked(answer, held)
+
+        async def awaited(answer: Any, held: ToolCall) -> Any:
+            with holding_if_paused(held):
+                return checked(await answer, held)
+
+        def checked(answer: Any, held: ToolCall) -> Any:
+            # A tool that is not ours may have paused the task, which leaves no note.
+            if self._has_other_calls and has_had_an_answer(self._config):
+                return refused(held)
+            return answer
+
+        def refused(held: ToolCall) -> str:
+            not_run(held, _NOT_ALONE, _REMEDY)
+            return _NOT_ALONE
+
+        @contextmanager
+        def holding_if_paused(held: ToolCall) -> Iterator[None]:
+            try:
+                yield
+            except GraphInterrupt as pause:
+                attempt.has_run_out_of_answers = True
+                raise ApprovalRequired("This call needs a person's approval.", held) from pause
+
+        return await self._dispatch(call, {**options, "approve": approve})
+
+    async def _resume(self, stored_calls: list[str], options: CallOptions) -> ToolResult:
+        """Run the last of these held calls. Asking about the others only uses up their answers."""
+        users_approve: Any = options["approve"]
+        try:
+            for stored in stored_calls:
+                answer = users_approve(ToolCall.from_json(stored))
+                if inspect.isawaitable(answer):
+                    answer = await answer if self._is_async else block_on(answer)
+        except GraphInterrupt as pause:
+            if self._attempt.calls > 1:
+                return not_run(ToolCall.from_json(stored), _NOT_ALONE, _REMEDY)
+            await self._pause(pause)
+        history = self._history
+        if history.was_approved and history.result is not None:
+            return ToolResult.from_json(history.result)
+        history.was_approved, history.result = answer is True, None
+        held = ToolCall.from_json(stored_calls[-1])
+        return await self._dispatch(held, {**options, "approve": lambda shown: answer})
+
+    async def _dispatch(self, call: ToolCall, options: CallOptions) -> ToolResult:
+        if self._is_async:
+            return await self._bridge.arun(call, options)
+        return self._bridge.run(call, options)
+
+    def _may_pause(self) -> bool:
+        # Resuming skips the tool, and so would take the answer to its own question for ours.
+        if self._history.tool_has_paused:
+            return False
+        return not self._has_other_calls and self._attempt.calls == 1
+
+    async def _pause(self, pause: GraphInterrupt) -> None:
+        self._attempt.is_paused = True
+        await self._write_history()
+        await self._note_question()
+        raise pause
+
+    async def _note_question(self) -> None:
+        """From now on an answer may be waiting in this task, so no new call may ask there."""
+        await self._notes.write(self._task, "asked")
+
+    async def _read_history(self) -> _History:
+        text = await self._notes.read(self._key)
+        if text is None:
+            return _History(self._task)
+        history = msgspec.json.decode(text, type=_History)
+        if history.task == self._task:
+            return history
+        if history.result is not None:  # an earlier call, whose id the model has used again
+            return _History(self._task)
+        # `update_state` during a pause makes a new task, which gets only the next answer.
+        return _History(self._task, history.held[-1:])
+
+    async def _write_history(self) -> None:
+        await self._notes.write(self._key, msgspec.json.encode(self._history).decode())
