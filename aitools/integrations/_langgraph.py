@@ -41,16 +41,35 @@ def has_had_an_answer(config: RunnableConfig) -> bool:
 
 def node_has_other_calls(call_id: str, state: Any, config: RunnableConfig) -> bool:
     """Whether a `ToolNode` with this state runs further calls in the same task as this one."""
-    metadata = config["metadata"]
-    if metadata["langgraph_node"] not in metadata["langgraph_path"]:
-        return False  # it was started by `Send`, and the state does not tell what it was sent
-    values = state.values() if isinstance(state, Mapping) else _attributes_of(state)
+    sent = _sent_to_this_task(config)
+    if isinstance(sent, Mapping) and "tool_call" in sent:  # one call, beside the whole state
+        return False
+    if isinstance(sent, list) and all(_is_tool_call(item) for item in sent):
+        return len(sent) > 1
+    values = state.values() if isinstance(state, Mapping) else [state, *_attributes_of(state)]
     for messages in (value for value in values if isinstance(value, list)):
         for message in reversed(messages):
             ids = [call["id"] for call in getattr(message, "tool_calls", ())]
             if call_id in ids:
                 return len(ids) > 1
     return False
+
+
+def _sent_to_this_task(config: RunnableConfig) -> Any:
+    """What the `Send` that started this task holds, if one did. There is no public way to ask.
+
+    If this cannot be read, the state decides, so a turn's calls count as sharing the task.
+    """
+    position = config["metadata"]["langgraph_path"][1]
+    read = config["configurable"].get("__pregel_read")
+    if type(position) is not int or read is None:
+        return None
+    sends = read("__pregel_tasks") or ()
+    return sends[position].arg if position < len(sends) else None
+
+
+def _is_tool_call(item: object) -> bool:
+    return isinstance(item, Mapping) and item.get("type") == "tool_call"
 
 
 def _attributes_of(state: Any) -> list[Any]:

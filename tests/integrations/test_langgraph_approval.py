@@ -32,6 +32,10 @@ def all_in_one_task(state):
     return [Send("tools", state["messages"][-1].tool_calls)]
 
 
+def whole_state_in_one_task(state):
+    return [Send("tools", state)]
+
+
 def as_a_node(state):
     return "tools"
 
@@ -138,7 +142,8 @@ def test_in_any_other_shared_task_nothing_runs_twice_or_unshown(
 
 
 @pytest.mark.parametrize("asks_at_first", [True, False])
-def test_a_call_does_not_take_the_answer_to_another_tools_question(asks_at_first):
+@pytest.mark.parametrize("route", [as_a_node, all_in_one_task, whole_state_in_one_task])
+def test_a_call_does_not_take_the_answer_to_another_tools_question(route, asks_at_first):
     bank, has_asked, attempts = Bank(), threading.Event(), []
 
     @tool
@@ -157,7 +162,7 @@ def test_a_call_does_not_take_the_answer_to_another_tools_question(asks_at_first
         return result
 
     bank.registry.add(AIFunction(bank.registry["wire"], middleware=[note_the_end]), replace=True)
-    graph = Graph(False, bank, as_a_node, lambda bridged: ToolNode([confirm, *bridged]))
+    graph = Graph(False, bank, route, lambda bridged: ToolNode([confirm, *bridged]))
     confirmed, _ = graph.start(("confirm", {}), WIRES[0]).answer()
     assert (set(graph.shown), confirmed, bank.ran) == ({"Go on?"}, "true", [])
 
