@@ -149,7 +149,7 @@ class Look:
         return room
 
     def _are_scalars(self, values: list[Any], depth: int) -> bool:
-        """A test for JSON's scalars that takes a third of the time of the test for leaves.
+        """A test for JSON's scalars that takes about half the time of the test for leaves.
 
         It is slow to fail, so it is not tried again at a depth where it has failed.
         """

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dis
 import json
-import logging
 from typing import Any
 
 from .._core.arguments import AIFunctionArguments
@@ -16,6 +15,7 @@ from .._core.call_options import Approve
 from .._core.calls import ApprovalRequired, ToolCall
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import ArgumentError
+from .._core.logs import log_error
 from .._core.results import ToolResult
 from .._core.tool_options import Middleware
 from .._plan.repeatable import converts_with_user_code, keys_with_new_defaults
@@ -33,9 +33,7 @@ def may_be_held(tool: AIFunctionDeclaration) -> bool:
 
 def not_run(call: ToolCall, reason: str, remedy: str) -> ToolResult:
     """The result of a call that cannot be approved safely. Only the log has the remedy."""
-    logging.getLogger("aitools").error(
-        "The call %r of %r did not run. %s %s", call.id, call.name, reason, remedy
-    )
+    log_error(f"The call {call.id!r} of {call.name!r} did not run. {reason} {remedy}")
     return ToolResult(
         call.id, call.name, "denied", f"The call to {call.name} did not run. {reason}"
     )
