@@ -14,7 +14,7 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.listing_options import PROVIDERS as PROVIDERS
-from .._results.doubts import doubts_about
+from .._results.annotation_warnings import warnings_about
 from .._tools.function import AIFunction
 
 # OpenAI's two tokenizers give 4.5 to 4.7 over some 330 of real definitions, as compact JSON.
@@ -105,7 +105,7 @@ def _result_warnings(tool: AIFunctionDeclaration) -> list[str]:
     if not isinstance(tool, AIFunction) or tool._options.marshal_result is not None:
         return []
     has_enc_hook = tool._options.serializer_options.enc_hook is not None
-    return doubts_about(tool._plan.writer.shape, has_enc_hook=has_enc_hook)
+    return warnings_about(tool._plan.writer.shape, has_enc_hook=has_enc_hook)
 
 
 def _check_for_provider(report: Report, tools: list[AIFunctionDeclaration], name: str) -> None:

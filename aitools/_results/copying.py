@@ -28,7 +28,7 @@ import msgspec
 from .._core.conversion_options import SerializerOptions
 from .._core.source import Source
 from .fields import Fields
-from .look import LEAVES, LONG
+from .plain_data import LEAVES, LONG
 from .records import Field
 from .shapes import ANYTHING, Entries, Items, Leaf, Shape
 

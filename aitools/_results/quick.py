@@ -24,7 +24,7 @@ from .class_cache import ClassCache, lives_in_its_module
 from .converters import Convert, convert, converter_for
 from .copying import Budget, CopyWriter, Prepare
 from .fields import Fields
-from .look import CONTAINERS, MAX_LEVELS, Look
+from .plain_data import CONTAINERS, MAX_LEVELS, Look
 from .shapes import Entries, Items, Leaf, OneOf, Positions, Shape
 
 # Keys that are all of one of these classes cannot be the same as text.

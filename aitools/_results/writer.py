@@ -15,7 +15,7 @@ from .annotations import ShapeReader
 from .careful import encode
 from .copying import Prepare
 from .encode import ResultEncoder, from_json, read_async
-from .look import CONTAINERS, LONG
+from .plain_data import CONTAINERS, LONG
 from .quick import QuickEncoder
 from .records import Resolve
 from .shapes import ANYTHING, Items, Leaf, OneOf, Shape

@@ -32,7 +32,7 @@ from .failures import Failures
 from .marshaling import marshaling
 from .middleware import with_middleware
 from .progress import with_progress
-from .steps import Pending, Step, check_not_cancelled, cut_off
+from .steps import Pending, Step, check_not_cancelled, cut_off_error
 from .text_limit import NO_LIMIT, TextLimit, noting_limit
 from .waiting import Request, Wait, directly
 
@@ -116,7 +116,7 @@ class Chain:
             if "cancellation" in options:
                 check_not_cancelled(options)
             if call.is_cut_off:
-                raise cut_off()
+                raise cut_off_error()
             if call.original is not None:  # held by this tool, whatever its options are now
                 return self._approved(arguments, call, options)
             return inner(arguments, call, options)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from .waiting import Outcome, Request, loop_is_running, running_loop
+from .waiting import Outcome, Request, running_loop, running_loop_error
 
 if TYPE_CHECKING:
     from .request_server import PrivateLoop
@@ -42,7 +42,7 @@ def drive(coroutine: Coroutine[Any, Any, T], context: Context) -> T:
                 return value
             try:
                 if running_loop() is not None:
-                    raise loop_is_running()
+                    raise running_loop_error()
                 ask_caller = this_thread.ask_caller
                 outcome = None if ask_caller is None else ask_caller(request, context)
                 if outcome is None:

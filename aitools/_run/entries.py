@@ -19,7 +19,7 @@ from .driving import drive
 from .failures import Failures
 from .steps import Step
 from .text_limit import TextLimit
-from .waiting import continue_within, loop_is_running, running_loop
+from .waiting import continue_within, running_loop, running_loop_error
 
 _ENDED = object()
 
@@ -139,7 +139,7 @@ def outside_event_loops(inner: Entry) -> Entry:
 
     def entry(*given: Any) -> Any:
         if running_loop() is not None:
-            raise loop_is_running()
+            raise running_loop_error()
         return inner(*given)
 
     return entry

@@ -35,7 +35,7 @@ class HadFinished(Exception):
         self.options = options  # one object for each call, so it tells a call from a nested one
 
 
-def cut_off() -> ArgumentError:
+def cut_off_error() -> ArgumentError:
     return refusal("a whole call", "but it was cut off; send the whole call again")
 
 

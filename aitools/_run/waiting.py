@@ -101,7 +101,7 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-def loop_is_running() -> EventLoopError:
+def running_loop_error() -> EventLoopError:
     return EventLoopError(
         "This call has async work, and an event loop is already running in this thread. "
         "Await the async form instead: ainvoke, acall or adispatch."

@@ -19,7 +19,7 @@ from .._core.tool_options import Middleware, RegistryKeywords, ToolOptions, chec
 from .._run.batches import Job, run_in_order
 from .._run.entries import Entry
 from .._run.failures import log_result
-from .._run.waiting import loop_is_running, running_loop
+from .._run.waiting import running_loop, running_loop_error
 from .clashes import clash, is_redefinition
 from .function import AIFunction
 from .methods import decorated_methods, named_methods
@@ -324,7 +324,7 @@ class ToolRegistry:
         jobs = self._jobs(calls, options, is_async=False)
         for job in jobs:
             if job.needs_loop and running_loop() is not None:
-                raise loop_is_running()
+                raise running_loop_error()
         return run_in_order(jobs, options)
 
     async def adispatch(

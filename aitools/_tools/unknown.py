@@ -18,7 +18,7 @@ from .._core.tool_options import Middleware, in_running_order
 from .._run.entries import Entry, async_entry, sync_entry
 from .._run.failures import Failures, log_result
 from .._run.middleware import with_middleware
-from .._run.steps import Step, cut_off
+from .._run.steps import Step, cut_off_error
 from .._run.text_limit import NO_LIMIT, TextLimit
 from .._run.waiting import Request, directly
 
@@ -140,7 +140,7 @@ def deferred(name: str) -> Entry:
     def entry(arguments: Any, options: CallOptions, call: ToolCall = _NO_CALL, /) -> ToolResult:
         check_call_options(options)
         if call.is_cut_off:
-            error = cut_off()
+            error = cut_off_error()
             result = ToolResult(
                 call.id, name, "invalid_arguments", str(error), error, call.provider_data
             )

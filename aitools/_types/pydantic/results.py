@@ -16,7 +16,7 @@ from msgspec import UNSET
 
 from ..._core.conversion_options import SerializerOptions
 from ..._results.converters import Convert, register
-from ..._results.look import LEAVES
+from ..._results.plain_data import LEAVES
 from ..._results.records import Field, Record, Resolve, register_reader
 from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify

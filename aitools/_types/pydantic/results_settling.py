@@ -15,7 +15,7 @@ from collections.abc import Collection, Generator, Iterator
 from typing import Any, TypeAlias
 
 from ..._core.json import MAX_DEPTH
-from ..._results.look import LEAVES
+from ..._results.plain_data import LEAVES
 from ..._results.refusals import repeated_key, too_deep, too_long
 
 Exclusions: TypeAlias = dict[Any, Any]

@@ -30,7 +30,7 @@ _WRITTEN_WITHOUT_CONVERTER = (
 )
 
 
-def doubts_about(shape: Shape, *, has_enc_hook: bool) -> list[str]:
+def warnings_about(shape: Shape, *, has_enc_hook: bool) -> list[str]:
     """One sentence for each class in a result's shape that cannot be sent or cannot be found."""
     doubts: list[str] = []
     seen: set[Shape] = set()
