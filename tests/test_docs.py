@@ -1,14 +1,21 @@
 """The examples run. A `text` block after a `python` block is what that prints."""
 
+import importlib
+import pkgutil
 import re
+import runpy
 import shlex
+from itertools import pairwise
 
 import pytest
 
+import aitools
 from tests.providers.server import provider_server
+from tests.providers.wire import Chat
 from tests.support import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 def blocks(page, language):
@@ -18,9 +25,16 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize(
-        "page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name
-    )
+    """The tutorial is left out: it builds files, and has a test of its own."""
+    pages = [page for page in PAGES if page != TUTORIAL and blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def anchors(page):
+    """The ids that GitHub gives to a page's headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pages_with("python")
@@ -46,12 +60,89 @@ def test_the_commands_of_a_page_run(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+    for path, anchor in set(re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8"))):
         target = page.parent / path if path else page
         assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors(target)
+
+
+class ScriptedChat(Chat):
+    """A model that gives these replies in order. A reply is a list of calls, or the last words."""
+
+    def __init__(self, replies):
+        self.replies = list(replies)
+
+    def response(self, calls, cut=False):
+        reply = self.replies.pop(0)
+        if not isinstance(reply, str):
+            return super().response(reply)
+        response = super().response([])
+        response["choices"][0]["message"]["content"] = reply
+        return response
+
+
+def test_the_tutorial_works_step_by_step(tmp_path):
+    """A block that starts with `# name.py` is added to that file. Any other is run by itself."""
+    model = ScriptedChat(
+        [
+            [("a", "find_books", '{"genre": "crime", "max_price": 10}')],
+            "We have The Moonstone, for 8 euros.",
+            [("b", "my_orders", "{}")],
+            "You have ordered Dracula.",
+            [("c", "cancel_order", '{"order_id": 1}')],
+            "Your order for Dracula is cancelled.",
+        ]
+    )
+    steps = re.findall(
+        r"^```(\w+)\n(.*?)^```", TUTORIAL.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+    with provider_server([], {"openai_chat": model}) as (environment, requests):
+        environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        for (language, code), (_, following) in pairwise([*steps, ("", "")]):
+            if file := re.match(r"# (\w+\.py)", code):
+                with open(tmp_path / file[1], "a", encoding="utf-8") as growing:
+                    growing.write(code)
+            elif language == "python":
+                # A terminal echoes what the user types at a prompt, and a pipe does not.
+                typed = r"(?<=\[y/N\] ).*\n"
+                keys = "".join(re.findall(typed, following))
+                done = python("-c", code, cwd=tmp_path, env=environment, input=keys)
+                assert (done.stderr, done.stdout) == ("", re.sub(typed, "", following))
+            elif language == "console":
+                command, _, expected = code.removeprefix("$ ").partition("\n")
+                done = python("-m", *shlex.split(command), cwd=tmp_path, env=environment)
+                assert done.returncode == 0, done.stdout + done.stderr
+                printed, shown = (
+                    re.sub(r"in [\d.]+s", "", text) for text in (done.stdout, expected)
+                )
+                assert printed.split() == shown.split()
+    assert not model.replies
+    answers = [request["messages"][-1] for request in requests[1::2]]
+    assert [(answer["tool_call_id"], answer["content"]) for answer in answers] == [
+        ("a", '[{"title":"The Moonstone","genre":"crime","price":8}]'),
+        ("b", '[{"id":1,"title":"Dracula"}]'),
+        ("c", "Cancelled the order for Dracula."),
+    ]
+    assert "ann" not in re.findall(r"\w+", str(requests))
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(str(ROOT / "docs/make_reference.py"))["Reference"]()
+
+
+def test_the_reference_is_current(reference):
+    is_current = (ROOT / "docs/reference.md").read_text("utf-8") == reference.text
+    assert is_current, "docs/reference.md is stale. Run: python docs/make_reference.py"
+
+
+def test_the_reference_has_every_name_that_can_be_imported(reference):
+    headings = re.findall(r"^#+ `?([^`\n]*)", reference.text, re.MULTILINE)
+    assert len({heading.lower() for heading in headings}) == len(headings)
+    modules = [found.name for found in pkgutil.walk_packages(aitools.__path__, "aitools.")]
+    for module in ["aitools", *(name for name in modules if "._" not in name)]:
+        for name in getattr(importlib.import_module(module), "__all__", ()):
+            assert name in headings or f"{module.rpartition('.')[2]}.{name}" in headings
 
 
 def test_the_quickstart():
