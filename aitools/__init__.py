@@ -2,7 +2,7 @@
 
 from ._core.arguments import AIFunctionArguments, Arguments, ServiceProvider
 from ._core.bindings import Alias, FromContext, FromFactory, FromServices, ParameterBinding
-from ._core.call_options import Approve, CallOptions
+from ._core.call_options import Approve, BridgeOptions, CallOptions
 from ._core.calls import ApprovalDenied, ApprovalRequired, ToolCall
 from ._core.cancellation import CancellationToken
 from ._core.content import AIContent, DataContent, TextContent, UriContent
@@ -30,7 +30,6 @@ from ._core.tool_options import Middleware, RegistryKeywords, ToolKeywords, Tool
 from ._tools.decorator import ai_function
 from ._tools.default_registry import default_registry
 from ._tools.function import AIFunction
-from ._tools.hosting import BridgeOptions
 from ._tools.registry import ToolRegistry
 from ._tools.vectors import Embed
 from .providers import PartialCall

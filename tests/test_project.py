@@ -46,6 +46,31 @@ def test_no_modules_import_each_other_in_a_circle():
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 
+def test_higher_layers_read_objects_only_with_every_library_registered():
+    imports = imports_by_module()
+    readers = {f"aitools._results.{name}" for name in ("converters", "encode", "records")}
+    allowed = ("aitools._results.", "aitools._types.objects", "aitools._types.pydantic.results")
+    assert readers <= imports["aitools._types.objects"]
+    assert not [
+        module for module in imports if imports[module] & readers and not module.startswith(allowed)
+    ]
+
+
+def test_defining_a_tool_loads_nothing_that_only_calls_need():
+    source = """
+import sys, aitools
+imported = set(sys.modules)
+@aitools.ai_function
+def forecast(city: str, days: int = 1) -> dict: ...
+assert set(sys.modules) == imported
+print(*imported)
+"""
+    loaded = python("-c", source).stdout.split()
+    assert "aitools._plan.plan" in loaded
+    unwanted = ("aitools._results", "aitools._run.chain", "aitools._tools.search", "fractions")
+    assert not [name for name in loaded if name.startswith(unwanted)]
+
+
 def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr

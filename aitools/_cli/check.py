@@ -14,8 +14,8 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.listing_options import PROVIDERS as PROVIDERS
-from .._results.annotation_warnings import warnings_about
 from .._tools.function import AIFunction
+from .._types.objects import warnings_about
 
 # OpenAI's two tokenizers give 4.5 to 4.7 over some 330 of real definitions, as compact JSON.
 _BYTES_PER_TOKEN = 4.5

@@ -36,6 +36,23 @@ class CallOptions(TypedDict, total=False):
     ledger: Ledger | None
 
 
+class BridgeOptions(TypedDict, total=False):
+    """The keywords of the MCP server and of the framework bridges.
+
+    Attributes:
+        services: As in `CallOptions`, or a sync or async function that gives it for the
+            framework's own context of a request.
+        context: Likewise.
+        ledger: Likewise. Give a function, so that its scope can follow the turn.
+        approve: As in `CallOptions`. Without it, the framework's own way to ask is used.
+    """
+
+    services: ServiceProvider | Callable[[Any], Any] | None
+    context: Mapping[Any, Any] | Callable[[Any], Any] | None
+    ledger: Ledger | Callable[[Any], Any] | None
+    approve: Approve | None
+
+
 _CALL_KEYWORDS = CallOptions.__optional_keys__
 _WITHOUT_LEDGER = _CALL_KEYWORDS - {"ledger"}
 

@@ -126,6 +126,11 @@ def listing(values: Collection[Any]) -> str:
     return ", ".join(shown)
 
 
+def spelling(key: str) -> str:
+    """What is left of a key without its case and its separators."""
+    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
+
+
 def nearest(word: str, options: Iterable[str], count: int = 1, cutoff: float = 0.6) -> list[str]:
     """The options that are spelt most like `word`."""
     from difflib import get_close_matches

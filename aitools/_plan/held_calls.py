@@ -14,8 +14,8 @@ from .._core.arguments import AIFunctionArguments
 from .._core.calls import ToolCall
 from .._core.content import well_formed
 from .._core.errors import ArgumentError
+from .._core.faults import spelling
 from .._core.json import TEXT, refusal
-from .._types.fields import spelling
 from .plan import Plan
 from .reader import Values
 from .snapshot import (

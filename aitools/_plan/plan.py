@@ -24,9 +24,6 @@ from .._core.lazy import cached_property
 from .._core.logs import log_info
 from .._core.results import ToolResult, WithArtifact
 from .._core.tool_options import ToolOptions
-from .._results.converters import is_sent_as_content
-from .._results.encode import encoder_for
-from .._results.writer import ResultWriter
 from .._schema.transforms import apply_options
 from .._signature.annotations import UNIONS, NoneType, NotYetDefined, Scope
 from .._signature.callables import Target
@@ -35,13 +32,14 @@ from .._types.compiler import Compiler
 from .._types.node import Node
 from .._types.records import Record
 from .._types.render import conformance_test, render_schema
-from .codegen import CallCode
 from .inheritance import inherited_aliases
 from .parameters import Parameters, ParameterSorter
 from .reader import ArgumentReader, Values
 from .suppliers import INJECTED_TYPES
 
-if TYPE_CHECKING:  # these import jsonschema-rs
+if TYPE_CHECKING:  # each is imported by the first tool that needs it
+    from .._types.objects import ResultEncoder, ResultWriter
+    from .codegen import CallCode
     from .from_schema import SchemaDeclaration
     from .schema_reader import SchemaReader
 
@@ -89,7 +87,7 @@ class Plan:
         self.serializer = options.serializer_options
         if not self.schema_options.closed_objects:  # accept what the schema then allows
             self.serializer = dataclasses.replace(self.serializer, unknown_keys="ignore")
-        self.encoder = encoder_for(options.serializer_options)
+        self._result_options = options.serializer_options
         self.scope = scope or Scope(target.inner, target.defining_class(), _OWN_NAMES)
         self.is_in_class_body = bool(target.owner_name) and self.scope.in_class_body
         self._hook_answers: dict[str, ParameterBinding | None] = {}
@@ -149,6 +147,10 @@ class Plan:
         """Whether the function has a parameter of this type, such as `CallOptions`."""
         return any(item.injected_type is injected_type for item in self.parameters.supplied)
 
+    def runs_on_loop(self, options: ToolOptions) -> bool:
+        """Whether the tool needs an event loop in this process."""
+        return self.target.is_async and options.executor is None
+
     def _sort_parameters(self) -> Parameters:
         compiler = Compiler(self.scope, self.target.inner, self.serializer)
         sorter = ParameterSorter(self.target, compiler, self._ask_hook, self.declared is not None)
@@ -199,6 +201,8 @@ class Plan:
 
     @cached_property
     def code(self) -> CallCode:
+        from .codegen import CallCode
+
         # Not a schema's reader, whose fields are not the function's parameters.
         reader = ArgumentReader(self.parameters.record, self.serializer) if self.enforced else None
         return CallCode(self.parameters, reader or self.reader, self.target.takes_positions)
@@ -216,14 +220,25 @@ class Plan:
         return lambda arguments: [convert(read(arguments)[-1])]
 
     @cached_property
+    def encoder(self) -> ResultEncoder:
+        from .._types.objects import encoder_for
+
+        return encoder_for(self._result_options)
+
+    @cached_property
     def writer(self) -> ResultWriter:
         _ = self.parameters  # which settles the names that the return annotation may use
-        return ResultWriter(self.result_type, self.encoder, self.scope.resolve)
+        return self._writer_for(self.result_type)
 
     @cached_property
     def writer_without_type(self) -> ResultWriter:
         """For what `marshal_result` returns, of which the annotation says nothing."""
-        return ResultWriter(Any, self.encoder, self.scope.resolve)
+        return self._writer_for(Any)
+
+    def _writer_for(self, result_type: Any) -> ResultWriter:
+        from .._types.objects import ResultWriter
+
+        return ResultWriter(result_type, self.encoder, self.scope.resolve)
 
     @cached_property
     def docs(self) -> Docstring:
@@ -367,6 +382,8 @@ def _is_awaitable(cls: object) -> bool:
 def _holds_content(annotation: Any) -> bool:
     if type(annotation) is type and annotation in SCALARS:
         return False
+    from .._types.objects import is_sent_as_content
+
     if isinstance(annotation, type) and is_sent_as_content(annotation):
         return True
     return any(map(_holds_content, get_args(annotation)))

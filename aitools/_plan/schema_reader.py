@@ -14,13 +14,12 @@ import msgspec
 from .._core.arguments import AIFunctionArguments
 from .._core.conversion_options import Schema, SerializerOptions
 from .._core.declaration import copy_json
-from .._core.faults import Fault
+from .._core.faults import Fault, spelling
 from .._core.json import MAX_DEPTH, TEXT, Number, holds_only_json, is_shallow, levels
 from .._core.lazy import cached_property
 from .._schema.root import without_keys
 from .._schema.validation import test_for
 from .._schema.walk import nodes
-from .._types.fields import spelling
 from .._types.node import Node
 from .._types.reading import FAST_PATH_EXITS, Invalid, NeedsCare, Reading
 from .._types.records import Record

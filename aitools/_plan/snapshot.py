@@ -17,11 +17,12 @@ import msgspec
 from .._core.content import well_formed
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import ResultError
+from .._core.faults import spelling
 from .._core.json import parse
-from .._results.encode import ResultEncoder
 from .._signature.credentials import looks_like_credential
 from .._types.choices import Choice
-from .._types.fields import OMITTED, Field, spelling
+from .._types.fields import OMITTED, Field
+from .._types.objects import ResultEncoder
 from .._types.pydantic.inputs import HeldField, without_root_model
 from .._types.records import Record
 from .._types.wrappers import shape_of

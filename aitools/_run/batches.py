@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from .._core.call_options import CallOptions
@@ -9,8 +11,10 @@ from .._core.calls import ToolCall
 from .._core.errors import ToolCancelled
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
-from .entries import Entry
 from .failures import log_result
+
+if TYPE_CHECKING:
+    from .entries import Entry
 
 
 class Job(msgspec.Struct):

@@ -30,13 +30,13 @@ from .._plan.plan import Plan
 from .calling import calling
 from .failures import Failures
 from .marshaling import marshaling
-from .middleware import with_middleware
-from .progress import with_progress
 from .steps import Pending, Step, check_not_cancelled, cut_off_error
 from .text_limit import NO_LIMIT, TextLimit, noting_limit
 from .waiting import Request, Wait, directly
 
 _at_most_once = lazy_import("aitools._run.at_most_once")
+_middleware = lazy_import("aitools._run.middleware")
+_progress = lazy_import("aitools._run.progress")
 
 
 class Chain:
@@ -94,7 +94,7 @@ class Chain:
         if options.middleware and limit < SerializerOptions.max_result_chars:
             step = noting_limit(step, limit)
         for middleware in reversed(options.middleware):
-            step = with_middleware(step, middleware, self.failures, self._wait)
+            step = _middleware().with_middleware(step, middleware, self.failures, self._wait)
         if self._has_ledger:
             step = _at_most_once().recorded(step, options, self.failures, self._wait)
         return step
@@ -133,7 +133,7 @@ class Chain:
     def _run(self, *, is_read: bool, may_have_token: bool = True) -> Step:
         step = self._placed(is_read, may_have_token)
         if not self._injected.isdisjoint([Progress, CallOptions]):
-            step = with_progress(step, self._options.timeout, self._wait)
+            step = _progress().with_progress(step, self._options.timeout, self._wait)
         return step
 
     def _calling(self, is_read: bool, wait: Wait) -> Step:
@@ -152,7 +152,7 @@ class Chain:
     def _placed(self, is_read: bool, may_have_token: bool) -> Step:
         """`calling`, on the right thread and under its limits."""
         options = self._options
-        is_async_tool = self._variant is not None or runs_on_loop(self._plan, options)
+        is_async_tool = self._variant is not None or self._plan.runs_on_loop(options)
         is_unlimited = options.timeout is None and options.executor is None
         if not self._is_async and not is_async_tool and is_unlimited:
             return self._calling(is_read, Request)
@@ -185,11 +185,6 @@ class Chain:
         if executor is None or sends_only_the_function(executor, self._plan.target.is_async):
             return pool.submit
         return executor.submit
-
-
-def runs_on_loop(plan: Plan, options: ToolOptions) -> bool:
-    """Whether a tool needs an event loop in this process."""
-    return plan.target.is_async and options.executor is None
 
 
 def _on_own_loop(inner: Step) -> Step:

@@ -13,8 +13,8 @@ from typing import Any
 from .._core.cancellation import CancellationToken
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import ToolCancelled
-from .._results.encode import ResultEncoder
 from .._signature.callables import picklable
+from .._types.objects import ResultEncoder
 from .driving import block_on
 
 

@@ -7,7 +7,17 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Self,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from .._core.arguments import Arguments, with_call_options
 from .._core.call_options import CallOptions, check_call_options
@@ -18,17 +28,16 @@ from .._core.errors import DefinitionError, ToolError
 from .._core.results import ToolResult
 from .._core.tool_options import HandlerKeywords, OptionSources, ToolKeywords, checked_keywords
 from .._plan.closures import shared_plan
-from .._plan.lean import lean_schema_text
 from .._plan.plan import Declared, Plan
-from .._run.chain import Chain, runs_on_loop
-from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
 from .._run.failures import log_result
 from .._run.waiting import directly
 from .._signature.callables import Target, layers, picklable
 from .examples import check_examples, without_hidden_keys
-from .fixed_arguments import WithFixedArguments, keywords_of_partial
 from .unbridged import SignatureGuard
-from .unknown import only_where_visible, unknown_tool
+from .visibility import only_where_visible
+
+if TYPE_CHECKING:
+    from .._run.entries import Entry
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -164,6 +173,8 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         self, tool: AIFunction[..., Any], function: Any, sources: OptionSources
     ) -> None:
         """Become `function`, a `partial` of a tool that has a schema in place of a signature."""
+        from .fixed_arguments import WithFixedArguments, keywords_of_partial
+
         if tool._plan.enforced is None:
             raise DefinitionError(
                 f"{tool.name} has no Python signature to wrap; give it middleware instead."
@@ -220,7 +231,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         self._check_options()
 
     def _check_options(self) -> None:
-        self._runs_on_loop = runs_on_loop(self._plan, self._options)
+        self._runs_on_loop = self._plan.runs_on_loop(self._options)
         if self._options.create_instance and not self._lacks_self:
             raise DefinitionError(
                 f"Cannot make a tool of {self._plan.target.name}: create_instance needs an "
@@ -278,6 +289,8 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         `x: T | None = None` is an optional `T` wherever null and absence mean the same, and
         keywords that say nothing are left out.
         """
+        from .._plan.lean import lean_schema_text
+
         schema: Schema = json.loads(lean_schema_text(self._plan, null_keys(self)))
         return schema
 
@@ -356,6 +369,8 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         """The way in for `invoke` or `ainvoke`, remembered for the next call."""
         entry = self._entry(is_async=is_async, raises=True)
         if self._options.visible is not None:
+            from .unknown import unknown_tool
+
             unknown = unknown_tool(self._name, lambda context: [], _raise)
             entry = only_where_visible(entry, self, unknown)
         self._cache["ainvoke" if is_async else "invoke"] = entry
@@ -363,6 +378,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
 
     def _entry(self, *, is_async: bool, raises: bool = False) -> Entry:
         """A new way into this tool. A call that fails `raises`, or is logged."""
+        from .._run.chain import Chain
+        from .._run.entries import async_entry, outside_event_loops, sync_entry
+
         if self._is_unbound:
             raise self._needs_instance()
         chain = Chain(

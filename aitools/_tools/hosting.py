@@ -3,15 +3,13 @@
 import inspect
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from .._core.arguments import ServiceProvider
-from .._core.call_options import Approve, CallOptions, check_keywords
+from .._core.call_options import BridgeOptions, CallOptions, check_keywords
 from .._core.calls import ToolCall, outermost
 from .._core.content import well_formed
 from .._core.declaration import AIFunctionDeclaration
 from .._core.lazy import lazy_import, requires
-from .._core.ledger import Ledger
 from .._core.results import ToolResult
 from .._run.batches import waiting_for
 from .._run.driving import block_on
@@ -19,7 +17,7 @@ from .._run.signals import NO_SIGNALS, Signals, current_signals, is_pause
 from .._run.waiting import running_loop
 from .._schema.walk import transform
 from .registry import ToolRegistry
-from .unknown import is_visible
+from .visibility import is_visible
 
 if TYPE_CHECKING:
     from .turns import Place
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 __all__ = [
     "SOURCE_TOOL",
     "Bridge",
-    "BridgeOptions",
     "Signals",
     "approved",
     "block_on",
@@ -42,23 +39,6 @@ _turns = lazy_import("aitools._tools.turns")  # which imports asyncio
 
 SOURCE_TOOL = "source_tool"
 """The key of `additional_properties` under which `from_tools` keeps a framework's own tool."""
-
-
-class BridgeOptions(TypedDict, total=False):
-    """The keywords of the MCP server and of the framework bridges.
-
-    Attributes:
-        services: As in `CallOptions`, or a sync or async function that gives it for the
-            framework's own context of a request.
-        context: Likewise.
-        ledger: Likewise. Give a function, so that its scope can follow the turn.
-        approve: As in `CallOptions`. Without it, the framework's own way to ask is used.
-    """
-
-    services: ServiceProvider | Callable[[Any], Any] | None
-    context: Mapping[Any, Any] | Callable[[Any], Any] | None
-    ledger: Ledger | Callable[[Any], Any] | None
-    approve: Approve | None
 
 
 class Bridge:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
 
 from .._core.arguments import Arguments, with_call_options
 from .._core.call_options import CallOptions, check_call_options
@@ -17,23 +17,16 @@ from .._core.progress import ToolProgress
 from .._core.results import ToolResult
 from .._core.tool_options import Middleware, RegistryKeywords, ToolOptions, checked_keywords
 from .._run.batches import Job, run_in_order
-from .._run.entries import Entry
 from .._run.failures import log_result
 from .._run.waiting import running_loop, running_loop_error
 from .clashes import clash, is_redefinition
 from .function import AIFunction
-from .methods import decorated_methods, named_methods
-from .search import Catalogue
-from .unknown import (
-    Context,
-    deferred,
-    is_visible,
-    only_where_visible,
-    through_middleware,
-    unknown_tool,
-    with_default_context,
-)
 from .vectors import Embed
+from .visibility import Context, is_visible, only_where_visible, with_default_context
+
+if TYPE_CHECKING:
+    from .._run.entries import Entry
+    from .search import Catalogue
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -165,6 +158,8 @@ class ToolRegistry:
             replace: As for `add`.
             only: Register the methods of these names instead, decorated or not.
         """
+        from .methods import decorated_methods, named_methods
+
         if only is None:
             tools = decorated_methods(instance, self._make_tool)
         else:
@@ -195,6 +190,8 @@ class ToolRegistry:
         with self._lock:
             members = self._all_members()
             if self._catalogue is None:
+                from .search import Catalogue
+
                 self._catalogue = Catalogue.of([item.tool for item in members if item.is_listed])
             return members, self._catalogue
 
@@ -387,6 +384,8 @@ class ToolRegistry:
 
     def _entry(self, name: str, *, is_async: bool) -> Entry:
         """The way into a tool, remembered for the next call."""
+        from .unknown import deferred, through_middleware, unknown_tool
+
         unknown = unknown_tool(name, self._visible_names, log_result)
         middleware = self._keywords.get("middleware", ())
         unknown = through_middleware(unknown, str(name), middleware, is_async=is_async)

@@ -2,70 +2,24 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from .._core.arguments import with_call_options
 from .._core.call_options import CallOptions, check_call_options
 from .._core.calls import ToolCall
-from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import ArgumentError
 from .._core.faults import listing, nearest, quote
-from .._core.logs import log_error
 from .._core.results import ToolResult
 from .._core.tool_options import Middleware, in_running_order
 from .._run.entries import Entry, async_entry, sync_entry
 from .._run.failures import Failures, log_result
-from .._run.middleware import with_middleware
 from .._run.steps import Step, cut_off_error
 from .._run.text_limit import NO_LIMIT, TextLimit
 from .._run.waiting import Request, directly
-
-Context: TypeAlias = Mapping[Any, Any]
+from .visibility import Context
 
 _NO_CALL = ToolCall("", "", None)
-
-
-def is_visible(tool: AIFunctionDeclaration, context: Context) -> bool:
-    """What the tool's `visible` says. If that fails, the tool stays hidden."""
-    rule = tool.options.visible
-    if rule is None:
-        return True
-    try:
-        answer = rule(context)
-        if inspect.iscoroutine(answer):
-            answer.close()
-            raise TypeError("visible must be a sync function.")
-        return bool(answer)
-    except KeyError:  # the context lacks what would allow the tool
-        return False
-    except Exception as error:
-        log_error(f"The visible option of the tool {tool.name!r} failed", error)
-        return False
-
-
-def only_where_visible(
-    inner: Entry, tool: AIFunctionDeclaration, unknown: Entry, default: Context | None = None
-) -> Entry:
-    """Enter `inner` if the tool is visible to the call's context, or to `default` without one."""
-
-    def entry(arguments: Any, options: CallOptions, *call: ToolCall) -> Any:
-        context = with_call_options(arguments, options).context or default or {}
-        return (inner if is_visible(tool, context) else unknown)(arguments, options, *call)
-
-    return entry
-
-
-def with_default_context(inner: Entry, default: Context) -> Entry:
-    """Give a call that has no context this one."""
-
-    def entry(arguments: Any, options: CallOptions, *call: ToolCall) -> Any:
-        if not with_call_options(arguments, options).context:
-            options = {**options, "context": default}
-        return inner(arguments, options, *call)
-
-    return entry
 
 
 def unknown_tool(
@@ -97,6 +51,7 @@ def through_middleware(
     layers = [layer for layer in middleware if getattr(layer, "sees_unknown_tools", False)]
     if not layers:
         return unknown
+    from .._run.middleware import with_middleware
 
     def answer(arguments: Any, call: ToolCall, options: CallOptions) -> Any:
         return unknown(arguments, options, call)

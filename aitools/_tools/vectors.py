@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from .._core.declaration import AIFunctionDeclaration, cached_for_schema
-from .._run.driving import block_on
 
 Embed: TypeAlias = Callable[[list[str]], Iterable[Any] | Awaitable[Iterable[Any]]]
 _Vector: TypeAlias = tuple[float, ...]
@@ -67,6 +66,8 @@ def _text_of(tool: AIFunctionDeclaration) -> str:
 
 def _embedded(texts: list[str], embed: Embed) -> list[_Vector]:
     """A unit vector for each text."""
+    from .._run.driving import block_on
+
     answer = embed(texts)
     rows = block_on(answer) if inspect.isawaitable(answer) else answer
     vectors = []

@@ -14,7 +14,6 @@ import typing_extensions as te
 from .._core.bindings import ParameterBinding
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import DefinitionError
-from .._results.records import record_of
 from .._signature.annotations import (
     CannotSend,
     NotYetDefined,
@@ -118,6 +117,8 @@ class ClassReader:
         # From here on pydantic would not validate the fields again.
         self._in_model = False
         if self._compiler.for_result:
+            from .objects import record_of
+
             written = record_of(cls, self._compiler.resolve)
             names = [] if written is None else [field.name for field in written.fields]
             return self._record([self._field(name) for name in names])

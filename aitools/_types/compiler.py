@@ -36,12 +36,9 @@ from .classes import ClassReader, has_fields
 from .constraints import constrain
 from .containers import Array, Map, Tuple
 from .formatted import SCALAR_NODES
-from .library import library_node
 from .metadata import Metadata
 from .node import Node, Renderer
-from .pydantic.delegated import Delegated, after_validator
-from .pydantic.markers import has_own_validation
-from .pydantic.models import ModelReader, is_pydantic_class, is_root_model
+from .pydantic.markers import has_own_validation, is_pydantic_class, is_root_model
 from .raw import RAW
 from .records import Record
 from .scalars import NULL, STRING
@@ -168,15 +165,22 @@ class Compiler:
         base, *items = get_args(annotation)
         metadata = Metadata(items)
         if metadata.is_delegated:
-            node: Node = Delegated(annotation, self, in_model)
+            node = self._left_to_pydantic(annotation, in_model)
             if metadata.notes:
                 node = Noted(node, ", ".join(metadata.notes))
         else:
             is_checked_again = in_model and not metadata.has_meta_rules
             node = constrain(self.compile(base, in_model), metadata.rules, is_checked_again)
             if metadata.validators and not in_model:
+                from .pydantic.delegated import after_validator
+
                 node = Converted(node, after_validator(metadata.validators))
         return Described(node, metadata.keywords) if metadata.keywords else node
+
+    def _left_to_pydantic(self, annotation: Any, in_model: bool) -> Node:
+        from .pydantic.delegated import Delegated
+
+        return Delegated(annotation, self, in_model)
 
     def _union(self, arguments: tuple[Any, ...], in_model: bool) -> Node:
         wanted = [item for item in arguments if item not in (NoneType, None, msgspec.UnsetType)]
@@ -229,6 +233,8 @@ class Compiler:
                 value = self.resolve(_value_of(cls, self), cls)
                 node = self.compile(substitute(value, variables), in_model)
             elif is_pydantic_class(cls):
+                from .pydantic.models import ModelReader
+
                 node = ModelReader(annotation, self, in_model).node()
             else:
                 node = ClassReader(annotation, self, in_model).node()
@@ -272,7 +278,9 @@ class Compiler:
         # Hooks that describe a class come before what is built in.
         if schema is None or not (can_build or self.for_result):
             if has_own_validation(cls):
-                return Delegated(annotation, self, in_model)
+                return self._left_to_pydantic(annotation, in_model)
+            from .library import library_node
+
             if node := library_node(annotation):
                 return node
         if self.for_result:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from fractions import Fraction
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -41,7 +40,9 @@ def _is_multiple(value: Any, step: Any) -> bool:
     exact = Decimal(str(value))
     if not -400 < exact.adjusted() < 400 or len(exact.as_tuple().digits) > 800:
         return not exact
-    return Fraction(exact) % Fraction(str(step)) == 0
+    numerator, denominator = exact.as_integer_ratio()
+    step_numerator, step_denominator = Decimal(str(step)).as_integer_ratio()
+    return numerator * step_denominator % (denominator * step_numerator) == 0
 
 
 def _has_offset_as_asked(value: datetime | time, is_wanted: bool) -> bool:

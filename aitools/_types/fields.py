@@ -95,8 +95,3 @@ def _describes_itself(node: Node) -> bool:
     if isinstance(node, Nullable):
         node = node.inner
     return isinstance(node, Described) and "description" in node.keywords
-
-
-def spelling(key: str) -> str:
-    """What is left of a key without its case and its separators."""
-    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()

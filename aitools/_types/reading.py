@@ -10,8 +10,10 @@ import msgspec
 from .._core.errors import ArgumentError
 from .._core.faults import Fault, clip
 from .._core.json import MAX_DEPTH, levels, parse, too_deep
-from .._results.simplify import simplify
+from .._core.lazy import lazy_import
 from .pydantic.errors import faults_from_pydantic
+
+_objects = lazy_import("aitools._types.objects")
 
 NO_MATCH: Any = object()
 """What `accept` and `repair` return for a value that is not the node's kind of thing at all."""
@@ -127,7 +129,7 @@ class Reading:
         if not self.round_trip or isinstance(value, bytes | bytearray | memoryview | Iterator):
             return NO_MATCH
         try:
-            simple = simplify(value, self.enc_hook)
+            simple = _objects().simplify(value, self.enc_hook)
         except (TypeError, ValueError):
             return NO_MATCH
         return list(simple) if isinstance(simple, Iterator) else simple

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
-from .._core.faults import MAX_FAULTS, Fault, clip, listing
+from .._core.faults import MAX_FAULTS, Fault, clip, listing, spelling
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import add_note
 from .._signature.docstrings import Docstring
 from .containers import Array, Map, positional_schema
-from .fields import OMITTED, REQUIRED, Field, spelling
+from .fields import OMITTED, REQUIRED, Field
 from .mirror import Mirror
 from .node import Node, Rank, Renderer, Tier
 from .reading import NO_MATCH, Invalid, Reading, check_text, construct

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from .._core.conversion_options import Schema
-from .._results.encode import ResultEncoder
 from .._schema.lean import without_null
 from .._schema.transforms import DEFS, inline_references
 from .._schema.walk import transform
 from .._signature.credentials import without_secret_defaults
 from .node import Node
 from .reading import NO_MATCH, Reading
+
+if TYPE_CHECKING:
+    from .objects import ResultEncoder
 
 
 def render_schema(

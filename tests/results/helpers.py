@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from aitools import AIFunction, SerializerOptions, ToolCall, ToolRegistry
 from aitools._results.annotations import resolve_in_module
-from aitools._results.encode import encoder_for
-from aitools._results.writer import ResultWriter
+from aitools._types.objects import ResultWriter, encoder_for
 
 CALL = ToolCall("1", "f", None)
 

@@ -16,10 +16,9 @@ from typing import Any, get_type_hints
 import typing_extensions as te
 
 from ..._core.conversion_options import SerializerOptions
-from ..._core.faults import Fault
+from ..._core.faults import Fault, spelling
 from ..._core.json import Number, plain_copy
 from ..._signature.annotations import peel
-from ..fields import spelling
 from ..formatted import SCALAR_NODES
 from ..node import Node
 from ..reading import Invalid, Reading

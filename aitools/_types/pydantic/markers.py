@@ -162,3 +162,12 @@ def default_of(item: Any) -> FieldDefault | None:
 def is_hidden(metadata: list[object]) -> bool:
     """Whether a field's metadata leaves it out of the schema."""
     return any(_is_instance(item, "pydantic.json_schema", "SkipJsonSchema") for item in metadata)
+
+
+def is_pydantic_class(cls: object) -> bool:
+    """Whether this is a model or a pydantic dataclass."""
+    return hasattr(cls, "__pydantic_fields__")
+
+
+def is_root_model(cls: object) -> bool:
+    return bool(getattr(cls, "__pydantic_root_model__", False))

@@ -29,17 +29,8 @@ from ..wrappers import ANYTHING, Converted, Described, Nullable, Reference, shap
 from .core_schemas import schemas_in
 from .delegated import Delegated
 from .guard import guarded_validator, hidden_keys
-from .markers import alias_of, aliases_of, keys_of
+from .markers import alias_of, aliases_of, is_root_model, keys_of
 from .own_init import has_model_validators, leaving_models_unbuilt, refuse_repeated_validators
-
-
-def is_pydantic_class(cls: object) -> bool:
-    """Whether this is a model or a pydantic dataclass."""
-    return hasattr(cls, "__pydantic_fields__")
-
-
-def is_root_model(cls: object) -> bool:
-    return bool(getattr(cls, "__pydantic_root_model__", False))
 
 
 class _Validators:

@@ -15,13 +15,13 @@ from typing import Any
 from msgspec import UNSET
 
 from ..._core.conversion_options import SerializerOptions
+from ..._core.faults import spelling
 from ..._results.converters import Convert, register
 from ..._results.plain_data import LEAVES
 from ..._results.records import Field, Record, Resolve, register_reader
 from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify
 from ..._signature.annotations import own_annotations, peel
-from ..fields import spelling
 from .markers import aliases_of
 from .results_schema import OutputSchema
 from .results_settling import Exclusions, Settler

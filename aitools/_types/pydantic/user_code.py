@@ -8,7 +8,7 @@ from typing import Any
 from ..node import Node
 from .core_schemas import CoreSchema, schemas_in
 from .delegated import Delegated
-from .models import is_pydantic_class
+from .markers import is_pydantic_class
 
 
 def has_user_validators(node: Node) -> bool:
