@@ -67,7 +67,7 @@ print(*imported)
 """
     loaded = python("-c", source).stdout.split()
     assert "aitools._plan.plan" in loaded
-    unwanted = ("aitools._results", "aitools._run.chain", "aitools._tools.search", "fractions")
+    unwanted = ("aitools._results", "aitools._run", "aitools._tools.search", "fractions")
     assert not [name for name in loaded if name.startswith(unwanted)]
 
 

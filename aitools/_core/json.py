@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from gc import get_referents
 from itertools import accumulate
@@ -76,7 +75,7 @@ def is_shallow(text: Any) -> bool:
     if len(marks) <= MAX_DEPTH:
         return True
     outside_strings = b"".join(marks.split(b'"')[::2])
-    return max(accumulate(array("b", outside_strings)), default=0) <= MAX_DEPTH
+    return max(accumulate(memoryview(outside_strings).cast("b")), default=0) <= MAX_DEPTH
 
 
 def levels(value: object) -> Iterator[list[Any]]:

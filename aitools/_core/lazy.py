@@ -1,4 +1,8 @@
-"""Putting work off until it is needed."""
+"""Putting work off until it is needed.
+
+`import aitools` loads what defining a tool needs. The rest is imported by its first use: with an
+`import` statement where that runs once, and through `lazy_import` where it runs for each call.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -31,7 +31,6 @@ from .._signature.docstrings import Docstring, is_plain_line, parse_docstring
 from .._types.compiler import Compiler
 from .._types.node import Node
 from .._types.records import Record
-from .._types.render import conformance_test, render_schema
 from .inheritance import inherited_aliases
 from .parameters import Parameters, ParameterSorter
 from .reader import ArgumentReader, Values
@@ -307,8 +306,13 @@ class Plan:
             return json.dumps(apply_options(self.enforced.json_schema, self.schema_options))
         if self.declared is not None:
             return json.dumps(self.declared.declaration.json_schema)
-        schema = render_schema(self.parameters.record, self.encoder)
+        schema = self._schema_of(self.parameters.record)
         return json.dumps(apply_options(schema, self.schema_options))
+
+    def _schema_of(self, node: Node) -> Schema:
+        from .._types.render import render_schema
+
+        return render_schema(node, self.encoder)
 
     @property
     def null_means_default(self) -> bool:
@@ -337,7 +341,7 @@ class Plan:
             return self.declared.declaration.return_json_schema
         if self._result_node is None:
             return None
-        schema = render_schema(self._result_node, self.encoder)
+        schema = self._schema_of(self._result_node)
         returns = self.docs.returns
         if returns and get_origin(self.result_type) is not te.Annotated:
             schema = schema | {"description": returns}
@@ -348,6 +352,8 @@ class Plan:
         """A quick test that passes only JSON values which fit, though not all of them."""
         is_own_schema = self.declared is None and self.schema_options == SchemaOptions()
         if is_own_schema and self._result_node is not None:
+            from .._types.render import conformance_test
+
             return conformance_test(self._result_node)
         return lambda value: False
 

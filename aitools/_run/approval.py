@@ -19,7 +19,7 @@ from .._plan.reader import Values
 from .._types.fields import OMITTED
 from .calling import ReadArguments
 from .steps import Step, check_not_cancelled
-from .waiting import Wait
+from .waiting import Wait, directly
 
 
 def with_approval(
@@ -46,14 +46,14 @@ def with_approval(
         read = ReadArguments(sent, services=given.services, context=given.context)
         read.is_approved = False
         values = held_calls.read(sent)
-        await run_bind_hooks(plan, values, read, call, wait)
+        await _run_bind_hooks(plan, values, read, call, wait)
         was_held = call.original is not None
         if was_held:
             values = held_calls.resume(call, values)
         # A parent was approved before it made the inner call, which `approve` now answers for.
         was_approved = may_be_parent and call.resumes is not None
         if not was_approved and (
-            was_held or await is_approval_needed(plan, tool_options, values, given, options, wait)
+            was_held or await _is_approval_needed(plan, tool_options, values, given, options, wait)
         ):
             try:
                 await _ask(held_calls.hold(call, values), options, wait)
@@ -69,12 +69,25 @@ def with_approval(
     return step
 
 
+async def would_be_held(
+    call: ToolCall, plan: Plan, tool_options: ToolOptions, options: CallOptions
+) -> bool:
+    """Whether a call needs approval. False for a call that would fail before that is asked."""
+    given = with_call_options(call.arguments, options)
+    try:
+        values = plan.read(call.arguments)
+        await _run_bind_hooks(plan, values, given, call, directly)
+        return await _is_approval_needed(plan, tool_options, values, given, options, directly)
+    except Exception:
+        return False
+
+
 def makes_inner_calls(plan: Plan) -> bool:
     """Whether the tool takes its call's options, to pass them on to another call."""
     return plan.takes(CallOptions)
 
 
-async def run_bind_hooks(
+async def _run_bind_hooks(
     plan: Plan, values: Values, given: AIFunctionArguments, call: ToolCall, wait: Wait
 ) -> None:
     """Put into `values` what the bind hooks make of the model's arguments, since that is shown."""
@@ -84,7 +97,7 @@ async def run_bind_hooks(
             values[item.field_index] = await wait(value) if inspect.iscoroutine(value) else value
 
 
-async def is_approval_needed(
+async def _is_approval_needed(
     plan: Plan,
     tool_options: ToolOptions,
     values: Values,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import msgspec
 
 from .._core.call_options import CallOptions
@@ -11,10 +9,9 @@ from .._core.calls import ToolCall
 from .._core.errors import ToolCancelled
 from .._core.results import ToolResult
 from .._core.tool_options import ToolOptions
+from .entries import Entry
 from .failures import log_result
-
-if TYPE_CHECKING:
-    from .entries import Entry
+from .waiting import running_loop, running_loop_error
 
 
 class Job(msgspec.Struct):
@@ -28,6 +25,10 @@ class Job(msgspec.Struct):
 
 def run_in_order(jobs: list[Job], options: CallOptions) -> list[ToolResult]:
     """Run the calls one after another."""
+    # Whatever can raise does so before anything runs, or the results so far would be lost.
+    for job in jobs:
+        if job.needs_loop and running_loop() is not None:
+            raise running_loop_error()
     results = []
     held: ToolResult | None = None
     for job in jobs:

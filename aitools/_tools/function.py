@@ -19,18 +19,17 @@ from typing import (
     overload,
 )
 
-from .._core.arguments import Arguments, with_call_options
+from .._core.arguments import Arguments
 from .._core.call_options import CallOptions, check_call_options
 from .._core.calls import ToolCall
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration, copy_json, descriptive_options, null_keys
-from .._core.errors import DefinitionError, ToolError
+from .._core.errors import DefinitionError
+from .._core.lazy import lazy_import
 from .._core.results import ToolResult
 from .._core.tool_options import HandlerKeywords, OptionSources, ToolKeywords, checked_keywords
 from .._plan.closures import shared_plan
 from .._plan.plan import Declared, Plan
-from .._run.failures import log_result
-from .._run.waiting import directly
 from .._signature.callables import Target, layers, picklable
 from .examples import check_examples, without_hidden_keys
 from .unbridged import SignatureGuard
@@ -43,6 +42,8 @@ P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R", covariant=True)
 S = TypeVar("S")
+
+_invoking = lazy_import("aitools._tools.invoking")
 
 # What makes a tool look like its function to inspect, doctest and type checkers.
 _COPIED_ATTRIBUTES = (
@@ -351,46 +352,28 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         This is for a framework that asks before it calls. It is False for a call that would fail
         before it came to approval, as one with invalid arguments does.
         """
-        from .._run.approval import is_approval_needed, run_bind_hooks
+        from .._run.approval import would_be_held
 
         check_call_options(options)
-        given = with_call_options(arguments, options)
         call = ToolCall("", self._name, arguments)
-        try:
-            values = self._plan.read(arguments)
-            await run_bind_hooks(self._plan, values, given, call, directly)
-            return await is_approval_needed(
-                self._plan, self._options, values, given, options, directly
-            )
-        except Exception:
-            return False
+        return await would_be_held(call, self._plan, self._options, options)
 
     def _raising_entry(self, *, is_async: bool) -> Entry:
         """The way in for `invoke` or `ainvoke`, remembered for the next call."""
         entry = self._entry(is_async=is_async, raises=True)
         if self._options.visible is not None:
-            from .unknown import unknown_tool
-
-            unknown = unknown_tool(self._name, lambda context: [], _raise)
-            entry = only_where_visible(entry, self, unknown)
+            entry = only_where_visible(entry, self, _invoking().raising_as_unknown(self._name))
         self._cache["ainvoke" if is_async else "invoke"] = entry
         return entry
 
     def _entry(self, *, is_async: bool, raises: bool = False) -> Entry:
         """A new way into this tool. A call that fails `raises`, or is logged."""
-        from .._run.chain import Chain
-        from .._run.entries import async_entry, outside_event_loops, sync_entry
-
         if self._is_unbound:
             raise self._needs_instance()
-        chain = Chain(
-            self._function, self._plan, self._options, is_async=is_async, needs_text=not raises
+        entry: Entry = _invoking().tool_entry(
+            self._name, self._function, self._plan, self._options, is_async=is_async, raises=raises
         )
-        on_error = _raise if raises else log_result
-        if is_async:
-            return async_entry(chain, self._name, on_error)
-        entry = sync_entry(chain, self._name, on_error)
-        return outside_event_loops(entry) if self._runs_on_loop else entry
+        return entry
 
     def __set_name__(self, owner: type, name: str) -> None:
         if owner.__qualname__ == self._plan.target.owner_name:
@@ -463,7 +446,3 @@ def _unpickle(
     function: Any, is_its_tool: bool, sources: OptionSources, declared: Declared | None
 ) -> AIFunction[..., Any]:
     return _new_tool(function.underlying_function if is_its_tool else function, sources, declared)
-
-
-def _raise(result: ToolResult) -> None:
-    raise ToolError(result.text) if result.exception is None else result.exception

@@ -16,15 +16,13 @@ from .._core.lazy import lazy_import
 from .._core.progress import ToolProgress
 from .._core.results import ToolResult
 from .._core.tool_options import Middleware, RegistryKeywords, ToolOptions, checked_keywords
-from .._run.batches import Job, run_in_order
-from .._run.failures import log_result
-from .._run.waiting import running_loop, running_loop_error
 from .clashes import clash, is_redefinition
 from .function import AIFunction
 from .vectors import Embed
 from .visibility import Context, is_visible, only_where_visible, with_default_context
 
 if TYPE_CHECKING:
+    from .._run.batches import Job
     from .._run.entries import Entry
     from .search import Catalogue
 
@@ -32,6 +30,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 D = TypeVar("D", bound=AIFunctionDeclaration)
 
+_batches = lazy_import("aitools._run.batches")
 _async_batches = lazy_import("aitools._run.async_batches")
 _streaming = lazy_import("aitools._run.streaming")
 # A call to an unknown tool does nothing, so it need not wait its turn.
@@ -317,12 +316,9 @@ class ToolRegistry:
             calls: From a provider module's `calls()`, or held calls to resume.
             **options: See `CallOptions`.
         """
-        # Whatever can raise does so before anything runs, or the results so far would be lost.
         jobs = self._jobs(calls, options, is_async=False)
-        for job in jobs:
-            if job.needs_loop and running_loop() is not None:
-                raise running_loop_error()
-        return run_in_order(jobs, options)
+        results: list[ToolResult] = _batches().run_in_order(jobs, options)
+        return results
 
     async def adispatch(
         self,
@@ -363,6 +359,7 @@ class ToolRegistry:
     ) -> list[Job]:
         check_call_options(options)
         entries = self._async_entries if is_async else self._sync_entries
+        make_job = _batches().Job
         jobs = []
         for call in calls:
             if call.parent is not None:
@@ -374,19 +371,19 @@ class ToolRegistry:
                 if not is_visible(member.tool, context or self._viewer):
                     member = None
             if member is None:
-                jobs.append(Job(call, entry, _UNKNOWN_TOOL_OPTIONS, False))
+                jobs.append(make_job(call, entry, _UNKNOWN_TOOL_OPTIONS, False))
             else:
                 tool_options = member.tool._options
                 if callable(tool_options.sequential):
                     tool_options = tool_options.for_call(call)
-                jobs.append(Job(call, entry, tool_options, member.tool._runs_on_loop))
+                jobs.append(make_job(call, entry, tool_options, member.tool._runs_on_loop))
         return jobs
 
     def _entry(self, name: str, *, is_async: bool) -> Entry:
         """The way into a tool, remembered for the next call."""
         from .unknown import deferred, through_middleware, unknown_tool
 
-        unknown = unknown_tool(name, self._visible_names, log_result)
+        unknown = unknown_tool(name, self._visible_names)
         middleware = self._keywords.get("middleware", ())
         unknown = through_middleware(unknown, str(name), middleware, is_async=is_async)
         with self._lock:

@@ -25,7 +25,7 @@ _NO_CALL = ToolCall("", "", None)
 def unknown_tool(
     name: object,
     visible_names: Callable[[Context], list[str]],
-    on_error: Callable[[ToolResult], None],
+    on_error: Callable[[ToolResult], None] = log_result,
 ) -> Entry:
     """The entry for a name that no tool has. It suggests those that the caller may see."""
     if isinstance(name, ToolCall):

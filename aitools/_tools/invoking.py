@@ -1,0 +1,42 @@
+"""The ways into one tool. The first call imports this, and with it the code that runs calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._core.errors import ToolError
+from .._core.results import ToolResult
+from .._core.tool_options import ToolOptions
+from .._plan.plan import Plan
+from .._run.chain import Chain
+from .._run.entries import Entry, async_entry, outside_event_loops, sync_entry
+from .._run.failures import log_result
+from .unknown import unknown_tool
+
+
+def tool_entry(
+    name: str,
+    function: Callable[..., Any],
+    plan: Plan,
+    options: ToolOptions,
+    *,
+    is_async: bool,
+    raises: bool,
+) -> Entry:
+    """A new way into a tool. A call that fails `raises`, or is logged."""
+    chain = Chain(function, plan, options, is_async=is_async, needs_text=not raises)
+    on_error = _raise if raises else log_result
+    if is_async:
+        return async_entry(chain, name, on_error)
+    entry = sync_entry(chain, name, on_error)
+    return outside_event_loops(entry) if plan.runs_on_loop(options) else entry
+
+
+def raising_as_unknown(name: str) -> Entry:
+    """What `invoke` enters in place of a tool that the caller may not see."""
+    return unknown_tool(name, lambda context: [], _raise)
+
+
+def _raise(result: ToolResult) -> None:
+    raise ToolError(result.text) if result.exception is None else result.exception
