@@ -1,6 +1,7 @@
 """What needs a process of its own: importing, MCP, and memory."""
 
 import asyncio
+import compileall
 import json
 import statistics
 import subprocess
@@ -28,6 +29,15 @@ _IMPORTS = {
     "fastmcp": "from fastmcp import FastMCP",
     "langchain-core": "from langchain_core.tools import tool",
 }
+# aitools loads the code that runs calls only for the first call, so that is timed too.
+_FIRST_CALL = """
+import aitools
+from aitools.providers import openai_chat
+def forecast(city: str, days: int = 1) -> dict:
+    return {"city": city, "highs": [3.5] * days}
+tools = aitools.ToolRegistry([forecast])
+assert openai_chat.tools(tools) and tools.call("forecast", '{"city": "Oslo"}').status == "ok"
+"""
 # The start of a server's file, its decorator, and its end.
 _SERVERS = {
     US: ("from aitools import ai_function", "@ai_function", ""),
@@ -73,12 +83,19 @@ def importing(timer: Timer) -> Iterator[Row]:
     """Importing"""
     if not timer.wants("import"):
         return
-    source = "import time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
-    times: dict[str, list[float]] = {name: [] for name in (US, FLOOR, *timer.peers)}
-    for _ in range(min(timer.rounds, 5)):
-        for name in times:
-            times[name].append(number_from(source.format(_IMPORTS[name])) * 1000)
-    yield Row("import", {name: min(found) for name, found in times.items()}, "ms")
+    compileall.compile_dir(ROOT / "aitools", quiet=1)  # as pip has done for the other packages
+    source = "import time\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
+    programs = {name: _IMPORTS[name] for name in (US, FLOOR, *timer.peers)}
+    programs["first call"] = _FIRST_CALL
+    times: dict[str, list[float]] = {name: [] for name in programs}
+    for _ in range(min(timer.rounds, 9)):
+        for name, program in programs.items():
+            times[name].append(number_from(source.format(program)) * 1000)
+    best = {name: min(found) for name, found in times.items()}
+    with_first_call = best.pop("first call")
+    yield Row("import", best, "ms")
+    label = "import, then define, list and call a tool (the others only import)"
+    yield Row(label, best | {US: with_first_call}, "ms")
 
 
 def _server_source(name: str) -> str:

@@ -71,6 +71,29 @@ print(*imported)
     assert not [name for name in loaded if name.startswith(unwanted)]
 
 
+def test_the_first_calls_of_a_process_may_come_from_many_threads_at_once():
+    source = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+import aitools, pydantic
+class User(pydantic.BaseModel):
+    key: pydantic.SecretStr
+def user() -> User:
+    return User(key="hidden")
+def work(n):
+    barrier.wait()
+    tools = aitools.ToolRegistry([user])
+    if n % 2:
+        assert tools["user"].return_json_schema and tools.search("user")
+    return tools.dispatch([aitools.ToolCall("a", "user", "{}")])[0].text
+sys.setswitchinterval(1e-5)
+barrier = threading.Barrier(8)
+print(*set(ThreadPoolExecutor(8).map(work, range(8))))
+"""
+    done = python("-c", source)
+    assert (done.stdout, done.stderr) == ('{"key":"**********"}\n', "")
+
+
 def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
