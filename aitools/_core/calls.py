@@ -27,12 +27,12 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
             where `arguments` is enough to resume from.
         is_cut_off: Whether the response stopped in this call, failed, or may have lost a part of
             it. Such a call is refused, however complete its arguments look.
-        parent: On a call that was held inside another, such as a script, that other call.
-            Dispatching the held call takes up its parent again, and the result answers the parent.
-        state: On a parent, the JSON that its tool kept in order to go on. See `within`.
-        resumes: On a parent that is running again, the held call that it is to go on with.
-        fingerprint: Under a `Ledger`, it stands for the arguments that the call first had. By it a
-            held call is known as that same call, though its arguments are converted or edited.
+        parent: If this call was held inside an outer call, such as a script, the outer call.
+            Dispatching the held call resumes its parent, and the result answers the parent.
+        state: On a parent, the JSON that its tool saved in order to resume. See `within`.
+        resumes: On a parent that is being resumed, the held call to continue with.
+        fingerprint: A digest of the arguments that the model first sent. A `Ledger` uses it to
+            recognise a held call, even after its arguments were converted or edited.
     """
 
     id: str
@@ -47,11 +47,16 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
     fingerprint: str | None = None
 
     def within(self, outer: "ToolCall", state: Any = None) -> "ToolCall":
-        """This held call, leading back to the call of the tool that made it.
+        """A copy of this held call that has `outer` as its parent.
 
-        That tool takes `ToolCall` and `CallOptions`, and raises `ApprovalRequired` with the copy.
-        When the copy is dispatched the tool runs again. Its call then has `state`, and has this
-        call as `resumes`, which is the only one that it may pass `approve` to.
+        This is for a tool that calls other tools, as `run_script` does. The tool takes `ToolCall`
+        and `CallOptions` parameters. When an inner call is held, the tool raises
+        `ApprovalRequired` with the copy. Dispatching the copy runs the tool again, and its
+        `ToolCall` then has `state` and `resumes`. Pass `approve` only to the call in `resumes`.
+
+        Args:
+            outer: The tool's own call.
+            state: JSON values that the tool needs in order to resume.
         """
         if self.parent is not None:
             return replace(self, parent=self.parent.within(outer, state))
@@ -90,7 +95,7 @@ def with_arguments(call: ToolCall, arguments: Any) -> ToolCall:
 
 
 def outermost(call: ToolCall) -> ToolCall:
-    """The call to run for this one: the last of its parents, resuming it, or else itself."""
+    """The call to run: a held call's outermost parent, set to resume it, or the call itself."""
     if call.parent is None:
         return call
     outer = outermost(call.parent)
@@ -104,7 +109,7 @@ class ApprovalRequired(AIToolsError):
         call: What to show to a person, and to dispatch again once they agree.
     """
 
-    # Whose call it is. An inner call may be to another registry's tool of the same name.
+    # The function that was held. Its name would not do: two registries may use the same one.
     _function_id: int | None = None
 
     def __init__(self, message: str, call: ToolCall) -> None:

@@ -230,8 +230,8 @@ def cached_for_tool(
 def cached_for_schema(
     tool: AIFunctionDeclaration, key: Hashable, compute: Callable[[AIFunctionDeclaration], T]
 ) -> T:
-    """The same for what follows from the schemas alone, which renamed copies of a tool share."""
-    if tool._options.examples:  # whose nulls the lean schema must allow
+    """`compute(tool)` for a value that depends only on the schemas. Renamed copies share it."""
+    if tool._options.examples:  # the lean schema must allow any null that an example has
         key = (key, null_keys(tool))
     if key not in tool._schema_cache:
         tool._schema_cache[key] = compute(tool)

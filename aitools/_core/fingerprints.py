@@ -1,4 +1,4 @@
-"""Short digests by which a ledger knows a call again.
+"""Short digests by which a ledger recognises a call.
 
 Stored records are found by them, so no release may compute them in another way.
 """
@@ -29,8 +29,8 @@ def call_digest(scope: str, call: ToolCall) -> str:
 
 
 def fingerprint_of(call: ToolCall) -> str:
-    """A call's name, and a digest of its first arguments, however they are spaced and ordered."""
-    # A tool may have made this call from its own, with `replace(call, name=...)`.
+    """A call's name and a digest of its original arguments, whatever their spacing and order."""
+    # Compare the name, since `replace(call, name=...)` copies the fingerprint of another call.
     if call.fingerprint is not None and call.fingerprint.rpartition(":")[0] == call.name:
         return call.fingerprint
     arguments = call.arguments if call.original is None else call.original

@@ -1,7 +1,7 @@
-"""The options that keep a model out, for a tool that has been in more than one registry.
+"""Combining the options that guard a tool, when several registries have set them.
 
-Any other option from an earlier registry gives way to a later one's. These add up instead, since
-putting tools into a new registry must never be what exposes them.
+For most options, the last registry that a tool joins wins. Guards add up instead, so that putting
+a tool into a new registry can never expose it.
 """
 
 from __future__ import annotations

@@ -119,7 +119,7 @@ def holds_only_json(value: Any, limit: int) -> bool:
 
 
 def _holds_only_json_by_levels(value: object, limit: int) -> bool:
-    """The same for a large value. It keeps to the limits, in a few C calls for each level."""
+    """`holds_only_json` for a large value, in a few C calls for each level of nesting."""
     items: list[Any] = [value]
     room = limit
     for _ in range(MAX_DEPTH - 1):

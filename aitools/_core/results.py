@@ -38,7 +38,7 @@ class WithArtifact(msgspec.Struct, Generic[T], frozen=True):
 
 
 class Attachments(msgspec.Struct, frozen=True):
-    """What a few results hold beside their text. One record keeps the usual result small."""
+    """The parts that few results have. Keeping them apart makes the usual result cheap to build."""
 
     value: Any = msgspec.UNSET
     """The result's value, where that cannot be worked out from the text."""
@@ -46,9 +46,9 @@ class Attachments(msgspec.Struct, frozen=True):
     held_call: ToolCall | None = None
     is_shortened: bool = False
     whole: "ToolResult | None" = None
-    """What a shortened result was before, unless it has been stored since."""
+    """For a shortened result, the full result. `to_json` does not keep it."""
     limit: int | None = None
-    """The `max_result_chars` that it has passed."""
+    """The lowest `max_result_chars` of the tools that this result has come through."""
 
 
 @final
@@ -123,7 +123,7 @@ class ToolResult(msgspec.Struct, eq=False):
 
     @property
     def is_shortened(self) -> bool:
-        """Whether `text` is only a first page. In `content`, that replaces all but the media."""
+        """Whether `text` is only a first page. `content` then holds that page and any media."""
         return self._attachments.is_shortened
 
     def to_json(self) -> str:
@@ -196,7 +196,7 @@ def with_page(result: ToolResult, page: str, media: list[AIContent]) -> ToolResu
 
 
 def as_answer_to(call: ToolCall, result: ToolResult) -> ToolResult:
-    """A copy of a result, which may have been made for another call, that answers this one."""
+    """A copy of `result` that has the id, the name and the provider's data of `call`."""
     return ToolResult(
         call.id,
         call.name,

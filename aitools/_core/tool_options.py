@@ -109,12 +109,12 @@ class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
         return not self.sequential
 
     def for_call(self, call: ToolCall) -> "ToolOptions":
-        """These options, with what a `sequential` function says of this call in its place."""
+        """The options for one call: a `sequential` function is replaced by its answer."""
         if not callable(self.sequential):
             return self
         try:
             sequential = self.sequential(call)
-        except ArgumentError:  # as the call itself will say
+        except ArgumentError:  # running the call will report it
             sequential = None
         return msgspec.structs.replace(self, sequential=sequential)
 
@@ -213,7 +213,7 @@ def _merge(keywords: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
 
 
 def _nest(outer: Mapping[str, Any], inner: Mapping[str, Any]) -> tuple[Middleware, ...]:
-    """The middleware of both, outermost first. What is in both runs once."""
+    """The middleware of both, outermost first. Middleware that both have runs once."""
     outside: tuple[Middleware, ...] = outer.get("middleware", ())
     inside = [layer for layer in inner.get("middleware", ()) if layer not in outside]
     return in_running_order([*outside, *inside])
