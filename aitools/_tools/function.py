@@ -321,6 +321,11 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function as plain Python: no conversion, injection or approval."""
+        if not args and self._plan.declared is not None:
+            raise TypeError(
+                f"The tool {self._name} has a JSON Schema in place of Python parameters. "
+                "Pass its arguments in a dict to invoke() or ainvoke()."
+            )
         return self._function(*args, **kwargs)  # type: ignore[no-any-return]
 
     def invoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:

@@ -216,3 +216,10 @@ def test_the_validator_is_imported_on_use_and_named_when_missing():
             print(error)
     """)
     assert printed.startswith("False") and "pip install 'jsonschema-rs'" in printed
+
+
+def test_calling_it_with_python_keywords_names_invoke():
+    tool = tool_for(ISSUE)
+    with pytest.raises(TypeError, match=r"in a dict to invoke\(\)"):
+        tool(repo="ours", title="Hello")
+    assert tool({"repo": "ours"}) == echo({"repo": "ours"})
