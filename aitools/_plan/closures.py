@@ -1,8 +1,8 @@
 """One plan for a nested function that is defined again and again, such as for each request.
 
 The plan is made from a copy of the function that has an empty closure, so it keeps nothing of any
-request alive. For the same reason, it is shared only if the signature holds nothing but what lasts
-as long as the module does.
+request alive. For the same reason, a plan is shared only if the defaults and annotations are
+constants or belong to a module. In any doubt, the function gets a plan of its own.
 """
 
 from __future__ import annotations
@@ -25,14 +25,14 @@ _MAX_SHARED_PLANS = 256
 # Names, brackets and `|`. A call or an attribute might give something else the next time.
 _PLAIN_TYPE = r"""([\w\s\[\],|'"-]|\.\.\.)*"""
 
-# For each `def`: all else that its latest plan was made from, and that plan.
+# For the code of each `def`: the other inputs of its latest plan, and that plan.
 _shared: dict[CodeType, tuple[object, Plan]] = {}
 
 
 def shared_plan(function: object, options: ToolOptions, declared: Declared | None) -> Plan | None:
     """The plan that this function shares with others from the same `def`; None if it cannot.
 
-    The handlers of a catalogue differ in their declarations, so each gets a copy of the plan.
+    Handlers from one `def` have different declarations, so each gets a copy of the plan.
     """
     plan = _plan_of_def(function, options, is_handler=declared is not None)
     return plan.for_declaration(declared) if plan and declared else plan
@@ -57,22 +57,22 @@ def _plan_of_def(function: object, options: ToolOptions, *, is_handler: bool) ->
     named = [function.__globals__.get(name) for name in names]
     if not all(item is None or _is_type(item) for item in named):
         return None
-    made_from = (  # all that a plan depends on, besides the code
+    inputs = (  # all that a plan depends on, besides the code
         is_handler,
         id(function.__globals__),
         function.__name__,
         function.__doc__,
         function.__annotations__.copy(),
-        repr((function.__defaults__, function.__kwdefaults__)),  # in which 1 is not True
+        repr((function.__defaults__, function.__kwdefaults__)),  # by repr, since 1 == True
         defaults,
         named,
         options.serializer_options,
         options.schema_options,
     )
     known = _shared.get(function.__code__)
-    if known is not None and known[0] == made_from:
+    if known is not None and known[0] == inputs:
         return known[1]
-    if not all(_lasts(annotation, function) for annotation in annotations):
+    if not all(_is_long_lived(annotation, function) for annotation in annotations):
         return None
     if names and not _enclosing_names(function).isdisjoint(names):
         return None
@@ -80,7 +80,7 @@ def _plan_of_def(function: object, options: ToolOptions, *, is_handler: bool) ->
     plan = Plan(Target(_without_closure(function)), options, blank)
     if len(_shared) >= _MAX_SHARED_PLANS:
         _shared.clear()
-    _shared[function.__code__] = made_from, plan
+    _shared[function.__code__] = inputs, plan
     return plan
 
 
@@ -102,15 +102,17 @@ def _has_hooks(options: ToolOptions) -> bool:
     return any((*hooks, options.schema_options.transform, options.configure_parameter_binding))
 
 
-def _lasts(part: Any, function: FunctionType) -> bool:
+def _is_long_lived(part: Any, function: FunctionType) -> bool:
     """Whether a part of an annotation is constant, or belongs to a module."""
     if _is_constant(part) or part is ... or isinstance(part, msgspec.Meta):
         return True
     if isinstance(part, type) and _is_global(part):
         return True
     origin = get_origin(part)
-    is_generic = origin is not None and (not isinstance(origin, type) or _lasts(origin, function))
-    if is_generic and all(_lasts(argument, function) for argument in get_args(part)):
+    is_generic = origin is not None and (
+        not isinstance(origin, type) or _is_long_lived(origin, function)
+    )
+    if is_generic and all(_is_long_lived(argument, function) for argument in get_args(part)):
         return True
     return any(part is value for value in list(function.__globals__.values()))
 

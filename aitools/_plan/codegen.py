@@ -1,4 +1,8 @@
-"""The part of a call that depends on the signature, and so is generated: decode, build, call."""
+"""The part of a call that depends on the signature, and so is generated: decode, build, call.
+
+In the generated code, `v0`, `v1` and so on hold the fields' values, `extras` holds any other keys,
+and `supplied` holds the injected values.
+"""
 
 from __future__ import annotations
 
@@ -35,20 +39,20 @@ class CallCode:
     def apply(self) -> Apply:
         """`apply(function, values, supplied)` calls the function, and gives what it returns."""
         source = Source()
-        body = f"{self._pass.value_names} = values\nreturn {self._calling(source)}\n"
+        body = f"{self._pass.value_names} = values\nreturn {self._call_expression(source)}\n"
         text = f"def apply(function, values, supplied):\n{indent(body, '    ')}"
         return source.define(text, "apply")
 
     @cached_property
     def read_and_apply(self) -> Callable[[Callable[..., Any], Callable[..., Any]], Any]:
-        """Both as one function, for a tool that has nothing to do between the two.
+        """`read` and `apply` as one function, for a tool that has nothing to do between the two.
 
         `read_and_apply(function, finish)` gives `step(arguments, call, options)`, which hands
         what the function returns to `finish(value, call, options)`.
         """
         source = self._pass.source()
         body = self._pass.write(source, needs_extras=self._parameters.takes_extras)
-        body += f"return finish({self._calling(source)}, call, options)\n"
+        body += f"return finish({self._call_expression(source)}, call, options)\n"
         text = (
             "def read_and_apply(function, finish):\n"
             "    def step(arguments, call, options):\n"
@@ -57,7 +61,7 @@ class CallCode:
         )
         return source.define(text, "read_and_apply")
 
-    def _calling(self, source: Source) -> str:
+    def _call_expression(self, source: Source) -> str:
         """An expression that calls `function` with the values and what is in `supplied`."""
         parameters = self._parameters
         kinds = {item.parameter.kind for item in parameters.sources}
@@ -69,7 +73,8 @@ class CallCode:
         for item in parameters.sources:
             kind = item.parameter.kind
             if isinstance(item, LeftOut):
-                # Not passed if that can be, since a decorator may fill in what is missing.
+                # Leave it out where possible, since a decorator may fill in what is missing. The
+                # later parameters must then be passed by keyword.
                 if kind is not Parameter.POSITIONAL_ONLY and Parameter.VAR_POSITIONAL not in kinds:
                     positional.discard(Parameter.POSITIONAL_OR_KEYWORD)
                 if kind not in positional:

@@ -1,4 +1,8 @@
-"""From arguments in any form to a mirror, in one msgspec pass, within the limits."""
+"""From arguments in any form to a mirror, in one msgspec pass, within the limits.
+
+msgspec alone would let a few things through: deep nesting, a rounded time, half a surrogate pair.
+Each has a check here, which is set up only for a signature that needs it.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ _parse_untyped = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def closed_record(record: Record) -> Record:
-    """The record with its extra keys, if it takes any, as one more field that holds a dict."""
+    """A record that takes extra keys, as one that takes a dict of them in an added last field."""
     if record.extra is None:
         return record
     key = "*"
@@ -36,7 +40,7 @@ class MirrorDecoder:
     """Decodes arguments to one record's mirror. Raises one of `FAST_PATH_EXITS` if it cannot.
 
     Args:
-        record: The reader's record as `closed_record` gives it, or a copy of that.
+        record: `closed_record(reader.record)`, or a `Quoter`'s copy of it.
 
     Attributes:
         decode: Gives the mirror for JSON text whose size has been checked.
@@ -51,10 +55,10 @@ class MirrorDecoder:
         for node in record.descendants():
             if node.holds_time:
                 self._has_times = True
-            if node.is_key:  # only then, since the keyword costs time
+            if node.is_key:  # `str_keys` costs time, so pass it only if it is needed
                 self._convert = partial(msgspec.convert, str_keys=True)
         self._free_form_keys = {field.key for field in record.fields if _holds_any(field.node)}
-        # Only where msgspec has no type to stop at can input lead it into deep recursion.
+        # Input can lead msgspec into deep recursion only under `Any` or a recursive type.
         self._nesting_keys = [
             field.key
             for field in record.fields
@@ -86,7 +90,7 @@ class MirrorDecoder:
         convert, wire, gather_extras = self._convert, self._wire, self._gather_extras
         nesting_keys, free_form_keys = self._nesting_keys, self._free_form_keys
         has_times = self._has_times
-        limit, small = self._reader.limit, self._reader.limit // JSON_GROWTH
+        limit, surely_fits = self._reader.limit, self._reader.limit // JSON_GROWTH
 
         def load(arguments: Any) -> object:
             if type(arguments) is not dict:
@@ -101,7 +105,7 @@ class MirrorDecoder:
             # Packing also fails on what `convert` lets through: half a surrogate pair, and a nested
             # mapping that is not a dict, whose unknown keys it does not refuse.
             packed = pack(arguments)
-            if len(packed) > small:
+            if len(packed) > surely_fits:
                 self._reader.check_dict_size(arguments)
             if has_times and packed_may_round_a_time(packed):
                 raise NeedsCare
@@ -119,22 +123,22 @@ class MirrorDecoder:
 
 
 def _checked(value: Any, limit: int, is_free_form: bool) -> Any:
-    """A value that may nest, if it is JSON within the limits.
+    """Give back a value that may nest, or leave the fast path unless it is JSON within the limits.
 
-    A free-form one is copied: the tool may change it, and the original is in the model's history.
+    A free-form value is copied: the tool may change it, and the original is in the model's history.
     """
     if type(value) is dict:
         for item in value.values():
             if type(item) is not str and type(item) is not int and type(item) is not bool:
                 break
         else:
-            return value.copy()  # the usual filter, or keyword arguments
+            return value.copy()  # a flat dict, the usual case, needs no further check
     if not holds_only_json(value, limit):
         raise NeedsCare
     if not is_free_form:
         return value
     copy = msgspec.to_builtins(value)
-    if copy != value:  # a key that is no JSON has become a string
+    if copy != value:  # a key that was not a string has become one
         raise NeedsCare
     return copy
 

@@ -1,4 +1,9 @@
-"""Reading well-formed arguments in one msgspec pass, and what happens when that fails."""
+"""Reading well-formed arguments in one msgspec pass, and what happens when that fails.
+
+1. The first pass takes valid arguments, and quoted numbers or booleans at the top level.
+2. If msgspec refuses the input, a second pass takes quoted values at any depth.
+3. Anything else goes to `ArgumentReader.carefully`, which repairs it or names its faults.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +26,7 @@ from .reader import ArgumentReader, Values
 # Sets `v0`, `v1`... and `extras`. Short text is the commonest form, so it takes no extra call.
 _READ = """\
 try:
-    if type(arguments) is str and len(arguments) <= short:
+    if type(arguments) is str and len(arguments) <= max_unmeasured:
         mirror = decode(arguments)
     else:
         mirror = load(arguments)
@@ -35,7 +40,7 @@ class Pass:
     """One way to decode a signature's arguments to a mirror, and to build their values from it.
 
     Args:
-        record: The signature's record as `closed_record` gives it, or a copy of that.
+        record: `closed_record(reader.record)`, or a `Quoter`'s copy of it.
         recover: Gives the values when this pass cannot, from the arguments and the exception.
     """
 
@@ -55,7 +60,7 @@ class Pass:
             decode=self._decoder.decode,
             load=self._decoder.load,
             recover=self._recover,
-            short=self._reader.limit // 4,  # even at four bytes a character
+            max_unmeasured=self._reader.limit // 4,  # within the limit at four bytes a character
             EXITS=FAST_PATH_EXITS,
         )
 
@@ -85,7 +90,7 @@ def first_pass(reader: ArgumentReader) -> Pass:
 
 
 class _Recovery:
-    """What follows a failed first pass: a second where that may help, else the careful reader."""
+    """What follows a failed first pass: a second pass if it may help, else the careful reader."""
 
     def __init__(self, record: Record, reader: ArgumentReader) -> None:
         self._record = record

@@ -1,4 +1,4 @@
-"""A tool that is described by a JSON Schema, which is prepared when it is first needed."""
+"""The declaration of a tool that a JSON Schema describes. A function may give the schema later."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from .._schema.limits import check_written_out
 from .._schema.normalising import normalised
 from .._schema.root import as_parameters, without_keys
 from .._schema.validation import check_schema
-from .schema_reader import SchemaReader
+from .schema_reader import KEYWORDS_FOR_KEYS, SchemaReader
 
 
 class SchemaDeclaration(AIFunctionDeclaration):
-    """What `AIFunction.from_schema` was given.
+    """The declaration that `AIFunction.from_schema` makes.
 
     Args:
-        source: The schema, or a function that gives it.
-        result_source: The same for the result, where there may be none.
+        source: The schema of the arguments, or a function that gives it when it is first needed.
+        result_source: The schema of the result, a function that gives it, or None.
 
     Attributes:
         fixed: The arguments that a `partial` has given a value.
@@ -40,7 +40,7 @@ class SchemaDeclaration(AIFunctionDeclaration):
         self._result_source = result_source
         self.fixed: dict[str, Any] = {}
         if not callable(source):
-            _ = self._whole
+            _ = self._full_schema  # to raise for a bad schema now
 
     def _unusable(self, reason: DefinitionError) -> DefinitionError:
         return DefinitionError(
@@ -48,7 +48,7 @@ class SchemaDeclaration(AIFunctionDeclaration):
         )
 
     @cached_property
-    def _whole(self) -> Schema:
+    def _full_schema(self) -> Schema:
         """The schema of all the arguments, fixed or not."""
         given = self._source() if callable(self._source) else self._source
         try:
@@ -74,22 +74,23 @@ class SchemaDeclaration(AIFunctionDeclaration):
 
     @property
     def json_schema(self) -> Schema:
-        return copy_json(without_keys(self._whole, self.fixed))
+        return copy_json(without_keys(self._full_schema, self.fixed))
 
     @property
     def return_json_schema(self) -> Schema | None:
         return copy_json(self._result)
 
     def reader(self, options: SerializerOptions) -> SchemaReader:
-        return SchemaReader(self._whole, self.fixed, options)
+        return SchemaReader(self._full_schema, self.fixed, options)
 
     def fixing(self, values: Mapping[str, Any], options: SerializerOptions) -> SchemaDeclaration:
-        """This declaration, with these arguments given once and for all."""
-        of_each_key = ("properties", "patternProperties", "additionalProperties", "$defs")
-        schema = {"type": "object"} | {k: self._whole[k] for k in of_each_key if k in self._whole}
-        exactly = SerializerOptions(enc_hook=options.enc_hook, strict=True)
+        """A copy of this declaration with these arguments fixed, and hidden from the model."""
+        # Only the rules for single keys apply, since the other arguments are not known yet.
+        keywords = (*KEYWORDS_FOR_KEYS, "$defs")
+        schema = {"type": "object"} | {k: v for k, v in self._full_schema.items() if k in keywords}
+        strict_options = SerializerOptions(enc_hook=options.enc_hook, strict=True)
         try:
-            (checked,) = SchemaReader(schema, {}, exactly).read(dict(values))
+            (checked,) = SchemaReader(schema, {}, strict_options).read(dict(values))
         except ArgumentError as error:
             faults = "; ".join(map(str, error.faults))
             raise DefinitionError(
@@ -101,5 +102,8 @@ class SchemaDeclaration(AIFunctionDeclaration):
 
     def __getstate__(self) -> dict[str, Any]:
         # The functions that gave the schemas may not be picklable.
-        state = super().__getstate__() | {"_whole": self._whole, "_result": self._result}
+        state = super().__getstate__() | {
+            "_full_schema": self._full_schema,
+            "_result": self._result,
+        }
         return {k: v for k, v in state.items() if k not in ("_source", "_result_source")}

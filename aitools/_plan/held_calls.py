@@ -1,8 +1,8 @@
 """A call that waits for approval, and the values that it runs with afterwards.
 
-The rule: `arguments` shows every value that the tool will get, and `original` is what those values
-were made from. To resume, they are made again from `original` and shown again. The tool runs only
-if the same is shown both times.
+The guarantee is that a tool runs only with the values that were approved. A held call's `arguments`
+shows every value that the tool will get, and its `original` is the input that they were made from.
+To resume, the values are made again from `original`, and the tool runs only if they show the same.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from .._core.json import TEXT, refusal
 from .plan import Plan
 from .reader import Values
 from .snapshot import (
-    EarlierSnapshots,
+    FirstReleaseSnapshots,
     MaskedSecret,
     ShownObject,
     ShownSet,
@@ -44,12 +44,15 @@ class HeldCalls:
         parameters, serializer = plan.parameters, plan.serializer
         drops_keys = serializer.unknown_keys == "ignore"
         # A schema's reader drops a null that stands for "left out", and gives every other key.
-        reads_only_values = plan.enforced is not None and not drops_keys
-        self._snapshots = Snapshots(parameters, drops_keys, reads_only_values=reads_only_values)
+        values_are_complete = plan.enforced is not None and not drops_keys
+        self._snapshots = Snapshots(parameters, drops_keys, values_are_complete=values_are_complete)
+        # A stored call may have been shown by version 0.1.0, so resuming tries that form too.
         self._ways_to_show = [self._snapshots]
         has_hooked_fields = any(field.hooked for field in parameters.record.fields)
         if serializer.enc_hook is not None or has_hooked_fields:
-            self._ways_to_show.append(EarlierSnapshots(parameters, drops_keys, serializer.enc_hook))
+            self._ways_to_show.append(
+                FirstReleaseSnapshots(parameters, drops_keys, serializer.enc_hook)
+            )
         self._always_keeps_original = (
             marks_resumed_calls
             or parameters.sees_raw_arguments
@@ -57,7 +60,7 @@ class HeldCalls:
         )
 
     def read(self, arguments: Any) -> Values:
-        """The values for some arguments, which no validator or caller can then change."""
+        """Read the values from a copy of the arguments, which no validator or caller can change."""
         if isinstance(arguments, AIFunctionArguments):
             arguments = arguments.source
         if not isinstance(arguments, TEXT):
@@ -71,7 +74,11 @@ class HeldCalls:
         sent = self._plan.reader.parse(call.arguments)
         shown = self._snapshots.of_values(values, sent)
         arguments, original = plain_json(shown), None
-        if self._always_keeps_original or shown.left_out or not self._reads_as(arguments, values):
+        if (
+            self._always_keeps_original
+            or shown.left_out
+            or not self._reads_back_as(arguments, values)
+        ):
             original = self._original_text(call.arguments, sent)
         return ToolCall(
             call.id,
@@ -82,8 +89,9 @@ class HeldCalls:
             fingerprint=call.fingerprint,
         )
 
-    def _reads_as(self, arguments: dict[str, Any], values: Values) -> bool:
-        # No class of the user's takes part in this reading, so `==` is Python's own.
+    def _reads_back_as(self, arguments: dict[str, Any], values: Values) -> bool:
+        """Whether the shown arguments give these values again, so that no `original` is needed."""
+        # This is reached only if no user code builds the values, so `==` can be trusted.
         try:
             return bool(self._plan.read(arguments) == values)
         except Exception:
@@ -97,9 +105,9 @@ class HeldCalls:
         return to_text(self._snapshots.as_sent(sent, for_resuming=True))
 
     def resume(self, call: ToolCall, values: Values) -> Values:
-        """The values for a call that has `original`, given those that it reads as.
+        """The values to run a held call with, given the values that its `original` reads as now.
 
-        Raises unless they are the ones that the call shows.
+        Raises `ArgumentError` unless they are the values that were approved.
         """
         approved = as_structure(call.arguments)
         sent = self._plan.reader.parse(call.original)
@@ -108,7 +116,7 @@ class HeldCalls:
             shown = snapshots.of_values(values, sent)
             if comparison.is_same(shown, approved):
                 return values
-            # A default may have moved, as today's date does. Send the value that was shown for it.
+            # A default such as today's date may have changed. Read again with the approved value.
             filled = comparison.with_approved_defaults(sent, shown, approved)
             try:
                 filled_values = self.read(filled)
@@ -131,11 +139,13 @@ class _Comparison:
     def is_same(self, shown: Any, approved: Any) -> bool:
         """Whether two JSON values are the same. Only the items of a set have no order."""
         if isinstance(shown, ShownWithSource) and isinstance(approved, list):
-            shown = shown["items"]  # all that version 0.1.0 showed
+            shown = shown["items"]  # version 0.1.0 showed only the items
         if isinstance(shown, dict):
             if not isinstance(approved, Mapping):
                 return False
-            if shown.keys() != approved.keys() and not self._has_earlier_keys(shown, approved):
+            if shown.keys() != approved.keys() and not self._has_keys_of_first_release(
+                shown, approved
+            ):
                 return False
             return all(self.is_same(shown[key], approved[key]) for key in shown if key in approved)
         if isinstance(shown, list):
@@ -146,25 +156,27 @@ class _Comparison:
             return all(map(self.is_same, shown, approved))
         return isinstance(shown, bool) == isinstance(approved, bool) and bool(shown == approved)
 
-    def _has_earlier_keys(self, shown: dict[str, Any], approved: Mapping[str, Any]) -> bool:
+    def _has_keys_of_first_release(
+        self, shown: dict[str, Any], approved: Mapping[str, Any]
+    ) -> bool:
         """Whether the keys differ only as they do in calls that version 0.1.0 stored.
 
-        That version showed an object as a result would have it, with all that is now left out.
+        That version showed an object in the form of a result, with the fields now in `left_out`.
         """
         if not isinstance(shown, ShownObject):
             return False
-        earlier = self._snapshots.as_result(shown.instance, otherwise=None)
-        if not isinstance(earlier, dict):
-            earlier = dict(shown)
-        earlier |= shown.left_out
+        old_form = self._snapshots.as_result(shown.instance, otherwise=None)
+        if not isinstance(old_form, dict):
+            old_form = dict(shown)
+        old_form |= shown.left_out
         for key in approved.keys() - shown.keys():  # such as a computed field
-            if key not in earlier or not self.is_same(earlier[key], approved[key]):
+            if key not in old_form or not self.is_same(old_form[key], approved[key]):
                 return False
         # Such as the default of an excluded field.
-        return shown.keys() - approved.keys() <= shown.defaults - earlier.keys()
+        return shown.keys() - approved.keys() <= shown.defaults - old_form.keys()
 
     def with_approved_defaults(self, sent: Any, shown: Any, approved: Any) -> Any:
-        """What was sent, with the approved value for each default that now comes out otherwise."""
+        """What was sent, with the approved value filled in for each default that has changed."""
         structure = as_structure(sent)
         if isinstance(shown, list) and isinstance(structure, list) and isinstance(approved, list):
             if len(shown) == len(structure) == len(approved) and not isinstance(shown, ShownSet):

@@ -24,7 +24,7 @@ def inherited_aliases(target: Target, resolve: Callable[[Any, object], Any]) -> 
                 metadata = peel(resolve(annotations[name], method))[1]
             except NotYetDefined:
                 raise
-            except DefinitionError:  # which is the override's concern only if it repeats it
+            except DefinitionError:  # a base's bad annotation is no fault of the override
                 continue
             if alias := alias_in(metadata):
                 aliases[name] = alias

@@ -13,7 +13,7 @@ from .._types.pydantic.inputs import HeldField, pydantic_fields
 def fields_of(value: Any) -> list[HeldField] | None:
     """The fields of a model, a Struct, a dataclass or an attrs instance; None for anything else.
 
-    A field that is no input and makes its own value, such as a time stamp, is left out.
+    A field that cannot be passed in and has a factory, such as a time stamp, is left out.
     """
     fields = pydantic_fields(value)
     if fields is not None:

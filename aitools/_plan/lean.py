@@ -41,9 +41,11 @@ def _lean_schema(plan: Plan, null_keys: frozenset[str]) -> Schema:
 
 
 def _keys_without_null(root: Record, null_keys: frozenset[str]) -> dict[Node, list[str]]:
-    """For each record, the keys that give the tool None when left out, and no other trace."""
+    """For each record, the keys for which leaving them out has just the effect of sending null."""
     nodes = root.descendants()
-    excepted = {node for parent in filter(_sees_presence, nodes) for node in parent.descendants()}
+    excepted = {
+        node for parent in filter(_presence_matters, nodes) for node in parent.descendants()
+    }
     return {
         node: [
             field.key
@@ -55,7 +57,7 @@ def _keys_without_null(root: Record, null_keys: frozenset[str]) -> dict[Node, li
     }
 
 
-def _sees_presence(node: Node) -> bool:
+def _presence_matters(node: Node) -> bool:
     """Whether, under this node, a key may matter just by being there."""
     # A bind hook gets the JSON as it was sent.
     return isinstance(node, Unconverted) or (isinstance(node, Union) and node.may_choose_by_keys)

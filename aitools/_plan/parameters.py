@@ -39,7 +39,7 @@ class FromField(msgspec.Struct):
 
 
 class FromAllKeys(msgspec.Struct):
-    """The first parameter of a declaration's runner, which gets the arguments as one dict."""
+    """The first parameter of a runner, which gets all the arguments as one dict."""
 
     parameter: Parameter
 
@@ -54,9 +54,9 @@ class Supplied(msgspec.Struct):
     """A parameter that the model does not send.
 
     Attributes:
-        injected_type: Its type, if it is bound by that.
+        injected_type: Its type, if that is what causes it to be injected, as with `ToolCall`.
         is_resource: Whether the supplier gives a factory of context managers, not the value.
-        field_index: For a bind hook whose parameter the model sends, that field of the record.
+        field_index: If a bind hook reads what the model sends for it, its index in the record.
     """
 
     parameter: Parameter
@@ -95,7 +95,8 @@ class ParameterSorter:
 
     Args:
         ask_hook: Gives what `configure_parameter_binding` says of a parameter.
-        is_runner: Whether the function runs a declaration, whose schema is not its signature.
+        is_runner: Whether the function is a *runner*: it runs a declaration or a JSON Schema, so
+            the tool's schema does not come from its signature.
     """
 
     def __init__(
@@ -187,7 +188,7 @@ class ParameterSorter:
         self._fields.append(field)
 
     def _compile(self, annotation: Any) -> Node:
-        """The node of a parameter's type, less the bindings, which have been dealt with."""
+        """The node of a parameter's type, without the bindings, which `_add_named` has handled."""
         base, metadata, is_optional = peel(annotation)
         rest = _without_bindings(metadata)
         if len(rest) < len(metadata):
@@ -234,7 +235,7 @@ class ParameterSorter:
                     "a runner takes the arguments as its first parameter, and any other "
                     "parameter must be injected"
                 )
-            hidden = set()  # the keys go into a dict, so they cannot meet a parameter
+            hidden = set()  # the keys go into a dict, so none can clash with a parameter
         record = Record(
             self._fields,
             partial(_parameter_docs, docs, self._keyword_docs),
@@ -265,7 +266,7 @@ def _parameter_docs(
 
 def _is_optional(parameter: Parameter) -> bool:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-        return not is_unpack(parameter.annotation)  # which may have required keys
+        return not is_unpack(parameter.annotation)  # a TypedDict may have required keys
     return parameter.default is not parameter.empty and can_be_left_out(parameter.default)
 
 

@@ -25,9 +25,10 @@ from .._core.logs import log_info
 from .._core.results import ToolResult, WithArtifact
 from .._core.tool_options import ToolOptions
 from .._schema.transforms import apply_options
-from .._signature.annotations import UNIONS, NoneType, NotYetDefined, Scope
+from .._signature.annotations import UNIONS, NoneType, NotYetDefined
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring, is_plain_line, parse_docstring
+from .._signature.scope import Scope
 from .._types.compiler import Compiler
 from .._types.node import Node
 from .._types.records import Record

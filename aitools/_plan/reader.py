@@ -37,7 +37,7 @@ pack = msgspec.msgpack.Encoder().encode
 _ENVELOPES = ("arguments", "parameters", "properties", "input")
 
 
-def _measurable(value: object) -> object:
+def _stand_in_for_size(value: object) -> object:
     if isinstance(value, msgspec.Raw):
         return "x" * len(value)
     if isinstance(value, Mapping):
@@ -46,7 +46,7 @@ def _measurable(value: object) -> object:
 
 
 _dump = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), skipkeys=True, default=_measurable
+    ensure_ascii=False, separators=(",", ":"), skipkeys=True, default=_stand_in_for_size
 ).encode
 
 
@@ -93,7 +93,7 @@ class ArgumentReader:
         return self._parse(arguments)[0]
 
     def _parse(self, arguments: object) -> tuple[Mapping[Any, Any], bool]:
-        """That object, and whether it is known to hold only JSON."""
+        """The result of `parse`, and whether it is known to hold only JSON."""
         if type(arguments) is AIFunctionArguments:
             arguments = arguments.source
         if isinstance(arguments, TEXT):
@@ -108,7 +108,7 @@ class ArgumentReader:
         return self._out_of_envelope(given), is_json
 
     def _out_of_envelope(self, given: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        """The object inside `{"arguments": {...}}`, where that key can mean nothing else."""
+        """The object inside `{"arguments": {...}}`, unless that key could be a real argument."""
         record = self.record
         # A bind hook reads the arguments as they came, and would miss its key.
         if not self.repairs or record.extra or any(field.hooked for field in record.fields):

@@ -1,7 +1,8 @@
 """Whether the same arguments are sure to give a tool the same values again.
 
-Converting them twice cannot tell, since a validator may agree with itself until a balance moves.
-So this reads the tool's definition, and takes any code of the user's for code that may differ.
+Converting them twice would prove nothing: a validator that reads a balance gives the same answer
+until the balance changes. So this inspects the tool's definition, and assumes that any code of the
+user's may give a different value next time.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from .._types.classes import is_generated_or_builtin
 from .._types.compiler import Hooked
 from .._types.node import Node
 from .._types.pydantic.user_code import default_factories, has_user_validators
@@ -47,7 +49,8 @@ def _runs_user_code(node: Node) -> bool:
     if not isinstance(node, Record | Converted):
         return False
     if node.cls is None:
-        return isinstance(node, Converted)  # a validator; the other is a TypedDict
+        # Without a class, a `Converted` is a validator and a `Record` is a TypedDict.
+        return isinstance(node, Converted)
     if any(item.converter for item in getattr(node.cls, "__attrs_attrs__", ())):
         return True
     methods = [getattr(node.cls, name, None) for name in _BUILDING_METHODS]
@@ -55,11 +58,8 @@ def _runs_user_code(node: Node) -> bool:
 
 
 def _is_written_by_user(method: Any) -> bool:
-    code = getattr(method, "__code__", None)
-    if code is None:
+    if is_generated_or_builtin(method):
         return False
-    if code.co_qualname.startswith("__create_fn__") or code.co_filename.startswith("<attrs"):
-        return False  # generated for a dataclass or an attrs class
     module = method.__globals__.get("__name__", "")
     return module.partition(".")[0] not in _LIBRARIES and not module.startswith("namedtuple_")
 
@@ -88,7 +88,7 @@ def _fields_with_factories(record: Record) -> set[str]:
 
 
 def _is_dict_with_factories(node: Node) -> bool:
-    """A TypedDict's value does not tell which of its keys were sent, so any may have been made."""
+    """Whether this is a TypedDict with factories. Its value does not show which keys were sent."""
     return isinstance(node, Record) and node.cls is None and bool(_fields_with_factories(node))
 
 

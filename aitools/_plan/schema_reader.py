@@ -1,7 +1,11 @@
 """Reading a call's arguments against a JSON Schema.
 
-Valid arguments only pass the validator. The rest go through nodes, as a typed function's do, and
-then to the validator again.
+Valid arguments go only through the validator. Others are repaired by nodes, as a typed function's
+are, and are then validated again. So a handler only ever gets what the validator has passed.
+
+Valid arguments still go through the nodes in two cases: a number may have lost digits, or be 3.0
+where 3 is wanted; or an *open* object, whose schema is silent on other keys, has a key that looks
+like a misspelling of a listed one.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ from .._core.faults import Fault, spelling
 from .._core.json import MAX_DEPTH, TEXT, Number, holds_only_json, is_shallow, levels
 from .._core.lazy import cached_property
 from .._schema.root import without_keys
-from .._schema.validation import test_for
+from .._schema.validation import validator_for
 from .._schema.walk import nodes
 from .._types.node import Node
 from .._types.reading import FAST_PATH_EXITS, Invalid, NeedsCare, Reading
@@ -31,27 +35,29 @@ from .reader import ArgumentReader, Values
 _DIGITS_OF_A_FLOAT = 15
 
 
-def _unless_rounded(text: str) -> float:
-    """Only nodes can tell whether the digits that a float drops would be missed."""
+def _parse_exact_float(text: str) -> float:
+    """Parse a float, or leave the fast path if it loses digits. The nodes know if that matters."""
     if len(text) > _DIGITS_OF_A_FLOAT and was_rounded(Number(text)):
         raise NeedsCare
     return float(text)
 
 
-def _unless_whole(text: str) -> float:
-    """JSON Schema takes 3.0 for an integer, but a handler must get 3. Only nodes can tell."""
-    number = float(text) if len(text) <= _DIGITS_OF_A_FLOAT else _unless_rounded(text)
-    if not number % 1 > 0:  # which infinity fails too
+def _parse_exact_fraction(text: str) -> float:
+    """Also leave the fast path for 3.0: it is a valid integer, but a handler must get 3."""
+    number = float(text) if len(text) <= _DIGITS_OF_A_FLOAT else _parse_exact_float(text)
+    if not number % 1 > 0:  # a whole number, or infinity, for which this gives NaN
         raise NeedsCare
     return number
 
 
-_decode_unless_whole_float = msgspec.json.Decoder(dict[str, Any], float_hook=_unless_whole).decode
-_decode_unless_rounded = msgspec.json.Decoder(dict[str, Any], float_hook=_unless_rounded).decode
-_need_no_check = frozenset([str, int, bool, type(None)]).issuperset
+_decode_exact_fractions = msgspec.json.Decoder(
+    dict[str, Any], float_hook=_parse_exact_fraction
+).decode
+_decode_exact_floats = msgspec.json.Decoder(dict[str, Any], float_hook=_parse_exact_float).decode
+_are_simple_classes = frozenset([str, int, bool, type(None)]).issuperset
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _encode = msgspec.json.Encoder().encode
-_ROOT_KEYWORDS = ("properties", "patternProperties", "additionalProperties")
+KEYWORDS_FOR_KEYS = ("properties", "patternProperties", "additionalProperties")
 _DOES_NOT_FIT = Fault("invalid", (), "arguments that fit the tool's schema")
 
 
@@ -59,33 +65,35 @@ class SchemaReader:
     """Reads the arguments of one schema.
 
     Args:
-        whole: The schema of all the arguments, as `as_parameters` gives it.
+        full_schema: The schema of all the arguments, as `as_parameters` gives it.
         fixed: The arguments that the model cannot send.
     """
 
-    def __init__(self, whole: Schema, fixed: dict[str, Any], options: SerializerOptions) -> None:
-        self._whole = whole
-        self._schema = schema = without_keys(whole, fixed)
-        self._compiler = SchemaCompiler(whole)
+    def __init__(
+        self, full_schema: Schema, fixed: dict[str, Any], options: SerializerOptions
+    ) -> None:
+        self._full_schema = full_schema
+        self._schema = schema = without_keys(full_schema, fixed)
+        self._compiler = SchemaCompiler(full_schema)
         self._options = options
         self._limit = options.max_argument_bytes
         self._fixed = fixed
-        self._fits_whole = test_for(whole)
-        self._fits = self._fits_with_fixed if fixed else self._fits_whole
+        self._fits_full_schema = validator_for(full_schema)
+        self._fits = self._fits_with_fixed if fixed else self._fits_full_schema
         inner = list(nodes(schema))[1:]
         self._open_keys = _keys_by_spelling(node for node in inner if _is_open(node))
         self._repairs_open_objects = bool(self._open_keys) and not options.strict
         self._decode = _decode
         if any(map(_may_want_an_integer, inner)):
-            self._decode = _decode_unless_rounded if options.strict else _decode_unless_whole_float
+            self._decode = _decode_exact_floats if options.strict else _decode_exact_fractions
         elif any(map(_has_alternatives, inner)):
-            self._decode = _decode_unless_rounded
+            self._decode = _decode_exact_floats
         self._has_only_listed_keys = frozenset(schema.get("properties", ())).issuperset
 
     @cached_property
     def arguments(self) -> ArgumentReader:
-        """What parses the arguments, within the limits and out of any envelope."""
-        keys = {key: self._schema[key] for key in _ROOT_KEYWORDS if key in self._schema}
+        """Parses the arguments, enforces the limits, and unwraps an envelope such as `input`."""
+        keys = {key: self._schema[key] for key in KEYWORDS_FOR_KEYS if key in self._schema}
         record = self._compiler.node([{"type": "object", **keys}])
         assert isinstance(record, Record)
         return ArgumentReader(record, self._options)
@@ -113,16 +121,16 @@ class SchemaReader:
         """The arguments in any other form, as plain JSON that the handler may change."""
         if type(arguments) is not dict:
             return self._load_other(arguments)
-        is_flat = _need_no_check(map(type, arguments.values()))
+        is_flat = _are_simple_classes(map(type, arguments.values()))
         if not (is_flat or holds_only_json(arguments, self._limit)):
             raise NeedsCare
-        text = _encode(arguments)  # which raises for half a surrogate pair
+        text = _encode(arguments)  # raises for half a surrogate pair
         if len(text) > self._limit:
             raise NeedsCare
         if is_flat and self._has_only_listed_keys(arguments):
             return arguments.copy()
         given = self._decode(text)
-        if given != arguments:  # a key that is no JSON has become a string
+        if given != arguments:  # a key that was not a string has become one
             raise NeedsCare
         return given
 
@@ -139,20 +147,20 @@ class SchemaReader:
     def _is_misspelt(self, given: dict[str, Any]) -> bool:
         """Whether any key below the root is another spelling of one that an open object lists."""
         others: set[str] = set()
-        settled = self._settled_keys
+        correct = self._correct_keys
         pending: list[Iterable[Any]] = [given.values()]
         for items in pending:
             for item in items:
                 if type(item) is dict:
-                    if not settled.issuperset(item):
+                    if not correct.issuperset(item):
                         others.update(item)
                     pending.append(item.values())
                 elif type(item) is list:
                     pending.append(item)
-        return bool(others) and any(spelling(key) in self._open_keys for key in others - settled)
+        return bool(others) and any(spelling(key) in self._open_keys for key in others - correct)
 
     @cached_property
-    def _settled_keys(self) -> frozenset[str]:
+    def _correct_keys(self) -> frozenset[str]:
         """The keys that no open object would take for a misspelling."""
         return frozenset(key for keys in self._open_keys.values() if len(keys) == 1 for key in keys)
 
@@ -164,11 +172,12 @@ class SchemaReader:
             if self._fixed and not self._fits(repaired):
                 repaired = self._read_beside_fixed(repaired, reading)
             if self._fits(repaired):
-                return dict(copy_json(repaired))  # a constant in it is the schema's own
+                return dict(copy_json(repaired))  # copied, since a constant belongs to the schema
             refusal = Invalid([_DOES_NOT_FIT])
         except Invalid as invalid:
             refusal = invalid
-        # What is valid runs, unless a digit or a key that was plainly meant would go unheard.
+        # Repair failed, but the arguments may be valid as they were sent. Then they run, unless
+        # a number has lost digits or a misspelt key would be ignored.
         if any(_is_inexact(value) for values in levels(given) for value in values):
             raise refusal
         try:
@@ -180,20 +189,24 @@ class SchemaReader:
         raise refusal
 
     def _read_beside_fixed(self, given: dict[str, Any], reading: Reading) -> dict[str, Any]:
-        """For the rules that depend on a fixed argument, whose value no fault may show."""
+        """Read again with the fixed arguments added, for the rules that depend on them.
+
+        No fault may reveal a fixed argument, so only faults under the model's own keys are kept.
+        """
         try:
-            whole = self._compiler.node([self._whole]).read(given | self._fixed, reading)
+            values = self._compiler.node([self._full_schema]).read(given | self._fixed, reading)
         except Invalid as invalid:
             own = [f for f in invalid.faults if f.path and f.path[0] not in self._fixed]
-            faults = [fault for fault in own if fault.kind != "unknown"]  # which lists all keys
+            # The fault for an unknown key would list the fixed keys among those allowed.
+            faults = [fault for fault in own if fault.kind != "unknown"]
             raise Invalid(faults or [_DOES_NOT_FIT]) from None
-        return {key: value for key, value in whole.items() if key not in self._fixed}
+        return {key: value for key, value in values.items() if key not in self._fixed}
 
     def _fits_with_fixed(self, given: dict[str, Any]) -> bool:
-        return not self._fixed_keys_in(given) and self._fits_whole(given | self._fixed)
+        return not self._fixed_keys_in(given) and self._fits_full_schema(given | self._fixed)
 
     def _fixed_keys_in(self, given: Mapping[Any, Any]) -> list[str]:
-        """In any spelling, since the code behind a handler may read keys without their case."""
+        """The fixed keys that were sent, in any spelling: a handler may ignore a key's case."""
         others = given.keys() - self._schema.get("properties", {}).keys()
         if not others:
             return []
@@ -220,7 +233,7 @@ class SchemaReader:
             if any(self._compiler.node([item]).nullable for item in optional):
                 return False
             if self._open_keys and ("anyOf" in schema or "oneOf" in schema):
-                # One member could take another's null for a key that it knows nothing of.
+                # A null sent for one member's key could be taken by another as an extra key.
                 union = shape_of(self._compiler.node([schema]))
                 if isinstance(union, Alternatives) and union.may_choose_by_keys:
                     return False

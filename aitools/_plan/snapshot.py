@@ -1,7 +1,10 @@
 """Converted arguments as JSON, for a person to approve.
 
-Objects are read field by field. A class's serializers, `==` and `repr` are never asked, since any
+Objects are read field by field. A class's serializers, `==` and `repr` are never used, since any
 of them may hide or change a value. An input that no field keeps is shown as it was sent.
+
+Throughout, `sent` is what the model sent, `value` is what the tool will get, and `shown` is the
+JSON for the person. The `Shown...` classes are plain JSON that remembers where it came from.
 """
 
 from __future__ import annotations
@@ -37,10 +40,10 @@ _COLLECTIONS = (list, tuple, deque, set, frozenset)
 
 
 class ShownObject(dict[str, Any]):
-    """The arguments, or an instance of a class among them.
+    """The JSON for the arguments as a whole, or for an instance of a class among them.
 
     Attributes:
-        instance: That instance; None for the arguments.
+        instance: The instance; None for the arguments as a whole.
         declared: The fields of its record, by name; empty if it has no record.
         defaults: The keys that the model could have sent, and did not.
         unsent: The names of the fields, shown or not, that may have taken their default.
@@ -73,7 +76,7 @@ class Snapshots:
     Args:
         drops_unknown_keys: Whether a key that was sent may have been ignored.
         enc_hook: For classes that have no JSON form. Without it they are shown as they were sent.
-        reads_only_values: Whether a key that is not among the values can have had no effect.
+        values_are_complete: Whether every key that had any effect is among the values.
     """
 
     def __init__(
@@ -81,10 +84,10 @@ class Snapshots:
         parameters: Parameters,
         drops_unknown_keys: bool,
         enc_hook: Callable[[Any], Any] | None = None,
-        reads_only_values: bool = False,
+        values_are_complete: bool = False,
     ) -> None:
         self._parameters = parameters
-        self._reads_only_values = reads_only_values
+        self._values_are_complete = values_are_complete
         self._drops_unknown_keys = drops_unknown_keys
         self._encoder = ResultEncoder(SerializerOptions(enc_hook, max_result_chars=sys.maxsize))
         # For each class, and under NoneType for the arguments: the fields by attribute name.
@@ -139,7 +142,7 @@ class Snapshots:
             if is_default or (may_mean_null and item != sent_value):
                 shown.unsent.add(field.name)
             is_credential = is_default and _is_credential(field, declared.get(field.name))
-            # To a model that knows which fields were set, null would mean that this is erased.
+            # A pydantic model tells unset from None, so null would look like erasing the field.
             is_unset = item is None and not field.was_given
             if is_credential or is_unset or item is _NO_JSON_FORM:
                 shown.left_out[field.key] = _or_null(item)
@@ -154,14 +157,14 @@ class Snapshots:
 
     def _is_read(self, key: Any, instance: object, declared: dict[str, Field]) -> bool:
         """Whether a key that was sent can have had any effect."""
-        if self._reads_only_values:
+        if self._values_are_complete:
             return False
         if not self._drops_unknown_keys:
-            return True  # or it would have been refused
+            return True  # an unknown key would have been refused
         if instance is None and self._parameters.sees_raw_arguments:
             return True
         if instance is not None and not declared:
-            return True  # a model whose own validators read its input
+            return True  # a pydantic model whose own validators read its input
         return any(spelling(field.key) == spelling(str(key)) for field in declared.values())
 
     def _show_dict(self, value: dict[Any, Any], sent: Any) -> Any:
@@ -212,8 +215,8 @@ class Snapshots:
     def as_sent(self, sent: Any, *, for_resuming: bool = False) -> Any:
         """What was sent, as JSON. A live object among it becomes its constructor's arguments.
 
-        `for_resuming` unmasks secrets. It also gives null for an object that has no JSON form,
-        where a person is shown its class, so that such a call cannot resume.
+        `for_resuming` unmasks secrets. It also changes how an object with no JSON form is given:
+        as null, and not as the name of its class, so that the call cannot resume.
         """
         sent = without_root_model(sent)
         if type(sent) is msgspec.Raw:
@@ -259,8 +262,8 @@ class Snapshots:
         return shown if isinstance(shown, str) else to_text(shown)
 
 
-class EarlierSnapshots(Snapshots):
-    """As in calls that version 0.1.0 stored: through `enc_hook`, and before any bind hook."""
+class FirstReleaseSnapshots(Snapshots):
+    """Shows arguments as version 0.1.0 stored them: through `enc_hook`, before any bind hook."""
 
     def of_values(self, values: Values, sent: Mapping[Any, Any]) -> ShownObject:
         unbound = list(values)
@@ -278,7 +281,7 @@ def _is_credential(field: HeldField, declared: Field | None) -> bool:
         return True
     if isinstance(shape_of(declared.node), Choice):
         return False  # the schema lists it anyway
-    # A constructor that replaces one word with another has computed a value, which is shown.
+    # If the value differs from the declared default, the constructor computed it, so show it.
     return not any(
         type(default) is str and default not in ("", field.value)
         for default in (declared.default, declared.shown)
@@ -317,7 +320,7 @@ def _or_null(shown: Any) -> Any:
 
 
 def _keys_in(value: Any) -> set[str]:
-    """Every key at any depth that is accounted for, however it is spelt."""
+    """Every key at any depth, shown or deliberately left out, without case or separators."""
     if isinstance(value, ShownObject):
         value = value | value.left_out
     if isinstance(value, dict):

@@ -65,7 +65,7 @@ def _options_for_inner_calls(arguments: Any, call: ToolCall, options: CallOption
     given = with_call_options(arguments, options)
     inner: CallOptions = {**options, "services": given.services, "context": given.context}
     if call.original is not None and call.resumes is None:
-        # The `approve` of a resumed call stands for a yes to that call, and to no other.
+        # A resumed call's `approve` approves only that call, so inner calls must not inherit it.
         inner["approve"] = None
     return inner
 
@@ -179,7 +179,7 @@ def _service_named(services: object, name: str) -> Any:
 
 
 def _none_if_missing(error: Exception, key: object) -> Any:
-    """None if a container says that it lacks this very key. A factory's failure is raised."""
+    """None if the error says that the container lacks this key. Any other error is raised again."""
     svcs, dishka = sys.modules.get("svcs.exceptions"), sys.modules.get("dishka.exceptions")
     if dishka is not None and isinstance(error, dishka.NoFactoryError):
         is_missing = not error.path and error.requested.type_hint == key

@@ -17,12 +17,12 @@ from .._core.json import SCALARS
 from .._signature.annotations import (
     UNIONS,
     NoneType,
-    Scope,
     is_alias,
     own_annotations,
     substitute,
     type_variables,
 )
+from .._signature.scope import Scope
 from .class_cache import ClassCache
 from .converters import is_sent_as_content
 from .fields import Fields

@@ -1,7 +1,7 @@
-"""One schema's keywords, from an older draft or from OpenAPI 3.0, as 2020-12 has them.
+"""Rewriting the keywords of older drafts, and of OpenAPI 3.0, as those of draft 2020-12.
 
-Real schemas mix the drafts and seldom say so. So each older form is known by its shape, which has
-no other meaning in 2020-12.
+Real schemas mix the drafts and seldom say so. So each older form is recognised by its shape,
+which has no other meaning in 2020-12.
 """
 
 from __future__ import annotations
@@ -19,14 +19,14 @@ ANNOTATIONS = {
     "examples": list,
     "default": object,
 }
-"""The class of each annotation's value. One of another class is dropped, which loses no rule."""
+"""The class that each annotation's value must have. A wrong one is dropped: it holds no rule."""
 
 _ONLY_IN_DRAFT_3 = ("extends", "disallow", "divisibleBy")
 
 
 def in_current_keywords(node: Schema) -> Schema:
     """A copy of one node in the keywords of 2020-12, apart from references and `nullable`."""
-    node = {keyword: value for keyword, value in node.items() if _says_something(keyword, value)}
+    node = {keyword: value for keyword, value in node.items() if _is_worth_keeping(keyword, value)}
     for keyword in _ONLY_IN_DRAFT_3:
         if keyword in node:
             raise DefinitionError(f"it uses {keyword!r} of draft 3, which cannot be enforced")
@@ -41,7 +41,7 @@ def in_current_keywords(node: Schema) -> Schema:
     return node
 
 
-def _says_something(keyword: str, value: object) -> bool:
+def _is_worth_keeping(keyword: str, value: object) -> bool:
     if keyword in ANNOTATIONS:
         return isinstance(value, ANNOTATIONS[keyword])
     return value is not None or keyword == "const"  # some generators write null for "not set"
@@ -79,7 +79,7 @@ def _convert_patterns(node: Schema) -> None:
         node["pattern"] = strictly_spelt(node["pattern"])
     if isinstance(by_pattern := node.get("patternProperties"), dict):
         respelt = {strictly_spelt(pattern): item for pattern, item in by_pattern.items()}
-        if len(respelt) == len(by_pattern):  # or else one would be lost
+        if len(respelt) == len(by_pattern):  # no two patterns have become the same
             node["patternProperties"] = respelt
 
 
@@ -101,12 +101,12 @@ def _is_marked_required(schema: Any) -> bool:
 
 
 def without_nullable(node: Schema) -> Schema:
-    """The node with a null type in place of `nullable: true`. It may be changed."""
+    """Replace `nullable: true` with a null type. The given node may be changed."""
     if node.pop("nullable", None) is not True:
         return node
     try:
-        is_plain = node.keys().isdisjoint(["enum", "const", "$ref", "allOf", "not", "if"])
-        if is_plain and "type" in node and "null" in node["type"] and allows_null(node):
+        only_type_decides = node.keys().isdisjoint(["enum", "const", "$ref", "allOf", "not", "if"])
+        if only_type_decides and "type" in node and "null" in node["type"] and allows_null(node):
             return node
         return or_null(node)
     except (TypeError, AttributeError):  # it is malformed, and the validator will say how

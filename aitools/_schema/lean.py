@@ -1,6 +1,6 @@
-"""Saying the same in fewer tokens.
+"""Making a schema shorter, for fewer tokens, without changing which values it takes.
 
-Some keywords look idle and stay:
+Some keywords look redundant, but are kept:
 
 - `additionalProperties: false` says that other keys are refused.
 - `additionalProperties: true`, since several frameworks close an object that lacks the keyword.
@@ -9,14 +9,13 @@ Some keywords look idle and stay:
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from .._core.conversion_options import Schema
-from .transforms import NULL, add_note
+from .._core.json import fold_key
+from .transforms import DRAFT_2020_12, NULL, add_note
 from .walk import transform
 
-_DEFAULT_DRAFT = "https://json-schema.org/draft/2020-12/schema"
 _ANNOTATIONS = {"description", "default", "title", "examples", "deprecated"}
 
 # With this value, each keyword means what its absence means.
@@ -34,9 +33,9 @@ _IDLE_VALUES: dict[str, object] = {
 def without_idle_keywords(schema: Schema) -> Schema:
     """A tool's schema without the keywords that tell a model nothing. It takes the same values."""
     schema = transform(schema, _prune)
-    if schema.get("$schema") == _DEFAULT_DRAFT:
+    if schema.get("$schema") == DRAFT_2020_12:
         del schema["$schema"]
-    # One word here is the name of a generated class, such as "get_weatherArguments".
+    # A one-word title at the root is the name of a generated class, such as "get_weatherArguments".
     if str(schema.get("title")).isidentifier():
         schema.pop("title", None)
     return schema
@@ -56,20 +55,16 @@ def _prune(node: Schema) -> Schema:
 def _drop_repeated_name(schema: Any, name: str) -> None:
     """Drop a title such as "User Id" from the schema that is called `user_id`."""
     title = schema.get("title") if isinstance(schema, dict) else None
-    if isinstance(title, str) and _letters(title) == _letters(name):
+    if isinstance(title, str) and fold_key(title) == fold_key(name):
         del schema["title"]
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[ _-]", "", text).casefold()
-
-
 def without_null(schema: Schema) -> Schema:
-    """The schema of an optional key that defaults to null, for a model that leaves it out instead.
+    """Remove null from the schema of a key whose default is null: a model can leave the key out.
 
-    Any other schema is given back as it is.
+    A schema with any other default, or with none, is returned as it is.
     """
-    if schema.get("default", ...) is not None:
+    if "default" not in schema or schema["default"] is not None:
         return schema
     outer = {keyword: value for keyword, value in schema.items() if keyword != "default"}
     if NULL not in outer.get("anyOf", ()):
@@ -81,7 +76,7 @@ def without_null(schema: Schema) -> Schema:
 
 
 def _merge(inner: Schema, outer: Schema) -> Schema:
-    """A type's schema under the annotations of one use of it. Both descriptions are kept."""
+    """Put a property's annotations, `outer`, on its type's schema. Both descriptions are kept."""
     merged = inner | outer
     if inner.get("description", "") not in merged.get("description", ""):
         add_note(merged, inner["description"])

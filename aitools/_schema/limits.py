@@ -1,4 +1,4 @@
-"""Refusing a schema from elsewhere that would take too long to list, or to check a value with."""
+"""Limits on a schema from elsewhere, so that neither listing it nor checking a value is slow."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import msgspec
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import quote
-from .transforms import DEFS, recursive_definitions
+from .definitions import DEFS, recursive_definitions
 from .walk import children, same_value_children
 
 MAX_DEPTH = 64
@@ -31,7 +31,10 @@ def too_large(limit: int, unit: str) -> DefinitionError:
 
 
 def as_plain_json(schema: object) -> Any:
-    """A copy in plain dicts and lists. The original may share parts, or even contain itself."""
+    """A copy in plain dicts and lists. Raises `DefinitionError` past a limit.
+
+    It is measured first, level by level, since the original may share parts or contain itself.
+    """
     values, chars = 0, 0
     level: list[Any] = [schema]
     for _ in range(_MAX_JSON_DEPTH):
@@ -68,8 +71,8 @@ def _as_dict(value: object) -> dict[Any, Any]:
     return dict(value)
 
 
-class _Extent(NamedTuple):
-    """What a schema comes to when its references are written out."""
+class _Size(NamedTuple):
+    """The size of a schema once its references are replaced by their targets."""
 
     schemas: int
     chars: int
@@ -77,7 +80,7 @@ class _Extent(NamedTuple):
 
 
 def check_references(schema: Schema) -> None:
-    """Raise if the references, which all lead to `$defs`, multiply or never reach a value."""
+    """Raise if references multiply past a limit, or loop without entering a property or an item."""
     definitions = schema.get("$defs", {})
     for_one_value = _Measure(definitions, same_value_children)
     for name in definitions:
@@ -86,7 +89,7 @@ def check_references(schema: Schema) -> None:
 
 
 def check_written_out(schema: Schema) -> None:
-    """Raise if it is past a limit as providers get it: with what is not recursive inlined."""
+    """Raise if the schema passes a limit once its references are inlined, as for a provider."""
     definitions = schema.get("$defs")
     if not definitions:
         return
@@ -94,10 +97,10 @@ def check_written_out(schema: Schema) -> None:
     inlined = {name: item for name, item in definitions.items() if name not in recursive}
     in_full = _Measure(inlined, children)
     kept: list[Schema] = [schema | {"$defs": {}}, *(definitions[name] for name in recursive)]
-    extents = [in_full.of_root(item) for item in kept]
-    if sum(extent.schemas for extent in extents) > MAX_SCHEMAS:
+    sizes = [in_full.of_root(item) for item in kept]
+    if sum(size.schemas for size in sizes) > MAX_SCHEMAS:
         raise _multiplies(MAX_SCHEMAS, "schemas")
-    if sum(extent.chars for extent in extents) > _MAX_CHARS:
+    if sum(size.chars for size in sizes) > _MAX_CHARS:
         raise _multiplies(_MAX_CHARS, "characters")
 
 
@@ -109,39 +112,39 @@ class _Measure:
     """Measures each definition once, however often it is referred to.
 
     Args:
-        definitions: Those to follow.
-        below: Gives the schemas under one that count.
+        definitions: The definitions to follow. A reference to any other counts as one schema.
+        below: Gives the children of a schema that are to be counted.
     """
 
     def __init__(self, definitions: Schema, below: Callable[[Schema], list[Schema]]) -> None:
         self._definitions = definitions
         self._below = below
-        self._extents: dict[str, _Extent] = {}
+        self._sizes: dict[str, _Size] = {}
         self._started: set[str] = set()
 
-    def of_definition(self, name: str, above: int = 0) -> _Extent:
-        if name not in self._extents:
+    def of_definition(self, name: str, depth_above: int = 0) -> _Size:
+        if name not in self._sizes:
             if name in self._started:
                 raise DefinitionError(
                     f"{quote(name)} refers to itself without going into a property or an item"
                 )
             self._started.add(name)
-            self._extents[name] = self.of_root(self._definitions[name], above)
-        return self._extents[name]
+            self._sizes[name] = self.of_root(self._definitions[name], depth_above)
+        return self._sizes[name]
 
-    def of_root(self, schema: Schema, above: int = 0) -> _Extent:
-        extent = self._of_node(schema, above)
-        return extent._replace(chars=extent.chars + len(msgspec.json.encode(schema)))
+    def of_root(self, schema: Schema, depth_above: int = 0) -> _Size:
+        size = self._of_node(schema, depth_above)
+        return size._replace(chars=size.chars + len(msgspec.json.encode(schema)))
 
-    def _of_node(self, node: Schema, above: int) -> _Extent:
-        if above >= MAX_DEPTH:
+    def _of_node(self, node: Schema, depth_above: int) -> _Size:
+        if depth_above >= MAX_DEPTH:
             raise too_deep()
-        parts = [self._of_node(child, above + 1) for child in self._below(node)]
+        parts = [self._of_node(child, depth_above + 1) for child in self._below(node)]
         name = node.get("$ref", "").removeprefix(DEFS)
         if name in self._definitions:
-            parts.append(self.of_definition(name, above + 1))
+            parts.append(self.of_definition(name, depth_above + 1))
         depth = 1 + max((part.depth for part in parts), default=0)
-        if above + depth > MAX_DEPTH:
+        if depth_above + depth > MAX_DEPTH:
             raise too_deep()
         schemas = 1 + sum(part.schemas for part in parts)
-        return _Extent(schemas, sum(part.chars for part in parts), depth)
+        return _Size(schemas, sum(part.chars for part in parts), depth)

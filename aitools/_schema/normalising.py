@@ -9,12 +9,12 @@ from typing import Any
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from . import limits
+from .definitions import DEFS
 from .drafts import ANNOTATIONS, in_current_keywords, without_nullable
 from .references import REFERENCES, DynamicScope, References
-from .transforms import DEFS
 from .walk import map_children
 
-# What only says where a schema is, which means nothing once references have been followed.
+# These keywords only locate schemas, so they are dropped once references have been followed.
 _ADDRESSING = (
     *("$schema", "$vocabulary", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"),
     *("$defs", "definitions"),
@@ -25,7 +25,7 @@ def normalised(schema: Mapping[str, Any]) -> Schema:
     """A new schema that takes the same values.
 
     Raises:
-        DefinitionError: If it cannot be used. The message is the end of a sentence about it.
+        DefinitionError: If it cannot be used. The message calls the schema "it".
     """
     if not isinstance(schema, Mapping):
         raise DefinitionError(f"it must be a mapping, not {type(schema).__name__}")
@@ -51,7 +51,7 @@ class _Normaliser:
     def run(self) -> Schema:
         root = self._copy(self._root, frozenset(), depth=1)
         definitions: Schema = {}
-        for name in self._waiting:  # which grows meanwhile
+        for name in self._waiting:  # `_copy` appends to this list
             target, scope = self._targets[name]
             if isinstance(target, bool):
                 definitions[name] = {} if target else {"not": {}}

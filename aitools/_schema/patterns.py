@@ -1,4 +1,4 @@
-"""Patterns that JavaScript or Python takes, spelt as JSON Schema's stricter syntax wants them."""
+"""Rewriting patterns that JavaScript or Python allows in JSON Schema's stricter syntax."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _respell(match: re.Match[str]) -> str:
     token = match[0]
     if token == r"\Z":
         return "$"
-    if token in "{}":
+    if token in ("{", "}", "{}"):
         return "".join("\\" + brace for brace in token)
     if token.startswith("["):
         return re.sub(_IN_CLASS, _escape_hyphen, token)

@@ -43,7 +43,7 @@ class References:
                 waiting += [(child, base) for child in children(node)]
 
     def _note_names(self, node: Schema, base: str) -> str:
-        """Note the node's address and anchors, and give the base of its references."""
+        """Record the node's address and anchors. Returns the base address for its references."""
         anchors = [node.get("$anchor")]
         if isinstance(node.get(self._id_keyword), str):
             base, fragment = _split(base, node[self._id_keyword])
@@ -60,7 +60,7 @@ class References:
         return base
 
     def scope_inside(self, node: Schema, scope: DynamicScope) -> DynamicScope:
-        """The scope once a node has been entered."""
+        """`scope`, with the dynamic anchors that entering this node adds to it."""
         base = self._bases[id(node)]
         if base not in self._dynamic_anchors:
             return scope
@@ -86,7 +86,7 @@ class References:
             found = _at_pointer(self._resources[address], fragment)
         if not isinstance(found, dict | bool):
             raise DefinitionError(f"its reference {quote(reference)} leads to no schema")
-        if isinstance(found, dict):  # it may lie under a keyword that holds no schemas
+        if isinstance(found, dict):  # not indexed yet if it lies under an unknown keyword
             self._index(found, address)
         return found
 

@@ -21,7 +21,7 @@ from .walk import nodes
 with requires("jsonschema-rs"):
     import jsonschema_rs
 
-Test: TypeAlias = Callable[[Any], bool]
+Validator: TypeAlias = Callable[[Any], bool]
 
 CHECKED_FORMATS = ("date", "date-time", "time", "duration", "uuid", "email", "uri", "ipv4", "ipv6")
 """Authors use the other formats too loosely to refuse a call over."""
@@ -41,7 +41,7 @@ def check_schema(schema: Schema) -> None:
         large = accumulate(count for pattern, count in uses.items() if _is_large(pattern))
         if any(count > _MAX_LARGE_PATTERNS for count in large):
             raise too_large(_MAX_LARGE_PATTERNS, "patterns that are slow to compile")
-    test_for(schema)
+    validator_for(schema)
 
 
 def _patterns_of(node: Schema) -> Iterator[str]:
@@ -55,17 +55,17 @@ def _is_large(pattern: str) -> bool:
     try:
         jsonschema_rs.Draft202012Validator({"pattern": pattern}, pattern_options=_SMALL_PATTERN)
     except ValueError:
-        test_for({"pattern": pattern})  # which raises if it is malformed, and not just large
+        validator_for({"pattern": pattern})  # raises if the pattern is malformed
         return True
     return False
 
 
-def test_for(schema: Schema) -> Test:
-    """Whether a JSON value fits a normalised schema."""
+def validator_for(schema: Schema) -> Validator:
+    """A function that tells whether a JSON value fits a normalised schema."""
     return _compile(schema, _formats())
 
 
-def _compile(schema: Schema, formats: dict[str, Test]) -> Test:
+def _compile(schema: Schema, formats: dict[str, Validator]) -> Validator:
     try:
         validator = jsonschema_rs.Draft202012Validator(
             schema, formats=formats, validate_formats=True, offline=True
@@ -79,15 +79,15 @@ def _compile(schema: Schema, formats: dict[str, Test]) -> Test:
 
 
 @cache
-def _formats() -> dict[str, Test]:
+def _formats() -> dict[str, Validator]:
     known = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
-    unchecked: dict[str, Test] = {
+    unchecked: dict[str, Validator] = {
         name: lambda text: True for name in known if name not in CHECKED_FORMATS
     }
     return unchecked | {name: _with_optional_offset(name) for name in ("date-time", "time")}
 
 
-def _with_optional_offset(format: str) -> Test:
-    """Python's libraries, this one too, give these formats to types that take a local time."""
+def _with_optional_offset(format: str) -> Validator:
+    """A check that also takes a local time, for which Python's libraries use these formats too."""
     fits = _compile({"format": format}, {})
     return lambda text: fits(text) or fits(text + "Z")

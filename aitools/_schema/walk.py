@@ -1,4 +1,8 @@
-"""The one schema walker. It knows keywords from property names, and schemas from data."""
+"""The one schema walker.
+
+It enters only the keywords that hold schemas, so it never mistakes a property called "items" for
+a keyword, or a `default` for a schema. A *node* is one schema, without regard to those inside it.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +18,12 @@ _HOLDS_SCHEMAS = {
     *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
     *("unevaluatedItems", "unevaluatedProperties", "additionalItems"),
 }
-_NAMES_SCHEMAS = {
+_HOLDS_SCHEMAS_BY_NAME = {
     *("properties", "patternProperties", "dependentSchemas", "dependencies"),
     *("$defs", "definitions"),
 }
 SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
-"""The keywords whose schemas speak of the same value as their parent, and not of a part of it."""
+"""The keywords whose schemas apply to the same value as their parent, not to a part of it."""
 
 
 def map_children(schema: Schema, change: Transform) -> Schema:
@@ -34,7 +38,7 @@ def map_children(schema: Schema, change: Transform) -> Schema:
     for keyword, value in schema.items():
         if keyword in _HOLDS_SCHEMAS:
             node[keyword] = visit(value)
-        elif keyword in _NAMES_SCHEMAS and isinstance(value, dict):
+        elif keyword in _HOLDS_SCHEMAS_BY_NAME and isinstance(value, dict):
             node[keyword] = {name: visit(item) for name, item in value.items()}
     return node
 

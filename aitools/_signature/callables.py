@@ -45,13 +45,13 @@ def _next_layer(layer: Any) -> Any:
 
 
 class Target:
-    """What there is to know of a callable before its annotations are read.
+    """The callable that a tool runs: what can be known of it without reading its annotations.
 
     Attributes:
-        layers: The callable and all that it wraps, outermost first.
-        inner: The last of those, where the annotations were written.
+        layers: The callable and everything that it wraps, outermost first.
+        inner: The innermost layer, where the annotations were written.
         owner_name: For a method, the qualified name of its class; else empty.
-        owner: That class, once it is known.
+        owner: The method's class, once it is known.
         takes_self: Whether this is a method that is not bound to an instance yet.
         preset: The names that a `partial` has given a value.
         parameters: The parameters that still need a value, without `self`.
@@ -103,12 +103,12 @@ class Target:
 
     @cached_property
     def is_async(self) -> bool:
-        """Whether the callable belongs on an event loop.
+        """Whether the callable should run on an event loop, and not on a thread.
 
-        Most sync wrappers round an async function hand its coroutine back, so they do. One that
-        runs the coroutine itself would block the loop, or fail on it. Only its code tells the two
-        apart. Taking the first kind for the second costs a thread, since a coroutine that a sync
-        tool returns is still awaited.
+        A sync wrapper round an async function usually returns the coroutine, and so counts as
+        async. But a wrapper that runs the coroutine itself would block the loop, and the only sign
+        of that is a name such as `run` in its code. A false alarm merely costs a thread, since a
+        coroutine that a sync tool returns is still awaited.
         """
         for layer in self.layers:
             code = _own_code(layer)
@@ -122,7 +122,7 @@ class Target:
 
     @property
     def takes_positions(self) -> bool:
-        """Whether the signature is the real one. A wrapper may take only keywords."""
+        """Whether arguments may be passed by position. A wrapper might accept only keywords."""
         return not any(
             hasattr(layer, "__wrapped__") or hasattr(layer, "__signature__")
             for layer in self.layers
@@ -154,7 +154,7 @@ class Target:
         return [text for text in found if isinstance(text, str) and text.strip()]
 
     def overridden(self) -> list[Any]:
-        """For a method, those that it overrides, nearest first and out of any decorators."""
+        """For a method, the methods that it overrides, nearest first and without decorators."""
         if not self.owner_name:
             return []
         classes = self._owner_and_bases()
@@ -194,7 +194,7 @@ class Target:
 
 
 def picklable(function: Callable[..., Any]) -> Any:
-    """What to pickle for a function. Once it is decorated, its name leads to its tool."""
+    """The object to pickle in a function's place: its tool, if its name now refers to that."""
     module = sys.modules.get(getattr(function, "__module__", ""))
     named = _look_up(getattr(module, "__dict__", {}), getattr(function, "__qualname__", ""))
     is_its_tool = (

@@ -21,7 +21,7 @@ _KINDS_OF_KEY = {
     *("api", "access", "private", "signing", "encryption", "licence", "license", "app", "client"),
     *("master", "service", "account", "subscription", "session", "ssh"),
 }
-# A name that ends so, such as `token_type`, is about a credential and does not hold one.
+# A name that ends in one of these, such as `token_type`, describes a credential but is not one.
 _ABOUT_A_SECRET = {
     *("type", "kind", "method", "mode", "scheme", "format", "algorithm", "name", "field", "env"),
     *("path", "file", "url", "endpoint", "scope", "provider", "prefix", "policy", "encoding"),
@@ -71,7 +71,7 @@ def _holds_credential(name: str, value: object) -> bool:
 
 
 def without_secret_defaults(node: Schema) -> Schema:
-    """A schema transform that takes such defaults out of an object's properties."""
+    """A schema transform that removes credentials from the defaults of an object's properties."""
     for name, schema in node.get("properties", {}).items():
         if isinstance(schema, dict) and "default" in schema and is_secret_default(name, schema):
             del schema["default"]

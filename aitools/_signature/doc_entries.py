@@ -20,12 +20,12 @@ _MAX_TYPE_LINES = 6
 
 
 class Entry(msgspec.Struct):
-    """What a section says of some parameters; or, without `names`, any other text in it.
+    """What a section says of some parameters. With no `names`, it is other text in the section.
 
     Attributes:
-        lines: All of it as it was written.
-        first: The text on the line of the names.
-        more: The text below that.
+        lines: The whole entry as it was written.
+        first: The text that follows the names on their line.
+        more: The lines below the first.
     """
 
     names: list[str]
@@ -75,7 +75,7 @@ def _google_entry(lines: list[str], names: Collection[str]) -> Entry | None:
     """The entry that the first of these lines starts. A type in parentheses may take several."""
     text, count = lines[0].strip(), 1
     name, colon, rest = text.partition(": ")
-    if colon and name in names:  # as nearly all are
+    if colon and name in names:  # the usual form needs no regular expression
         return Entry([name], lines[:1], "", rest)
     if re.match(rf"(?:[-*] +)?{_NAME} ?\(", text):
         while count < len(lines) and not re.search(r"\)\s*(:|--? )", text):
@@ -83,17 +83,17 @@ def _google_entry(lines: list[str], names: Collection[str]) -> Entry | None:
                 break
             text, count = f"{text} {lines[count].strip()}", count + 1
     match = re.fullmatch(_GOOGLE, text)
-    is_usual = match is not None
+    is_standard_form = match is not None
     match = match or re.fullmatch(_GOOGLE_WITHOUT_PARENTHESES, text)
     if match is None and (alone := re.fullmatch(rf"({_NAME}) ?\((.*)\)()", text)):
         match = alone  # `limit (int)`, with its text below
     if match is None:
         return None
     found = re.findall(r"\w+", match[1])
-    if found[0] in names or (is_usual and found[0].islower()):
+    if found[0] in names or (is_standard_form and found[0].islower()):
         return Entry(found, lines[:count], match[2] or "", match[3])
     # Such as "Note: ...", which is about neither the entry above it nor a parameter.
-    return Entry([], lines[:count]) if is_usual else None
+    return Entry([], lines[:count]) if is_standard_form else None
 
 
 def numpy_entries(body: list[str], names: Collection[str]) -> list[Entry]:
@@ -108,11 +108,12 @@ def numpy_entries(body: list[str], names: Collection[str]) -> list[Entry]:
                 found = []
             entries.append(Entry(found, [line], (match[2] or "").strip()))
             continue
-        if is_at_margin and entries[-1].more:  # so not text that merely lacks its indentation
+        # Unindented text straight below the names is the entry's own. Later, it starts a paragraph.
+        if is_at_margin and entries[-1].more:
             entries.append(Entry([], []))
         entries[-1].add(line)
     for entry in entries:
-        # Google's `name: text`.
+        # A sentence in the type's place, with nothing below it, is Google's `name: text`.
         if entry.type.endswith(".") and not any(map(str.strip, entry.more)):
             entry.first, entry.type = entry.type, ""
     return entries

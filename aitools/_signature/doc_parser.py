@@ -1,7 +1,7 @@
 """Taking apart a docstring in Google's, NumPy's or Sphinx's style.
 
-Text leaves the description only for the parameter or the result that it is about. All that is
-dropped is what a model has no use for: exceptions, and parameters that the function does not have.
+Text about a parameter or the result moves there, and the rest stays in the description. Only what
+a model has no use for is dropped: exceptions, and parameters that the function does not have.
 """
 
 from __future__ import annotations
@@ -20,8 +20,17 @@ _PARAMETERS = _FIELDS | {
     *("keyword args", "keyword arguments", "kwargs"),
 }
 _RETURNS = {"return", "returns", "yield", "yields"}
-_TAKEN = _PARAMETERS | _RETURNS | {"raises"}
-_KEPT = {"example", "examples", "note", "notes", "warning", "warnings", "see also", "todo"}
+_PARSED_SECTIONS = _PARAMETERS | _RETURNS | {"raises"}
+_PROSE_SECTIONS = {
+    "example",
+    "examples",
+    "note",
+    "notes",
+    "warning",
+    "warnings",
+    "see also",
+    "todo",
+}
 
 _SPHINX_FIELD = (
     r":(param|parameter|arg|argument|key|keyword|ivar|var|type|vartype|returns?|yields?|rtype"
@@ -44,14 +53,14 @@ class Parser:
         self._parameters: dict[str, str] = {}
         self._types: dict[str, str] = {}
         self._returns = ""
-        self._kept: list[str] = []
+        self._description_lines: list[str] = []
 
     def parse(self) -> tuple[str, dict[str, str], str, dict[str, str]]:
-        """The fields of a `Docstring`."""
+        """The description, parameters, result and types, in the order of `Docstring`'s fields."""
         at = 0
         while at < len(self._lines):
             at = self._read(at)
-        description = "\n".join(map(str.rstrip, self._kept)).strip()
+        description = "\n".join(map(str.rstrip, self._description_lines)).strip()
         if "\n\n\n" in description:  # where a section was
             description = re.sub(r"\n{3,}", "\n\n", description)
         if self._returns and not description:  # "Returns: the weather" may be all that there is
@@ -66,13 +75,13 @@ class Parser:
         if at not in self._fenced:
             if colon and not title and (field := re.fullmatch(_SPHINX_FIELD, line)):
                 return self._read_sphinx_field(at, field)
-            if title in _TAKEN and self._is_underlined(at):
+            if title in _PARSED_SECTIONS and self._is_underlined(at):
                 return self._read_numpy_section(at, title)
-            if title in _TAKEN and colon and line[0].isupper():
+            if title in _PARSED_SECTIONS and colon and line[0].isupper():
                 return self._read_google_section(at, title)
             if colon and re.fullmatch(_STARTS_AN_EXAMPLE, line):
                 end = self._end_of_block(at)
-        self._kept += self._lines[at:end]
+        self._description_lines += self._lines[at:end]
         return end
 
     def _read_sphinx_field(self, at: int, field: re.Match[str]) -> int:
@@ -84,7 +93,7 @@ class Parser:
         elif kind == "rtype" or kind.startswith("raise"):
             pass
         elif not subject:  # `:param: name text`, which Sphinx does not read either
-            self._kept += self._lines[at:end]
+            self._description_lines += self._lines[at:end]
         else:
             entry = Entry([subject[-1].lstrip("*\\")], self._lines[at:end])
             if kind in ("type", "vartype"):
@@ -118,7 +127,7 @@ class Parser:
     def _add_returns(self, text: str, lines: list[str]) -> None:
         self._returns = f"{self._returns}\n{text}".strip()
         if self._keep_returns:
-            self._kept += lines
+            self._description_lines += lines
 
     def _add_section(
         self, title: str, header: list[str], entries: list[Entry], lines: list[str]
@@ -129,14 +138,17 @@ class Parser:
         if named:
             self._add_entries(header, entries, self._takes_other_keys or title in _FIELDS)
         elif not re.fullmatch(r"(?is)[\w ]+\W+(none\W*)?", "\n".join(lines)):
-            self._kept += lines  # a paragraph that merely starts like a section
+            self._description_lines += lines  # a paragraph that merely starts like a section
 
     def _add_entries(self, header: list[str], entries: list[Entry], keeps_others: bool) -> None:
-        """Give each entry to its parameter, or keep it, under the section's header."""
+        """Record each entry for its parameters. Text about anything else stays in the description.
+
+        `keeps_others` says whether that includes entries for names that are not parameters.
+        """
         kept: list[str] = []
         for entry in entries:
             text = join_lines(entry.first, entry.more)
-            for name in entry.names:  # even one that is no parameter, since it may be an alias
+            for name in entry.names:  # an unknown name may be a parameter's alias
                 earlier = self._parameters.get(name)
                 if text and text != earlier:
                     self._parameters[name] = f"{earlier}\n{text}" if earlier else text
@@ -149,7 +161,7 @@ class Parser:
                 if keeps_others or is_about_kwargs:
                     kept += entry.lines
         if "".join(kept).strip():
-            self._kept += [*header, *kept]
+            self._description_lines += [*header, *kept]
 
     def _is_underlined(self, at: int) -> bool:
         below = self._lines[at + 1 : at + 2]
@@ -201,24 +213,25 @@ class Parser:
     def _end_of_google_section(self, start: int) -> int:
         lines = self._lines
         title, _, rest = lines[start].strip().partition(":")
-        # Entries can sit flush with their header: they do when it is the docstring's first line.
-        flush = False if rest and title.lower() not in _PARAMETERS else None
+        # Entries may be level with their header, as they are when it is the docstring's first line.
+        # None means that no line has shown yet whether they are.
+        is_unindented = False if rest and title.lower() not in _PARAMETERS else None
         for at in range(start + 1, len(lines)):
             line, is_outside = lines[at].strip(), self._is_outside(at, start)
-            if line and flush is None:
-                flush = is_outside
-            if not is_outside or (flush and starts_google_entry(line, self._names)):
+            if line and is_unindented is None:
+                is_unindented = is_outside
+            if not is_outside or (is_unindented and starts_google_entry(line, self._names)):
                 continue
             # A sentence that began on the header's line runs on.
             runs_on = rest and line[0].islower() and lines[at - 1].strip()[-1:] not in ("", ".")
-            if not (flush or runs_on) or _is_header(line) or self._starts_paragraph(at):
+            if not (is_unindented or runs_on) or _is_header(line) or self._starts_paragraph(at):
                 return at
         return len(lines)
 
 
 def _is_header(line: str) -> bool:
     title, colon, _ = line.partition(":")
-    return bool(colon) and title.lower() in _TAKEN | _KEPT
+    return bool(colon) and title.lower() in _PARSED_SECTIONS | _PROSE_SECTIONS
 
 
 def _numpy_returns(body: list[str]) -> str:
@@ -231,7 +244,7 @@ def _numpy_returns(body: list[str]) -> str:
 
 
 def _by_margin(body: list[str]) -> list[list[str]]:
-    """Lines in groups, each of which starts with one that is indented least."""
+    """Split lines into groups, starting a new group at each of the least indented lines."""
     margin = margin_of(body)
     groups: list[list[str]] = []
     for line in body:

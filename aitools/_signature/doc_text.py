@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_STARTS_A_LINE = r"([-*+•]|\d+[.)]|>>>|\.\.\.?)\s|[|+=-]{3}|\|"  # a list, a session or a table
+_STARTS_A_LINE = r"([-*+•]|\d+[.)]|>>>|\.\.\.?)\s|[|+=-]{3}|\|"  # a list, a doctest or a table
 
 
 def indent_of(line: str) -> int:
@@ -19,8 +19,8 @@ def margin_of(lines: list[str]) -> int:
 def fenced_lines(lines: list[str]) -> set[int]:
     """The indexes of the lines in Markdown code blocks, from below the opening fence."""
     fenced: set[int] = set()
-    whole = "\n".join(lines)
-    if "```" not in whole and "~~~" not in whole:
+    all_text = "\n".join(lines)
+    if "```" not in all_text and "~~~" not in all_text:
         return fenced
     start, fence = None, ""
     for at, line in enumerate(lines):
@@ -42,12 +42,12 @@ def join_lines(first: str, more: list[str]) -> str:
     lines = [line[margin:] for line in more]
     fenced = fenced_lines(lines)
     parts = [first.strip()]
-    in_session = False
+    in_doctest = False
     for at, line in enumerate(lines):
         text = line.strip()
-        in_session = text.startswith(">>>") or (in_session and bool(text))
+        in_doctest = text.startswith(">>>") or (in_doctest and bool(text))
         follows_a_break = at > 0 and (at - 1 in fenced or not lines[at - 1].strip())
-        is_code = at in fenced or at + 1 in fenced or in_session
+        is_code = at in fenced or at + 1 in fenced or in_doctest
         if is_code or follows_a_break or not text or re.match(_STARTS_A_LINE, text):
             parts.append("\n" + line.rstrip())
         else:

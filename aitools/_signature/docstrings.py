@@ -44,14 +44,14 @@ def parse_docstring(
     """Split off the sections on parameters, results and exceptions. Never raises.
 
     Args:
-        names: The real parameters. Knowing them tells an entry from a line that holds a colon.
+        names: The function's parameters, to tell an entry from any other line with a colon.
         takes_other_keys: Whether an entry for any other name is about a key of `**kwargs`. It then
             stays in the description.
         keep_returns: Leave what is said of the result in the description too.
     """
     if not isinstance(text, str):
         return Docstring()
-    text = text.expandtabs()  # which also makes boto3 write its docstring
+    text = text.expandtabs()  # this also makes boto3's lazy docstrings produce their text
     if is_plain_line(text):
         return Docstring(text.strip())
     parser = _doc_parser().Parser(text, names, takes_other_keys, keep_returns)

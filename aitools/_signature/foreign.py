@@ -1,4 +1,4 @@
-"""Parameters that another framework would inject. None of them may become the model's to choose."""
+"""Recognising parameters that another framework would inject, so that the model never sets them."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def refuse_foreign_injection(parameter: Parameter) -> None:
 
 
 def refuse_foreign_marker(part: object) -> None:
-    """The same for metadata or a default inside a type, where no binding can take its place."""
+    """Raise `DefinitionError` if metadata or a default inside a type is a framework's marker."""
     found = _find_marker({_class_of(part)})
     if found is not None:
         module, name, _ = found
@@ -68,7 +68,7 @@ def refuse_foreign_marker(part: object) -> None:
 
 
 def is_foreign_marker(default: object) -> bool:
-    """Whether a default, such as `Depends(...)`, is a framework's marker and so no value at all."""
+    """Whether a default is a framework's marker, such as `Depends(...)`, and not a real value."""
     return _find_marker({_class_of(default)}) is not None
 
 

@@ -30,16 +30,12 @@ class Origin(NamedTuple):
     attribute: str = ""
 
 
-def origin_of(name: str, home: dict[str, Any]) -> Origin | None:
-    """The origin of a name that a module lacks; None if it is misspelt, or not defined yet.
-
-    Args:
-        home: The module's globals.
-    """
-    source = "".join(linecache.getlines(home.get("__file__") or "", home))
+def origin_of(name: str, module_globals: dict[str, Any]) -> Origin | None:
+    """The origin of a name that a module lacks; None if it is misspelt, or not defined yet."""
+    source = "".join(linecache.getlines(module_globals.get("__file__") or "", module_globals))
     if not source:
-        return Origin("") if "TYPE_CHECKING" in home else None
-    origin = _origins(source, home.get("__package__")).get(name)
+        return Origin("") if "TYPE_CHECKING" in module_globals else None
+    origin = _origins(source, module_globals.get("__package__")).get(name)
     if origin is None and not re.search(rf"\b{name}\b", source):
         return Origin("")  # it came inside another module's alias
     return origin
@@ -69,29 +65,29 @@ def _names_bound_by(statement: ast.AST, package: str | None) -> Iterator[tuple[s
             yield item.asname or module, Origin(module)
     elif isinstance(statement, ast.ClassDef):
         yield statement.name, Origin("")
-    # `Annotated` may hold a binding, which must not be passed over.
+    # An alias of `Annotated` may hold a binding, so it must fail as undefined, not be left out.
     elif isinstance(statement, _ASSIGNMENTS) and "Annotated" not in ast.unparse(statement):
         for node in ast.walk(statement):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 yield node.id, Origin("")
 
 
-def attribute_of(module: ModuleType, name: str, home: dict[str, Any]) -> object:
+def attribute_of(module: ModuleType, name: str, module_globals: dict[str, Any]) -> object:
     """What `from module import name` would give; None if there is no such thing."""
     try:
         found = getattr(module, name, None)
     except ImportError:  # a package that imports its names on demand
         return None
-    return load(f"{module.__name__}.{name}", home) if found is None else found
+    return load(f"{module.__name__}.{name}", module_globals) if found is None else found
 
 
-def load(name: str, home: dict[str, Any]) -> ModuleType | None:
-    """A module, if it is loaded or may be imported for the module whose globals are `home`."""
+def load(name: str, module_globals: dict[str, Any]) -> ModuleType | None:
+    """A module, if it is loaded or may be imported on behalf of the module with these globals."""
     if name in sys.modules:
         return sys.modules[name]
     package = name.partition(".")[0]
-    is_near = package == (home.get("__package__") or "").partition(".")[0]
-    if not name or not (is_near or package in sys.stdlib_module_names):
+    is_same_package = package == (module_globals.get("__package__") or "").partition(".")[0]
+    if not name or not (is_same_package or package in sys.stdlib_module_names):
         return None
     try:
         spec = importlib.util.find_spec(name)
@@ -99,5 +95,5 @@ def load(name: str, home: dict[str, Any]) -> ModuleType | None:
         if spec is not None and spec.origin == getattr(main, "__file__", ""):
             return main  # importing it would run the program a second time
         return importlib.import_module(name)
-    except Exception:  # the function runs without that module, so its tool can too
+    except Exception:  # the function runs without this module, so its tool must too
         return None

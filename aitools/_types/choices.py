@@ -46,7 +46,7 @@ class Choice(Node):
         self._table = {
             _hashable(value): member for value, member in zip(self.values, members, strict=True)
         }
-        self._live = {id(member) for member in members}
+        self._member_ids = {id(member) for member in members}
         self.nullable = None in self.values
         kinds = frozenset(map(type, self.values))
         self.accepts = kinds | {int} if float in kinds else kinds
@@ -76,7 +76,7 @@ class Choice(Node):
         return self.is_plain
 
     def accept(self, value: Any, reading: Reading) -> Any:
-        if id(value) in self._live:
+        if id(value) in self._member_ids:
             return value
         if isinstance(value, float) and float not in self.accepts:
             return NO_MATCH
@@ -87,7 +87,7 @@ class Choice(Node):
 
     @cached_property
     def _spellings(self) -> list[dict[str, list[Any]]]:
-        """The members by their values and then by their names, in any case."""
+        """Two tables of the members: first by case-folded value, then by case-folded name."""
         by_value: dict[str, list[Any]] = {}
         by_name: dict[str, list[Any]] = {}
         for value, member in zip(self.values, self.members, strict=True):

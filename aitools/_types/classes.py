@@ -34,7 +34,7 @@ from .reading import NO_MATCH
 from .records import Record
 from .wrappers import ANYTHING
 
-_FROM_CLASS: Any = object()
+_ANNOTATED_IN_CLASS: Any = object()
 """In place of an annotation: use the one in the class's body."""
 
 # What a Struct keeps in place of a default that has a factory. `msgspec.structs.fields` would tell,
@@ -44,7 +44,7 @@ _LIBRARY_BASES = ("builtins", "typing", "msgspec", "pydantic")
 
 
 class Compiling(Protocol):
-    """What reading a class needs of the compiler."""
+    """The part of `Compiler` that reading a class needs. Importing it would make a circle."""
 
     for_result: bool
     options: SerializerOptions
@@ -102,7 +102,7 @@ class ClassReader:
         self._compiler = compiler
         self._in_model = in_model
         self._annotations: dict[type, dict[str, Any]] = {object: {}, dict: {}}
-        self._hidden: dict[str, CannotSend] = {}
+        self._unsendable: dict[str, CannotSend] = {}
 
     def node(self) -> Node:
         cls = self.cls
@@ -114,7 +114,7 @@ class ClassReader:
             defaults = cls._field_defaults
             fields = [self._field(name, defaults.get(name, REQUIRED)) for name in cls._fields]
             return self._record(fields, positional=True, array_like=True)
-        # From here on pydantic would not validate the fields again.
+        # An enclosing pydantic model takes a dataclass instance without validating its fields.
         self._in_model = False
         if self._compiler.for_result:
             from .objects import record_of
@@ -129,21 +129,24 @@ class ClassReader:
             field.positional |= positional and bool(field.name)
         options.setdefault("cls", self.cls)
         docs = partial(class_docs, self.cls, [field.name for field in fields])
-        if not self._hidden:
+        if not self._unsendable:
             return Record(fields, docs, **options)
-        if options.get("array_like"):  # the later fields would move up
-            raise next(iter(self._hidden.values()))
-        self._compiler.left_out += [f"{self.cls.__name__}.{name}" for name in self._hidden]
-        shown = [field for field in fields if field.name not in self._hidden]
+        if options.get("array_like"):  # leaving a field out would shift the later ones
+            raise next(iter(self._unsendable.values()))
+        self._compiler.left_out += [f"{self.cls.__name__}.{name}" for name in self._unsendable]
+        shown = [field for field in fields if field.name not in self._unsendable]
         for field in shown:
             field.positional = False
-        return Record(shown, docs, hidden=tuple(self._hidden), **options)
+        return Record(shown, docs, hidden=tuple(self._unsendable), **options)
 
     def _annotation(self, name: str) -> Any:
-        # A TypedDict copies its bases' annotations, whose variables and module are the bases'.
+        # A TypedDict copies its bases' annotations. Each must be resolved in the class that wrote
+        # it, which may have other type variables or be in another module.
         is_typed_dict = te.is_typeddict(self.cls)
         owners = self._variables if is_typed_dict else self.cls.__mro__
-        found = [(owner, own[name]) for owner in owners if name in (own := self._own(owner))]
+        found = [
+            (owner, own[name]) for owner in owners if name in (own := self._own_annotations(owner))
+        ]
         if not found:
             return Any
         if is_typed_dict:
@@ -151,7 +154,7 @@ class ClassReader:
         owner, annotation = found[0]
         return self._resolve(annotation, owner)
 
-    def _own(self, owner: type) -> dict[str, Any]:
+    def _own_annotations(self, owner: type) -> dict[str, Any]:
         if owner not in self._annotations:
             self._annotations[owner] = own_annotations(owner)
         return self._annotations[owner]
@@ -167,10 +170,10 @@ class ClassReader:
         name: str,
         default: Any = REQUIRED,
         key: str | None = None,
-        annotation: Any = _FROM_CLASS,
+        annotation: Any = _ANNOTATED_IN_CLASS,
     ) -> Field:
         try:
-            if annotation is _FROM_CLASS:
+            if annotation is _ANNOTATED_IN_CLASS:
                 annotation = self._annotation(name)
             compile = partial(self._compiler.compile, in_model=self._in_model)
             field = make_field(name, annotation, default, compile, key)
@@ -181,8 +184,8 @@ class ClassReader:
             is_optional = can_be_left_out(default) and self._compiler.may_leave_out
             if not (isinstance(located, CannotSend) and is_optional):
                 raise located from None
-            self._hidden[name] = located
-            field = Field(name, name, ANYTHING)  # which `_record` drops
+            self._unsendable[name] = located
+            field = Field(name, name, ANYTHING)  # a placeholder, which `_record` drops
         if self._compiler.for_result:
             field.key = key or name
         return field
@@ -231,16 +234,16 @@ class ClassReader:
         cls, fields = self.cls, []
         attributes = {item.alias: item for item in getattr(cls, "__attrs_attrs__", ())}
         declared = getattr(cls, "__dataclass_fields__", {})
-        author = next(base for base in cls.__mro__ if "__init__" in vars(base))
-        is_generated = _is_generated(cls.__init__)
+        init_owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
+        is_generated = is_generated_or_builtin(cls.__init__)
         for parameter in list(signature_of(cls.__init__).parameters.values())[1:]:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
-            name, annotation = parameter.name, _FROM_CLASS
+            name, annotation = parameter.name, _ANNOTATED_IN_CLASS
             attribute = attributes.get(name)
             converts = attribute is not None and attribute.converter is not None
             if parameter.annotation is not parameter.empty and (converts or not is_generated):
-                annotation = self._resolve(parameter.annotation, author)
+                annotation = self._resolve(parameter.annotation, init_owner)
             elif attribute is not None:
                 annotation = self._annotation(attribute.name)
                 if annotation is Any and attribute.type is not None:
@@ -255,16 +258,17 @@ class ClassReader:
         return self._record(fields)
 
 
-def _is_generated(init: object) -> bool:
-    """Whether dataclasses or attrs wrote an `__init__`. Any code under `exec` is in "<string>"."""
-    code = getattr(init, "__code__", None)
+def is_generated_or_builtin(method: object) -> bool:
+    """Whether dataclasses or attrs wrote a method, or it has no Python code at all."""
+    code = getattr(method, "__code__", None)
     if code is None:
         return True
+    # The file name "<string>" would not do for dataclasses, since any code under `exec` has it.
     return bool(code.co_qualname.startswith("__create_fn__") or "<attrs" in code.co_filename)
 
 
 def class_docs(cls: type, names: list[str]) -> Docstring:
-    """What a class and its bases say of their fields, and what it says of itself."""
+    """A class's description, with its fields' descriptions from its own docstring or a base's."""
     docs = Docstring()
     for base in reversed(cls.__mro__):
         if base.__module__.partition(".")[0] in _LIBRARY_BASES:

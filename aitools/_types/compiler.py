@@ -24,13 +24,13 @@ from .._signature.annotations import (
     UNIONS,
     CannotSend,
     NoneType,
-    Scope,
     Unresolved,
     is_alias,
     not_defined,
     substitute,
 )
 from .._signature.foreign import may_be_foreign
+from .._signature.scope import Scope
 from .choices import Choice
 from .classes import ClassReader, has_fields
 from .constraints import constrain

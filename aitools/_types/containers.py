@@ -23,10 +23,10 @@ from .wrappers import shape_of
 
 # Enough to show the pattern; the model need not be told a thousand times.
 _MAX_FAULTS_IN_A_CONTAINER = 10
-# From this length on, an array's good items are worth compiling a fast path for.
+# From this length on, the careful path tries the fast path on each item first.
 _LONG_ARRAY = 32
 _MAX_ITEMS_WITH_ONE_HASH = 64
-# msgspec fills a dict before we can look at its keys. Few integers of this size share a hash.
+# msgspec fills a dict before `_check_hashes` can see its keys. Few 64-bit integers share a hash.
 _SMALL_INTEGER = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 _encode = msgspec.msgpack.Encoder(enc_hook=float).encode
@@ -97,7 +97,8 @@ class Array(Node):
         return f"{source.constant(self._gather)}({value})"
 
     def _gather(self, items: list[Any]) -> Any:
-        if self._is_set and self.item is not STRING:  # whose hashes cannot be foreseen
+        # A string's hash is randomised, so no input can be chosen to collide.
+        if self._is_set and self.item is not STRING:
             _check_hashes(items)
         return self.make(items)
 
@@ -114,13 +115,13 @@ class Array(Node):
         if self.make is list:
             return items
         if self.make is deque and type(value) is deque and all(map(operator.is_, items, value)):
-            return value  # with its maxlen
+            return value  # the caller's own deque keeps its maxlen
         return construct(self._gather, items)
 
     @cached_property
     def _has_loadable_items(self) -> bool:
-        """Whether the fast path can take one item, with none of the checks on a whole call."""
-        if isinstance(shape_of(self.item), Scalar):  # which is as quick to read carefully
+        """Whether one item can take the fast path, without the checks made on a whole call."""
+        if isinstance(shape_of(self.item), Scalar):  # a scalar is as quick to read carefully
             return False
         return not any(
             node.wire is Any or node.holds_time or node.recursive_name
@@ -215,6 +216,7 @@ class Key(Node):
         return f"{source.constant(self.read)}({value}, {source.constant(Reading)}())"
 
     def read(self, value: object, reading: Reading) -> Any:
+        """Read a key. One that is not a string, such as an `int`, is parsed even in strict mode."""
         if self.inner.accepts and str not in self.inner.accepts:
             reading = Reading(repair=True)
         try:

@@ -24,13 +24,15 @@ OMITTED: Any = object()
 
 
 class Field(msgspec.Struct):
-    """One field: `name` to the constructor, `key` to the model.
+    """One field of a record.
 
     Attributes:
-        name: Empty for a Struct's tag, which the constructor does not take.
-        shown: The default to show, where that is not `default`.
-        about: The attribute's name, which a docstring uses, where that is not `name`.
-        hooked: Whether a bind hook reads this key for itself, unconverted and unrepaired.
+        name: What the constructor calls it. Empty for a Struct's tag, which is not passed.
+        key: What the model calls it.
+        shown_default: The default to show in the schema, if that differs from `default`.
+        attribute: The name that the class and its docstring use, if that differs from `name`.
+        positional: Whether the constructor gets it by position.
+        has_bind_hook: Whether a bind hook reads this key itself, unconverted and unrepaired.
     """
 
     name: str
@@ -49,13 +51,13 @@ class Field(msgspec.Struct):
 
     @property
     def defaults_to_null(self) -> bool:
-        """Whether leaving the field out gives None, and leaves no other trace."""
+        """Whether leaving the field out has just the effect of sending null."""
         if self.factory is not None:
             return self.shown is None
         return self.default is None
 
     def slot(self, null_is_default: bool) -> Slot:
-        """This field's place in a mirror."""
+        """This field's wire type in a mirror, and what the mirror holds if the key is absent."""
         wire = self.node.wire
         if self.hooked:
             return Slot(wire, msgspec.UNSET)
@@ -91,7 +93,7 @@ class Field(msgspec.Struct):
 
 
 def _describes_itself(node: Node) -> bool:
-    """Whether an annotation has a description, which wins over a docstring's."""
+    """Whether the annotation has its own description, which wins over a docstring's."""
     if isinstance(node, Nullable):
         node = node.inner
     return isinstance(node, Described) and "description" in node.keywords

@@ -32,7 +32,7 @@ packed_may_round_a_time = re.compile(_LONG_FRACTION.encode()).search
 def may_round_a_time(text: Any) -> bool:
     """Whether JSON text may hold seconds with more than six decimals.
 
-    msgspec rounds those, which can make the end of a day its start.
+    msgspec rounds such seconds, so 23:59:59.9999999 would become midnight.
     """
     if not isinstance(text, str):
         text = str(text, "latin-1")
@@ -66,12 +66,12 @@ class Duration(Formatted):
         return NO_MATCH
 
 
-class Moment(Formatted):
+class DateOrTime(Formatted):
     """A date, a time or both.
 
     Args:
-        loose_forms: Matches what is left to `fromisoformat`. That alone would read some
-            timestamps as dates, and "T10.5" as half a second past ten.
+        loose_forms: A pattern for the spellings that repair hands to `fromisoformat`. Unguarded,
+            that would read some timestamps as dates, and "T10.5" as half a second past ten.
     """
 
     def __init__(
@@ -101,14 +101,14 @@ class Moment(Formatted):
 
 
 _FORMATTED = [
-    Moment(date, 'a date as YYYY-MM-DD, like "2025-01-31"', "date", _DAY),
-    Moment(
+    DateOrTime(date, 'a date as YYYY-MM-DD, like "2025-01-31"', "date", _DAY),
+    DateOrTime(
         datetime,
         'an ISO 8601 date and time, like "2025-01-31T14:30:00"',
         "date-time",
         f"{_DAY}([Tt ]{_CLOCK})?",
     ),
-    Moment(time, 'a 24-hour time, like "14:30:00"', "time", rf"(?=\d\d:){_CLOCK}"),
+    DateOrTime(time, 'a 24-hour time, like "14:30:00"', "time", rf"(?=\d\d:){_CLOCK}"),
     Duration(timedelta, 'an ISO 8601 duration in days or less, like "P1DT2H"'),
     Formatted(uuid.UUID, 'a UUID, like "123e4567-e89b-12d3-a456-426614174000"'),
     Formatted(bytes, "a base64 string", Tier.FROM_STRING),
@@ -118,4 +118,4 @@ _FORMATTED = [
 SCALAR_NODES: dict[type, Scalar] = {
     node.cls: node for node in (NULL, STRING, INTEGER, FLOAT, BOOLEAN, DECIMAL, *_FORMATTED)
 }
-"""The one node of each class that is a single JSON value."""
+"""The node for each class that is sent as a JSON scalar. All tools share these nodes."""

@@ -1,4 +1,4 @@
-"""Classes that are built from a simpler value: paths, addresses, subclasses, NumPy."""
+"""Nodes for classes that are built from a simpler value: enums, paths, addresses and NumPy's."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def _parse(make: Any, text: str) -> object:
 
 
 def _path(cls: Callable[[str], object], text: str) -> object:
-    if not text:  # which pathlib would read as the current directory
+    if not text:  # pathlib would read "" as the current directory
         raise ValueError('expected a path, got ""')
     return cls(text)
 

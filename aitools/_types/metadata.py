@@ -22,16 +22,16 @@ _INFINITE_BOUNDS = [("le", inf), ("lt", inf), ("ge", -inf), ("gt", -inf)]
 
 
 class Metadata:
-    """The sum of an annotation's metadata.
+    """What all the metadata of one annotation asks for.
 
     Attributes:
-        keywords: For the schema.
-        rules: To enforce.
+        keywords: Keywords to add to the schema, such as `description`.
+        rules: Constraints to enforce.
         has_meta_rules: Whether any rule is from `msgspec.Meta`, which other libraries ignore.
-        validators: Markers to run on the converted value.
-        notes: Rules that a marker's library enforces and leaves out of its schema.
-        is_delegated: Whether a marker takes over the reading of the value, or changes the value
-            before a rule applies.
+        validators: pydantic's markers that run on the converted value.
+        notes: Rules that pydantic enforces and leaves out of its schema.
+        is_delegated: Whether pydantic must read the value, since a marker needs it as it was sent,
+            or changes it before a rule applies.
     """
 
     def __init__(self, items: Iterable[object]) -> None:
@@ -48,7 +48,8 @@ class Metadata:
 
     def _add(self, item: Any) -> None:
         cls = item if isinstance(item, type) else type(item)
-        # Either might have been meant to hide the parameter from the model.
+        # An undefined name or a binding's bare class may be meant to hide the parameter from the
+        # model, so neither can be ignored.
         if isinstance(cls, Unresolved):
             raise not_defined(cls.__name__)
         if item is cls and issubclass(cls, ParameterBinding):
@@ -72,7 +73,7 @@ class Metadata:
             self._add_annotated_type(item)
 
     def _add_rules(self, rules: list[Rule]) -> bool:
-        """Returns whether there were any."""
+        """Add rules, and return whether there were any."""
         self.rules += [rule for rule in rules if rule not in _INFINITE_BOUNDS]
         if rules and self.validators:  # these rules are for what the validators return
             self.is_delegated = True

@@ -1,4 +1,7 @@
-"""The Struct that msgspec decodes an object to: it refuses unknown keys, and runs no user code."""
+"""Mirrors: the Structs that msgspec decodes objects to, in place of the user's own classes.
+
+A mirror refuses unknown keys, and runs no user code.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,14 @@ import msgspec
 
 
 class Slot(NamedTuple):
-    """The wire type of one key and, unless the key must be there, what stands for its absence."""
+    """One key of a mirror: its wire type and, if it is optional, the value for its absence."""
 
     wire: Any
     absent: object = msgspec.NODEFAULT
 
 
 class Mirror:
-    """A Struct class whose attributes have synthetic names, so that no key is ever compiled."""
+    """A Struct class with attributes `f0`, `f1` and so on, so that no key enters generated code."""
 
     def __init__(self, slots: Mapping[str, Slot], array_like: bool = False) -> None:
         self.slots = slots

@@ -1,4 +1,8 @@
-"""What every node of the type model can do."""
+"""`Node`: what every type of the arguments can do.
+
+`compiler.py` turns an annotation into a tree of nodes when a tool is defined. To support a new
+type, write one subclass.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,8 @@ from .._core.lazy import cached_property
 from .._core.source import Source
 from .reading import NO_MATCH, Invalid, Reading
 
-_JSON_CLASSES = SCALARS | {dict, list, Number}
+PARSED_CLASSES = SCALARS | {dict, list, Number}
+"""The classes that parsed JSON is made of. A value of any other is a live object."""
 
 
 class Tier(enum.IntEnum):
@@ -51,28 +56,30 @@ class Renderer(Protocol):
         """The schema of a child."""
 
     def adopt(self, schema: Schema) -> Schema:
-        """A schema from elsewhere, with its `$defs` moved to the root."""
+        """A schema that a library or a hook wrote, with its `$defs` moved to the root."""
 
     def default(self, node: Node, value: object) -> object:
         """A default as JSON, or `NO_MATCH` if the model could not send it."""
 
 
 class WrongShape(ValueError):
-    """From `Node.load`: the value is not of the node's wire type, and nothing has been built."""
+    """Raised by `Node.load` if a value is not of the node's wire type. Nothing has been built."""
 
     def __init__(self, value: object) -> None:
         self.value = value
 
 
 class Node:
-    """One type, in three views that agree.
+    """One type, in three views that must agree.
 
-    The fast path: msgspec decodes strictly to `wire`, and the expression from `build` makes the
-    user's value of that. Any of `FAST_PATH_EXITS` there only means "read it carefully".
+    The fast path: msgspec decodes strictly to the type `wire`, and the expression from `build`
+    turns the result into the user's value. It may decline any input, by raising one of
+    `FAST_PATH_EXITS`, but must never give a value that the careful path would not.
 
-    The careful path: `read` takes parsed JSON or live objects, repairs, and finds every fault.
+    The careful path: `read` takes parsed JSON or live Python objects, repairs them, and finds every
+    fault. A subclass usually implements `accept`, and perhaps `repair`.
 
-    The schema: `schema` writes it.
+    The schema: `schema` writes the node's part of the JSON Schema.
     """
 
     wire: Any = Any
@@ -87,13 +94,13 @@ class Node:
     is_key = False
     """Whether this is the key of a map, and so is spelt as a string whatever its type."""
     needs_digits = False
-    """Whether a number must be read as it was written, which a parsed float no longer tells."""
+    """Whether this needs a number's digits as they were written, which a parsed float has lost."""
     holds_time = False
-    """Whether this has a time of day, whose fraction msgspec would round and not cut."""
+    """Whether this has a time of day. msgspec rounds its fraction, where we cut it off."""
     is_checked_later = False
-    """Whether any value passes here, null too, for the model that holds it to check."""
+    """Whether any value passes here, even null, for the enclosing pydantic model to check."""
     runs_user_code = False
-    """Whether a constructor, a validator or a hook has a say in the value."""
+    """Whether a constructor, a validator or a hook takes part in making the value."""
     recursive_name: str | None = None
     """For a type that holds itself, its name in the schema's `$defs`."""
 
@@ -104,7 +111,7 @@ class Node:
 
     @property
     def null_means_default(self) -> bool:
-        """Whether, with repair on, null for any optional key of this node is as good as absence."""
+        """Whether, with repair on, null for any optional key has the effect of leaving it out."""
         return True
 
     def build(self, value: str, source: Source) -> str:
@@ -112,12 +119,12 @@ class Node:
         return value
 
     def build_each(self, values: str, source: Source) -> str:
-        """The same for a list of wire values."""
+        """An expression for a list of the user's values, given the name of a list of wire ones."""
         item = source.variable()
         return f"[{self.build(item, source)} for {item} in {values}]"
 
     def is_json(self) -> bool:
-        """Whether `to_builtins` of the wire value, which is done in C, is the user's value."""
+        """Whether `msgspec.to_builtins`, which runs in C, turns the wire value into the user's."""
         return False
 
     @cached_property
@@ -143,7 +150,7 @@ class Node:
         result = self.accept(value, reading)
         if result is not NO_MATCH:
             return result
-        if type(value) not in _JSON_CLASSES:
+        if type(value) not in PARSED_CLASSES:
             simple = reading.as_json(value)
             if simple is not NO_MATCH:
                 return self.read(simple, reading)
@@ -158,7 +165,7 @@ class Node:
         raise NotImplementedError
 
     def repair(self, value: Any, reading: Reading) -> Any:
-        """Repair a value that does not fit. For every type: JSON sent inside a string."""
+        """Repair a value that does not fit, or give `NO_MATCH`. This parses JSON in a string."""
         if type(value) is not str or not reading.holds_json(value):
             return NO_MATCH
         decoded = reading.decoded(value)
@@ -166,7 +173,7 @@ class Node:
         return self.repair(decoded, reading) if result is NO_MATCH else result
 
     def mismatch(self, value: object) -> Fault:
-        """The fault for a value that is not this kind of thing."""
+        """The fault for a value of the wrong kind."""
         return Fault("invalid", (), self.expected, found(value))
 
     def schema(self, render: Renderer) -> Schema:
@@ -191,6 +198,6 @@ class Node:
 
 
 def compile_expression(write: Callable[[str, Source], str]) -> Callable[[Any], Any]:
-    """A function of one value, from what writes an expression of that value."""
+    """Compile a method such as `Node.build` into a function of the wire value."""
     source = Source()
     return source.define(f"def build(value):\n    return {write('value', source)}\n", "build")

@@ -1,4 +1,8 @@
-"""Wire types for the unions that msgspec can decode in one pass, tagged or not."""
+"""Wire types for the unions that msgspec can decode in one pass, tagged or not.
+
+msgspec allows only one member of each kind of JSON in a union. So several records are merged into
+one mirror, and generated code tells from the keys that were set which record was sent.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from .wrappers import Described
 
 
 def one_pass(members: Sequence[Node]) -> Node | None:
-    """What decodes these members, given in order of preference; None if msgspec cannot."""
+    """A node that decodes these members, given in order of preference; None if msgspec cannot."""
     objects = [member for member in members if member.accepts == {dict}]
     if len(objects) > 1 and (merged := _merge(objects)):
         members = [merged, *(member for member in members if member not in objects)]
@@ -52,7 +56,7 @@ class MergedRecords(Node):
             item, field = self._mirror.access(value, key), record.by_key.get(key)
             if field is None:
                 tests.append(f"{item} is {unset}")
-            elif field.node.wire != slot.wire:  # a tag, which is the quickest test to fail
+            elif field.node.wire != slot.wire:  # a tag: test it first, as it fails soonest
                 allowed = set(get_args(field.node.wire))
                 if not field.required:
                     allowed.add(UNSET)

@@ -1,6 +1,7 @@
 """The commonest repair, done on the fast path: a number or a boolean sent inside a string.
 
-The nodes made here only decode and build. Schemas and the careful reader use the originals.
+The copies of nodes made here only decode and build. The schema and the careful path use the
+original nodes.
 """
 
 from __future__ import annotations
@@ -75,7 +76,7 @@ class DecimalFromFloat(ExactNumber):
 
 
 def _short_decimal(value: Decimal) -> Decimal:
-    """Only the careful reader can tell whether a longer one came as a float."""
+    """Leave the fast path for a long number: only the careful path knows if it was rounded."""
     digits = sys.float_info.dig
     if value.is_finite() and value.adjusted() < digits and len(str(value)) <= digits:
         return value
@@ -88,7 +89,7 @@ class Quoter:
     Args:
         at_any_depth: Whether to go into containers and records. That slows every item down a
             little, so it is left for a second pass.
-        decimal: What reads a `Decimal`.
+        decimal: The node to use for a `Decimal`.
     """
 
     def __init__(self, *, at_any_depth: bool, decimal: Node = DECIMAL) -> None:

@@ -9,8 +9,7 @@ import msgspec
 
 from .._core.json import Number
 from .._core.source import Source
-from .reading import NO_MATCH, Invalid, NeedsCare, Reading
-from .unions import holds_float
+from .reading import NO_MATCH, Invalid, Reading, require_no_floats
 from .wrappers import Anything
 
 
@@ -31,9 +30,7 @@ class RawJson(Anything):
 
 
 def _from_parsed(value: object) -> msgspec.Raw:
-    if holds_float(value):
-        raise NeedsCare
-    return msgspec.Raw(msgspec.json.encode(value))
+    return msgspec.Raw(msgspec.json.encode(require_no_floats(value)))
 
 
 def _as_json(reading: Reading, value: object) -> object:

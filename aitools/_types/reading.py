@@ -1,4 +1,4 @@
-"""The state of one careful reading of a call's arguments, and the ways in which it can end."""
+"""The state of one careful reading of a call's arguments, and the exceptions of both paths."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .pydantic.errors import faults_from_pydantic
 _objects = lazy_import("aitools._types.objects")
 
 NO_MATCH: Any = object()
-"""What `accept` and `repair` return for a value that is not the node's kind of thing at all."""
+"""What `accept` and `repair` return for a value of the wrong kind, such as a list for an `int`."""
 
 
 class Invalid(Exception):
@@ -31,7 +31,7 @@ class Invalid(Exception):
 
 
 class NeedsCare(Exception):
-    """The fast path cannot decide this value. The careful reader will."""
+    """Raised on the fast path to hand the arguments to the careful path."""
 
 
 REJECTIONS = (ValueError, TypeError, AssertionError)
@@ -55,13 +55,13 @@ def leave_fast_path() -> NoReturn:
 
 
 class Reading:
-    """The rules and the memory of one careful reading.
+    """The settings and the caches of one careful reading.
 
     Args:
         repair: Whether a value that has only one possible meaning is repaired.
         drop_unknown: Whether unknown keys are dropped, and not refused.
         round_trip: Whether a live object of another class is written as JSON and read back.
-        root: The arguments as a whole, from which nesting is counted.
+        root: All of the arguments. Nesting is counted from here.
         is_json: Whether `root` is known to hold only JSON, so that parts may take the fast path.
     """
 
@@ -115,14 +115,17 @@ class Reading:
         return decoded is not NO_MATCH and type(decoded) is not str
 
     def _count_nesting(self, text: object, value: object) -> None:
-        """JSON inside a string goes on counting from the depth at which the string lay."""
+        """Enforce the limit on nesting for JSON in a string, counting from the string's depth."""
         if self._depths is None:
             self._depths = {}
             _note_depths(self._root, 0, self._depths)
         _note_depths(value, self._depths.get(id(text), 0), self._depths)
 
     def as_json(self, value: object) -> Any:
-        """One level of the round trip, so that NaN and live objects further in are not lost."""
+        """A live object as JSON, or `NO_MATCH`.
+
+        Only the top level is converted, so that NaN and live objects further in are not lost.
+        """
         if type(value) is msgspec.Raw:
             return self.decoded(value)
         # Bytes would turn into base64, which nobody meant, and an iterator would be used up.
@@ -136,11 +139,18 @@ class Reading:
 
 
 def _note_depths(value: object, start: int, depths: dict[int, int]) -> None:
-    """Note how deep each text inside a value lies. Raises past the limit."""
+    """Record the depth of each string and `Raw` inside a value. Raises past the limit."""
     for depth, items in enumerate(levels(value), start + 1):
         if depth > MAX_DEPTH:
             raise too_deep()
         depths.update((id(item), depth) for item in items if isinstance(item, str | msgspec.Raw))
+
+
+def require_no_floats(parsed: object) -> object:
+    """Give parsed JSON back, or leave the fast path if a number in it may have lost digits."""
+    if any(float in map(type, items) for items in levels([parsed])):
+        raise NeedsCare
+    return parsed
 
 
 def construct(make: Callable[[Any], Any], value: object) -> Any:

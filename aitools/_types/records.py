@@ -1,4 +1,9 @@
-"""Objects with named fields: a function's parameters, and every class made of fields."""
+"""Objects with named fields: a function's parameters, and every class made of fields.
+
+On the fast path, msgspec decodes the object to a mirror, and `build` writes the call of the
+constructor. On the careful path, `read_fields` matches misspelt keys to fields and gathers the
+faults, and the constructor runs only if there are none.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +46,7 @@ class Record(Node):
         cls: The class whose live instances pass as they are.
         make: Builds the value from a dict of the fields; None to call `cls` with them.
         extra: The type of any other key, if other keys are allowed.
-        hidden: Keys that are refused even then.
+        hidden: Keys that are refused even if other keys are allowed.
         array_like: Whether the JSON form is an array of the fields in order.
         null_is_default: Whether the fast path reads null as a field's default.
     """
@@ -88,7 +93,7 @@ class Record(Node):
             self.children.append(self.extra)
 
     def with_fields(self, fields: Sequence[Field]) -> Self:
-        """A record that is built in the same way, from other fields."""
+        """A copy of this record with other fields."""
         record = object.__new__(type(self))
         vars(record).update(vars(self))
         for name in _DERIVED_FROM_FIELDS:
@@ -98,7 +103,7 @@ class Record(Node):
         return record
 
     def requiring(self, keys: set[str]) -> Self:
-        """This record, with no default for these keys."""
+        """A copy of this record in which these keys are required."""
         fields = list(self.fields)
         for at, field in enumerate(fields):
             if field.key in keys:
@@ -106,14 +111,14 @@ class Record(Node):
         return self.with_fields(fields)
 
     def with_mirror(self, mirror: Mirror) -> Self:
-        """This record, built from another mirror that has its keys."""
+        """A copy of this record that is built from another mirror, which must have all its keys."""
         record = copy.copy(self)
         record.mirror = mirror
         return record
 
     @cached_property
     def mirror(self) -> Mirror:
-        # For a function's parameters, not until it is called: most listed tools never are.
+        # Made on first use, since most tools that are listed are never called.
         slots = {field.key: field.slot(self._null_is_default) for field in self.fields}
         return Mirror(slots, self.array_like)
 
@@ -158,8 +163,8 @@ class Record(Node):
     def build(self, value: str, source: Source) -> str:
         if self.make is None:
             return source.call(source.constant(self.cls), self._arguments(value, source))
-        has_gaps = any(field.default is OMITTED for field in self.fields)
-        if has_gaps and self.is_json():
+        may_omit_keys = any(field.default is OMITTED for field in self.fields)
+        if may_omit_keys and self.is_json():
             return f"{source.constant(msgspec.to_builtins)}({value})"
         built = self.build_dict(value, source)
         return built if self.make is dict else f"{source.constant(self.make)}({built})"
@@ -170,9 +175,9 @@ class Record(Node):
         cls = self.cls
         if self.make is not None or not _is_made_the_usual_way(cls):
             return super().build_each(values, source)
-        # Calling a class starts the interpreter anew for `__init__`, which adds up over
-        # many items. So make blank instances in C and call `__init__` from here. It
-        # returns None, so `or` goes on to give the instance.
+        # Calling a class re-enters the interpreter for `__init__`, which adds up over many items.
+        # So make blank instances in C, and call `__init__` directly. It returns None, so
+        # `init(...) or instance` gives the instance.
         blanks = source.constant(starmap(object.__new__, repeat((cls,))))
         item, instance = source.variable(), source.variable()
         arguments = [(None, instance), *self._arguments(item, source)]
@@ -185,7 +190,7 @@ class Record(Node):
         """An expression for one field of a decoded mirror, or for its default."""
         value = self.mirror.access(mirror, field.key)
         absent = self.mirror.slots[field.key].absent
-        built = (build or _own_build)(field.node, value, source)
+        built = (build or _default_build)(field.node, value, source)
         if absent is msgspec.NODEFAULT or (absent is field.default and built == value):
             return built
         if field.hooked:
@@ -205,7 +210,7 @@ class Record(Node):
                 entries.append(f"{name}: {self.build_field(field, mirror, source, build)}")
                 continue
             value = self.mirror.access(mirror, field.key)
-            entry = f"{{{name}: {(build or _own_build)(field.node, value, source)}}}"
+            entry = f"{{{name}: {(build or _default_build)(field.node, value, source)}}}"
             is_absent = f"{value} is {source.constant(msgspec.UNSET)}"
             entries.append(f"**({source.constant({})} if {is_absent} else {entry})")
         return f"{{{', '.join(entries)}}}"
@@ -280,7 +285,7 @@ class Record(Node):
 
     @property
     def expects_other_keys(self) -> bool:
-        """Whether a key that is not a field's may well be meant as it is."""
+        """Whether an unknown key is more likely meant as an extra key than as a misspelt field."""
         return self.extra is not None
 
     def node_for_other_key(self, key: str) -> Node | None:
@@ -294,7 +299,7 @@ class Record(Node):
         field = self._by_spelling.get(spelling(key))
         if field is None or field.key in given:
             return None
-        # Where other keys are welcome, one is renamed only if the call fails without that.
+        # Where extra keys are expected, rename a key only to fill a required field.
         return field if field.required or not self.expects_other_keys else None
 
     def _sort_out_unknown_keys(
@@ -355,7 +360,7 @@ def _is_made_the_usual_way(cls: Any) -> bool:
     return bool(cls.__new__ is object.__new__) and type(cls) is type
 
 
-def _own_build(node: Node, value: str, source: Source) -> str:
+def _default_build(node: Node, value: str, source: Source) -> str:
     return node.build(value, source)
 
 
@@ -363,7 +368,7 @@ def _faults_of_field(field: Field, value: object, invalid: Invalid) -> list[Faul
     """The faults in a field's value, seen from the record."""
     first = invalid.faults[0]
     # A word such as "N/A" is often a model's way of giving no value.
-    is_stray_word = type(value) is str and not first.path and not takes_free_text(field.node)
-    if is_stray_word and not field.required and first.expected:
+    is_placeholder = type(value) is str and not first.path and not takes_free_text(field.node)
+    if is_placeholder and not field.required and first.expected:
         return [replace(first, detail=f"{first.detail} (it can be left out)").under(field.key)]
     return invalid.under(field.key)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from .._core.conversion_options import Schema
+from .._schema.definitions import DEFS, inline_references
 from .._schema.lean import without_null
-from .._schema.transforms import DEFS, inline_references
 from .._schema.walk import transform
 from .._signature.credentials import without_secret_defaults
 from .node import Node

@@ -56,7 +56,7 @@ class String(Scalar):
         return check_text(value) if isinstance(value, str) else NO_MATCH
 
     def repair(self, value: object, reading: Reading) -> Any:
-        # Not a float: 1.10 has already lost a digit in any parsed input.
+        # A float is not repaired, since parsing has already turned 1.10 into 1.1.
         if type(value) is int and value.bit_length() < _MAX_BITS_AS_TEXT:
             return str(value)
         return NO_MATCH
@@ -78,7 +78,7 @@ class Integer(Scalar):
             return super().repair(value, reading)
         if not value.is_integer() or abs(value) >= _LARGEST_EXACT_FLOAT:
             return NO_MATCH
-        # 7.0000000000000000001 is an integer only as a float.
+        # Parsing rounds 7.0000000000000000001 to a whole number, so check the written digits.
         if type(value) is Number and _as_decimal(value.text) != value:
             return NO_MATCH
         return int(value)
@@ -101,7 +101,7 @@ class Float(Scalar):
 
 
 class ExactNumber(Scalar):
-    """A `Decimal`. Its wire type has no float, since msgspec would not say if one was rounded."""
+    """A `Decimal`. Its wire type leaves out `float`, since msgspec would round one silently."""
 
     needs_digits = True
     wire_is_exact = False

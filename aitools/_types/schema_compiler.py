@@ -2,18 +2,22 @@
 
 A node may take more than its schema does, since the validator has the last word. It must not take
 less.
+
+A value's *parts* are all the schemas that it must fit: its own, and those that `$ref` and `allOf`
+add. Their types, properties and items become nodes. Any other keyword is checked by asking the
+validator about that keyword alone.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.conversion_options import Schema
 from .._core.faults import clip
-from .._schema.transforms import DEFS, without_unused_definitions
-from .._schema.validation import Test, test_for
+from .._schema.definitions import DEFS, without_unused_definitions
+from .._schema.validation import Validator, validator_for
 from .choices import Choice
 from .constraints import Checked
 from .fields import OMITTED, REQUIRED, Field
@@ -24,12 +28,12 @@ from .schema_nodes import (
     JSON_NUMBER,
     NOTHING,
     Alternatives,
-    AnyType,
     Conditional,
-    Items,
-    Later,
-    Object,
-    Refused,
+    JsonArray,
+    JsonObject,
+    Lazy,
+    NoValue,
+    Untyped,
 )
 from .schema_rules import (
     KEYWORDS_BY_TYPE,
@@ -51,6 +55,14 @@ _MAX_NODES = 50_000
 _MAX_COPIED_FIELDS = 50_000
 
 
+class _Condition(NamedTuple):
+    """JSON Schema's `if`, `then` and `else`."""
+
+    when: Subschema
+    then: Subschema
+    otherwise: Subschema = True
+
+
 class SchemaCompiler:
     """Compiles the parts of one normalised schema, each when it is first needed."""
 
@@ -69,20 +81,20 @@ class SchemaCompiler:
             self._nodes[key] = parts, self._combine([], parts)
         return self._nodes[key][1]
 
-    def _later(self, schemas: Sequence[Subschema]) -> Node:
-        return Later(partial(self.node, schemas)) if schemas else ANY_JSON
+    def _lazy(self, schemas: Sequence[Subschema]) -> Node:
+        return Lazy(partial(self.node, schemas)) if schemas else ANY_JSON
 
-    def _test(self, schema: Schema) -> Test:
-        """The validator's answer for one part of the schema. It is compiled on first use."""
+    def _validator(self, schema: Schema) -> Validator:
+        """The validator for one part of the schema. It is compiled on first use."""
 
         @cache
-        def compiled() -> Test:
-            return test_for(without_unused_definitions(schema | {"$defs": self._definitions}))
+        def compiled() -> Validator:
+            return validator_for(without_unused_definitions(schema | {"$defs": self._definitions}))
 
         return lambda value: compiled()(value)
 
     def _flatten(self, schemas: Iterable[Subschema]) -> list[Schema]:
-        """The schemas, with what their `$ref` and `allOf` add, once each."""
+        """The schemas, and those that their `$ref` and `allOf` lead to, once each."""
         waiting = list(schemas)
         parts: dict[int, Schema] = {}
         for schema in waiting:
@@ -97,58 +109,61 @@ class SchemaCompiler:
         return [part for part in parts.values() if not part.keys() <= {"$ref", "description"}]
 
     def _combine(self, outer: list[Schema], parts: list[Schema], copies: int = 1) -> Node:
-        """The node for `parts`, as one of so many alternatives that each repeat `outer`."""
-        both = outer + parts
-        choices = [part[key] for part in parts for key in ("anyOf", "oneOf") if key in part]
-        # Only the first is spread over the rest, or the members would multiply.
-        members = choices[0] if choices else []
+        """The node for a value that must fit `outer` and `parts`.
+
+        An `anyOf` becomes a union, each of whose members is combined with the keywords round it.
+        Those come back here as `outer`, and `copies` counts how often they have been repeated.
+        """
+        all_parts = outer + parts
+        unions = [part[key] for part in parts for key in ("anyOf", "oneOf") if key in part]
+        # Only the first union is expanded, or the members would multiply. Others become conditions.
+        members = unions[0] if unions else []
         copies *= len(members)
         if not members:
-            node = self._shape(both)
-        elif copies * sum(len(part.get("properties", ())) for part in both) <= _MAX_COPIED_FIELDS:
-            node = _union([self._combine(both, self._flatten([m]), copies) for m in members])
+            node = self._by_type(all_parts)
+        elif (
+            copies * sum(len(part.get("properties", ())) for part in all_parts)
+            <= _MAX_COPIED_FIELDS
+        ):
+            node = _union([self._combine(all_parts, self._flatten([m]), copies) for m in members])
         else:
-            node = self._ruled(self._shape(both), fits_any_of(members))
+            node = self._with_rule(self._by_type(all_parts), fits_any_of(members))
         if node is NOTHING:
             return node
-        for others in choices[1:]:
-            node = self._when(node, True, {"anyOf": others}, True, both)
+        for others in unions[1:]:
+            node = self._with_condition(node, _Condition(True, {"anyOf": others}), all_parts)
         for part in parts:
-            for condition, then, otherwise in _conditions(part):
-                node = self._when(node, condition, then, otherwise, both)
+            for condition in _conditions(part):
+                node = self._with_condition(node, condition, all_parts)
             for rule in rules_for_any_type(part):
-                node = self._ruled(node, rule)
+                node = self._with_rule(node, rule)
         return node
 
-    def _ruled(self, inner: Node, rule: WordedRule) -> Node:
-        """With a rule that is mentioned only when it is broken."""
+    def _with_rule(self, inner: Node, rule: WordedRule) -> Node:
+        """`inner`, with a rule that a fault names only if it is broken."""
         words, schema = rule
-        fits, refused = self._test(schema), Refused(words)
+        fits, refused = self._validator(schema), NoValue(words)
         return Conditional(inner, lambda value: None if fits(value) else refused)
 
-    def _when(
-        self,
-        inner: Node,
-        condition: Subschema,
-        then: Subschema,
-        otherwise: Subschema,
-        parts: list[Schema],
-    ) -> Node:
-        holds = self._test({"allOf": [condition]})
-        fits = self._test({"if": condition, "then": then, "else": otherwise})
-        # With the properties that are known already, so that a missing one can be described.
+    def _with_condition(self, inner: Node, condition: _Condition, parts: list[Schema]) -> Node:
+        """`inner`, followed by the branch that applies, for a value that does not fit it yet."""
+        when, then, otherwise = condition
+        holds = self._validator({"allOf": [when]})
+        fits = self._validator({"if": when, "then": then, "else": otherwise})
+        # A branch also gets the properties that are known, so that it can describe a missing one.
         known = [{"properties": part["properties"]} for part in parts if "properties" in part]
-        branches = {True: self._later([*known, then]), False: self._later([*known, otherwise])}
+        branches = {True: self._lazy([*known, then]), False: self._lazy([*known, otherwise])}
         return Conditional(inner, lambda value: None if fits(value) else branches[holds(value)])
 
-    def _checked(self, inner: Node, rules: Sequence[WordedRule]) -> Node:
+    def _with_checks(self, inner: Node, rules: Sequence[WordedRule]) -> Node:
+        """`inner`, with rules that every fault names as part of what is expected."""
         if not rules:
             return inner
-        fits = self._test({"allOf": [rule for _, rule in rules]})
+        fits = self._validator({"allOf": [rule for _, rule in rules]})
         words = ", ".join(dict.fromkeys(words for words, _ in rules if words))
         return Checked(inner, clip(words, 500), [(_passes, fits)])
 
-    def _shape(self, parts: list[Schema]) -> Node:
+    def _by_type(self, parts: list[Schema]) -> Node:
         """The node for what the parts say of a value's type and contents."""
         for part in parts:
             if "const" in part or "enum" in part:
@@ -161,13 +176,14 @@ class SchemaCompiler:
             return ANY_JSON
         members = {name: self._of_type(name, parts) for name in _types_allowed(parts)}
         expected = " or ".join(members[name].expected for name in described)
-        return AnyType(list(members.values()), expected)
+        return Untyped(list(members.values()), expected)
 
     def _choice(self, values: list[Any], parts: list[Schema]) -> Node:
         if len(parts) > 1 or not parts[0].keys() <= {"const", "description", "title"}:
-            # Without `anyOf` and `oneOf`, whose members may be thousands of constants.
+            # Keep the values that pass the other keywords. `anyOf` and `oneOf` are skipped, since
+            # their members may be thousands of constants.
             own = [{k: v for k, v in p.items() if k not in ("anyOf", "oneOf")} for p in parts]
-            values = list(filter(self._test({"allOf": own}), values))
+            values = list(filter(self._validator({"allOf": own}), values))
         others = [value for value in values if value is not None]
         return _union([Choice(others) if others else NOTHING, NULL if None in values else NOTHING])
 
@@ -179,7 +195,9 @@ class SchemaCompiler:
             node = self._array(parts)
         else:
             node = string_node(parts) if name == "string" else _SCALARS[name]
-        return self._checked(node, [rule for part in parts for rule in rules_for_type(name, part)])
+        return self._with_checks(
+            node, [rule for part in parts for rule in rules_for_type(name, part)]
+        )
 
     def _array(self, parts: list[Schema]) -> Node:
         def item_at(index: int) -> Node:
@@ -189,10 +207,10 @@ class SchemaCompiler:
                     schemas.append(part["prefixItems"][index])
                 elif "items" in part:
                     schemas.append(part["items"])
-            return self._later(schemas)
+            return self._lazy(schemas)
 
         length = max(len(part.get("prefixItems", ())) for part in parts)
-        return Items([item_at(index) for index in range(length)], item_at(length))
+        return JsonArray([item_at(index) for index in range(length)], item_at(length))
 
     def _object(self, parts: list[Schema]) -> Node:
         required = dict.fromkeys(key for part in parts for key in part.get("required", ()))
@@ -211,17 +229,21 @@ class SchemaCompiler:
             schemas = schemas_for(key)
             if key in required or False not in schemas:
                 default = REQUIRED if key in required else OMITTED
-                fields.append(Field(key, key, self._later(schemas), default))
+                fields.append(Field(key, key, self._lazy(schemas), default))
         if _is_closed(parts):
-            return Object(fields, None, expects_other_keys=False)
-        speaks = any("additionalProperties" in p or "patternProperties" in p for p in parts)
-        return Object(fields, node_for_other_key, expects_other_keys=speaks or not fields)
+            return JsonObject(fields, None, expects_other_keys=False)
+        mentions_other_keys = any(
+            "additionalProperties" in p or "patternProperties" in p for p in parts
+        )
+        return JsonObject(
+            fields, node_for_other_key, expects_other_keys=mentions_other_keys or not fields
+        )
 
     def _schema_finder(self, part: Schema) -> Callable[[str], list[Subschema]]:
         """A function that gives the schemas which one part has for a key."""
         properties = part.get("properties", {})
         patterns = [
-            (self._test({"pattern": pattern}), schema)
+            (self._validator({"pattern": pattern}), schema)
             for pattern, schema in part.get("patternProperties", {}).items()
         ]
 
@@ -235,18 +257,18 @@ class SchemaCompiler:
         return find
 
 
-def _passes(value: object, test: Test) -> bool:
+def _passes(value: object, test: Validator) -> bool:
     return test(value)
 
 
-def _conditions(part: Schema) -> Iterator[tuple[Subschema, Subschema, Subschema]]:
-    """All of a part's conditions as `if`, `then` and `else`."""
+def _conditions(part: Schema) -> Iterator[_Condition]:
+    """A part's `if`, and its dependencies written as further conditions."""
     if "if" in part:
-        yield part["if"], part.get("then", True), part.get("else", True)
+        yield _Condition(part["if"], part.get("then", True), part.get("else", True))
     for key, needed in part.get("dependentRequired", {}).items():
-        yield {"type": "object", "required": [key]}, {"required": needed}, True
+        yield _Condition({"type": "object", "required": [key]}, {"required": needed})
     for key, schema in part.get("dependentSchemas", {}).items():
-        yield {"type": "object", "required": [key]}, schema, True
+        yield _Condition({"type": "object", "required": [key]}, schema)
 
 
 def _types_allowed(parts: list[Schema]) -> list[str]:
@@ -272,7 +294,7 @@ def _is_closed(parts: list[Schema]) -> bool:
 
 
 def _union(members: list[Node]) -> Node:
-    """One node for alternatives, as the same union of Python's types would have."""
+    """One node for alternatives. Constants merge into a `Choice`, and null makes it `Nullable`."""
     takes_null = False
     values: dict[str, Any] = {}
     others: list[Node] = []

@@ -1,4 +1,4 @@
-"""The nodes that a JSON Schema needs beside those of Python's types. They have no fast view."""
+"""Extra nodes for tools that are defined by a JSON Schema. They have only the careful path."""
 
 from __future__ import annotations
 
@@ -10,19 +10,18 @@ from typing import Any
 import msgspec
 
 from .._core.faults import Fault, clip
-from .._core.json import SCALARS, Number
+from .._core.json import Number
 from .._core.lazy import cached_property
 from .._signature.docstrings import Docstring
 from .containers import read_all
 from .fields import Field
-from .node import Node, Tier
+from .node import PARSED_CLASSES, Node, Tier
 from .reading import NO_MATCH, Invalid, Reading
 from .records import Record
 from .scalars import Float, String, too_many_digits
 from .unions import Union
 from .wrappers import Anything, Reference, Wrapper
 
-_PARSED = SCALARS | {dict, list, Number}
 _MAX_FORMS_SHOWN = 4
 
 
@@ -30,7 +29,7 @@ class AnyJson(Anything):
     """Any JSON value. A live object becomes JSON, since only that can be validated."""
 
     def plain_value(self, value: Any, reading: Reading) -> Any:
-        if type(value) not in _PARSED:
+        if type(value) not in PARSED_CLASSES:
             simple = reading.as_json(value)
             if simple is NO_MATCH:
                 raise Invalid([self.mismatch(value)])
@@ -40,7 +39,7 @@ class AnyJson(Anything):
         return super().plain_value(value, reading)
 
 
-class Refused(Node):
+class NoValue(Node):
     """Takes no value, and says what was expected."""
 
     def __init__(self, expected: str) -> None:
@@ -73,7 +72,7 @@ class FormattedString(String):
 
 
 def was_rounded(value: object) -> bool:
-    """Whether a number was written with more digits than its float would be sent on with."""
+    """Whether a number lost digits when it was parsed as a float."""
     try:
         return type(value) is Number and Decimal(value.text) != Decimal(float.__repr__(value))
     except ArithmeticError:  # an exponent past what a Decimal holds
@@ -81,12 +80,15 @@ def was_rounded(value: object) -> bool:
 
 
 ANY_JSON = AnyJson()
-NOTHING = Refused("no value here")
+NOTHING = NoValue("no value here")
 JSON_NUMBER = JsonNumber()
 
 
-class Later(Reference):
-    """A property or an item, compiled when a call first reaches it. So recursion needs no care."""
+class Lazy(Reference):
+    """A property or an item that is compiled when a call first reaches it.
+
+    This is also why compiling a recursive schema ends.
+    """
 
     def __init__(self, compile: Callable[[], Node]) -> None:
         self._compile = compile
@@ -102,7 +104,7 @@ class Later(Reference):
     tier = property(lambda self: self.target.tier)
 
 
-class Items(Node):
+class JsonArray(Node):
     """An array whose first items may each have a type of their own."""
 
     tier = Tier.COLLECTION
@@ -119,14 +121,14 @@ class Items(Node):
         return read_all(zip(count(), chain(first, repeat(rest)), value), reading)
 
 
-class Object(Record):
+class JsonObject(Record):
     """An object, read into a dict.
 
     Args:
-        node_for_other_key: Gives the type of a key that is not a field's, or None to refuse it.
-            None for a closed object.
-        expects_other_keys: Whether the schema says that there may be others. If it is only silent
-            about them, one that is spelt like a field's key is taken for that.
+        node_for_other_key: A function that gives the node for a key that is not a field's, or None
+            to refuse the key. A closed object has no such function.
+        expects_other_keys: Whether the schema explicitly allows other keys. If it is merely silent
+            about them, a key that is another spelling of a field's is taken for that field.
     """
 
     def __init__(
@@ -136,7 +138,8 @@ class Object(Record):
         expects_other_keys: bool,
     ) -> None:
         super().__init__([], Docstring, make=dict, extra=ANY_JSON if node_for_other_key else None)
-        self._set_fields(fields)  # with any keys at all, since no mirror is made
+        # Set afterwards, to skip the check on keys. Only a mirror needs it, and none is made.
+        self._set_fields(fields)
         self._node_for_other_key = node_for_other_key
         self._expects_other_keys = expects_other_keys
 
@@ -167,11 +170,12 @@ class Alternatives(Union):
         return True
 
     def _choose_among(
-        self, members: list[Node], value: object, given: object, reading: Reading
+        self, members: list[Node], value: object, decoded: object, reading: Reading
     ) -> Any:
-        if type(value) is int:  # one that is out of range must not get through as a string
+        # An integer that is out of range must not get through by being repaired to a string.
+        if type(value) is int:
             members = [member for member in members if int in member.accepts] or members
-        return super()._choose_among(members, value, given, reading)
+        return super()._choose_among(members, value, decoded, reading)
 
     def no_member_fits(self, value: object, misses: list[list[Fault]]) -> list[Fault]:
         inside = [faults for faults in misses if faults[0].path]
@@ -186,8 +190,8 @@ class Alternatives(Union):
         return [Fault("invalid", detail=f"this fits none of its forms ({reasons})")]
 
 
-class AnyType(Node):
-    """A schema without `type`. A value keeps its type, and meets the rules for that.
+class Untyped(Node):
+    """A schema without `type`. A value must meet the rules for whichever type it has.
 
     Args:
         members: A node for each of JSON's types.
@@ -202,23 +206,23 @@ class AnyType(Node):
         self.expected = expected
 
     def read(self, value: Any, reading: Reading) -> Any:
-        if type(value) not in _PARSED:
+        if type(value) not in PARSED_CLASSES:
             value = ANY_JSON.read(value, reading)
         return self._by_class[type(value)].read(value, reading)
 
 
 class Conditional(Wrapper):
-    """A value that, depending on what it is, must be read as a further type too.
+    """Reads a value, and then may read the result again with a second node, as for `if`/`then`.
 
     Args:
-        further: Gives that type for a value that does not fit it yet; else None.
+        second_node: Given the first result, returns the second node, or None if it is not needed.
     """
 
-    def __init__(self, inner: Node, further: Callable[[Any], Node | None]) -> None:
+    def __init__(self, inner: Node, second_node: Callable[[Any], Node | None]) -> None:
         super().__init__(inner)
-        self._further = further
+        self._second_node = second_node
 
     def read(self, value: Any, reading: Reading) -> Any:
         result = self.inner.read(value, reading)
-        further = self._further(result)
-        return result if further is None else further.read(result, reading)
+        node = self._second_node(result)
+        return result if node is None else node.read(result, reading)

@@ -1,4 +1,4 @@
-"""The keywords that only the validator checks, each with the words for a value that breaks it."""
+"""Keywords that the validator checks for a node, each with the wording of its fault."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import msgspec
 
 from .._core.conversion_options import Schema
 from .._core.faults import clip
-from .._schema.validation import CHECKED_FORMATS, test_for
+from .._schema.validation import CHECKED_FORMATS, validator_for
 from .constraints import in_words
 from .formatted import SCALAR_NODES
 from .node import Node, Tier
@@ -61,11 +61,11 @@ _FORMATS_IN_WORDS = {
 
 
 def string_node(parts: list[Schema]) -> Node:
-    """A string, called by its format if it has one."""
+    """The node for a string, which names its format in faults if it has one."""
     for part in parts:
         name = part.get("format")
         if name in _FORMATS_WITH_A_TYPE:
-            return FormattedString(_FORMATS_WITH_A_TYPE[name], test_for({"format": name}))
+            return FormattedString(_FORMATS_WITH_A_TYPE[name], validator_for({"format": name}))
         if name in _FORMATS_IN_WORDS:
             return String(str, Tier.FORMATTED, _FORMATS_IN_WORDS[name])
     return STRING
@@ -89,7 +89,7 @@ def rules_for_type(name: str, part: Schema) -> Iterator[WordedRule]:
 
 
 def rules_for_any_type(part: Schema) -> Iterator[WordedRule]:
-    """The rules that are mentioned only when they are broken."""
+    """The rules that apply whatever a value's type. A fault names one only if it is broken."""
     if "not" in part:
         yield f"a value that does not fit {_as_text(part['not'])}", {"not": part["not"]}
     if "oneOf" in part:

@@ -1,4 +1,15 @@
-"""Unions: the member that fits, and never one that is made to fit by guessing."""
+"""Unions: choosing the member that was meant, and refusing where that would be a guess.
+
+Members are tried in the order of their `Rank`, so the declared order does not matter. A *tag* is
+a field that allows only one value, such as `kind: Literal["cat"]`.
+
+The fast path decodes the union in one msgspec pass if `one_pass.py` finds a wire type for it.
+Otherwise the value is parsed without a type, and each member is tried on it.
+
+The careful path takes a member that fits without repair, if there is one. Otherwise it repairs,
+starting with the members whose tags and keys match best. If two equally good members give
+different values, it refuses. Outcomes are cached, so nested unions do not take exponential time.
+"""
 
 from __future__ import annotations
 
@@ -10,21 +21,21 @@ import msgspec
 from .._core.conversion_options import Schema
 from .._core.errors import DefinitionError
 from .._core.faults import Fault, clip
-from .._core.json import SCALARS, levels
+from .._core.json import SCALARS
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import any_of
 from .choices import Choice
 from .node import Node, Rank, Renderer, WrongShape
 from .one_pass import one_pass
-from .reading import REJECTIONS, Invalid, NeedsCare, Reading
+from .reading import REJECTIONS, Invalid, NeedsCare, Reading, require_no_floats
 from .records import Record
 from .scalars import STRING
 from .wrappers import ANYTHING, decode_raw, shape_of
 
 
 class Affinity(NamedTuple):
-    """How surely an object was meant as one member: by its tags, then by its keys."""
+    """How well an object matches a member: how many tags agree, and then how many keys."""
 
     tags: int
     keys: int
@@ -70,7 +81,7 @@ class Union(Node):
 
     @property
     def may_choose_by_keys(self) -> bool:
-        """Whether the keys of some object may be all that says which member is meant."""
+        """Whether some members can be told apart only by which keys an object has, not by a tag."""
         shapes = [
             shape_of(member)
             for member in self.children
@@ -79,8 +90,10 @@ class Union(Node):
         if len(shapes) < 2:
             return False
         tags = [_tags(shape) if isinstance(shape, Record) else {} for shape in shapes]
-        shared = [key for key in tags[0] if all(key in other for other in tags)]
-        return not any(len({other[key] for other in tags}) == len(tags) for key in shared)
+        has_deciding_tag = any(
+            len({each[key] for each in tags}) == len(tags) for key in _shared_keys(tags)
+        )
+        return not has_deciding_tag
 
     def build(self, value: str, source: Source) -> str:
         if self._one_pass is not None:
@@ -91,7 +104,8 @@ class Union(Node):
     def _candidates(self) -> dict[type, list[_Candidate]]:
         """For each class of parsed JSON, the members to try in turn."""
         candidates: dict[type, list[_Candidate]] = {cls: [] for cls in (dict, list, *SCALARS)}
-        # A mirror refuses the extra keys of an open record, so a later member might take them.
+        # A mirror refuses extra keys even if its record allows them, so the wrong member might
+        # be chosen. With no candidates, `_pick` reads the value carefully.
         if any(isinstance(node, Record) and node.extra for node in self.descendants()):
             return candidates
         for member in self._ranked:
@@ -101,20 +115,20 @@ class Union(Node):
         return candidates
 
     @cached_property
-    def _holds_decimals(self) -> bool:
+    def _needs_digits(self) -> bool:
         return any(node.needs_digits for node in self.descendants())
 
     def _pick(self, value: object) -> Any:
         """The fast path for a union that msgspec has parsed without a type."""
-        if self._holds_decimals and holds_float(value):
-            raise NeedsCare
+        if self._needs_digits:
+            require_no_floats(value)
         for member, may_fit in self._candidates[type(value)]:
             if may_fit is not None and not may_fit(value):
                 continue
             try:
                 return member.load(value)
             except WrongShape as wrong:
-                if wrong.value is not value:
+                if wrong.value is not value:  # from a nested node, after building had begun
                     raise NeedsCare from None
             except REJECTIONS:
                 break  # a rule or a constructor refused it, so a later member may be meant
@@ -151,31 +165,38 @@ class Union(Node):
             return self.read(value, reading.exact)
         except Invalid:
             pass
-        given = value
+        decoded = value
         if reading.repair and type(value) is str and reading.holds_json(value):
-            given = reading.decoded(value)
+            decoded = reading.decoded(value)
             try:
-                return self.read(given, reading.exact)
+                return self.read(decoded, reading.exact)
             except Invalid:
                 pass
-        members = sorted(self._ranked, key=lambda member: _affinity(member, given), reverse=True)
-        return self._choose_among(members, value, given, reading)
+        members = sorted(self._ranked, key=lambda member: _affinity(member, decoded), reverse=True)
+        return self._choose_among(members, value, decoded, reading)
 
     def _choose_among(
-        self, members: list[Node], value: object, given: object, reading: Reading
+        self, members: list[Node], value: object, decoded: object, reading: Reading
     ) -> Any:
-        """Read `value` as the first member that fits. `given` is it, out of any string."""
+        """Read `value` as the first member that fits.
+
+        `decoded` is the JSON inside `value` if that is a string which holds some, else `value`.
+        """
         chosen: tuple[Node, Any] | None = None
         misses: list[tuple[Node, list[Fault]]] = []
         for member in members:
-            if chosen and (reading.exact is reading or not _are_tied(chosen[0], member, given)):
+            if chosen and (reading.exact is reading or not _are_tied(chosen[0], member, decoded)):
                 break
             try:
                 result = member.read(value, reading)
             except Invalid as invalid:
                 misses.append((member, invalid.faults))
                 continue
-            if reading.drop_unknown and given and _affinity(member, given) == _NOTHING_IN_COMMON:
+            if (
+                reading.drop_unknown
+                and decoded
+                and _affinity(member, decoded) == _NOTHING_IN_COMMON
+            ):
                 continue  # it fits only because every key was dropped
             if chosen is None:
                 chosen = member, result
@@ -183,41 +204,37 @@ class Union(Node):
                 detail = "but this mixes the forms of two of them"
                 raise Invalid([Fault("invalid", (), self.expected, detail)])
         if chosen is None:
-            faults = _faults_of_meant_member(misses, given) or self._wrong_tag(given)
+            faults = _faults_of_meant_member(misses, decoded) or self._wrong_tag(decoded)
             raise Invalid(faults or self.no_member_fits(value, [miss for _, miss in misses]))
         return chosen[1]
 
     def no_member_fits(self, value: object, misses: list[list[Fault]]) -> list[Fault]:
-        """The faults where no member was plainly meant, given those against each."""
+        """The faults to report if no member was clearly meant. `misses` has each member's."""
         return [self.mismatch(value)]
 
-    def _wrong_tag(self, given: object) -> list[Fault]:
-        """The fault in the tag that all the records share, if they have one and it is wrong."""
+    def _wrong_tag(self, decoded: object) -> list[Fault]:
+        """If all the records share a tag and it is missing or wrong, the fault for that tag."""
         shapes = map(shape_of, self.children)
         tags = [_tags(shape) for shape in shapes if isinstance(shape, Record)]
-        if not tags or not isinstance(given, Mapping):
+        if not tags or not isinstance(decoded, Mapping):
             return []
-        shared = [key for key in tags[0] if all(key in other for other in tags)]
+        shared = _shared_keys(tags)
         if not shared:
             return []
         key = shared[0]
         choice = Choice(list(dict.fromkeys(other[key] for other in tags)))
-        if key not in given:
+        if key not in decoded:
             return [Fault("missing", (key,), choice.expected, allowed=choice.values)]
-        if given[key] in choice.values:
+        if decoded[key] in choice.values:
             return []
-        return [choice.mismatch(given[key]).under(key)]
+        return [choice.mismatch(decoded[key]).under(key)]
 
     def schema(self, render: Renderer) -> Schema:
         members = self.children
-        if STRING in members:  # which gets every string, so base64 would never be decoded
+        # The `str` member takes every string, so do not offer base64 that would stay undecoded.
+        if STRING in members:
             members = [m for m in members if getattr(m, "cls", None) not in (bytes, bytearray)]
         return any_of(render(member) for member in members)
-
-
-def holds_float(parsed: object) -> bool:
-    """Whether parsed JSON has a number whose written digits are lost."""
-    return any(float in map(type, items) for items in levels([parsed]))
 
 
 def check_distinct(members: list[Node]) -> None:
@@ -226,7 +243,7 @@ def check_distinct(members: list[Node]) -> None:
     for record in map(shape_of, members):
         if not isinstance(record, Record) or record.cls is None:
             continue
-        # The rank says little of a type that is read elsewhere.
+        # Two fields without a wire type may differ, though their ranks are equal.
         if any(node.wire is Any and node is not ANYTHING for node in record.descendants()):
             continue
         other = classes.setdefault(record.rank._replace(class_name=""), record.cls)
@@ -238,7 +255,7 @@ def check_distinct(members: list[Node]) -> None:
 
 
 def with_deciding_tags(members: list[Node]) -> list[Node]:
-    """Make a tag that has a default required, where without it an object could be either record."""
+    """Make a tag required despite its default, if two records cannot be told apart without it."""
     records = [member for member in members if isinstance(member, Record)]
     return [_with_tags_required(m, records) if isinstance(m, Record) else m for m in members]
 
@@ -273,6 +290,11 @@ def _tags(record: Record) -> dict[str, str | int]:
     return tags
 
 
+def _shared_keys(tags: list[dict[str, str | int]]) -> list[str]:
+    """The keys that are tags in every record, given the tags of each."""
+    return [key for key in tags[0] if all(key in other for other in tags)]
+
+
 def _key_test(node: Node) -> Callable[[dict[str, Any]], bool] | None:
     """A test that an object has only a record's keys, and the right value for its first tag."""
     if not isinstance(node, Record):
@@ -285,38 +307,38 @@ def _key_test(node: Node) -> Callable[[dict[str, Any]], bool] | None:
     return lambda value: value.get(key, tag) == tag and has_only_its_keys(value)
 
 
-def _affinity(member: Node, given: object) -> Affinity:
+def _affinity(member: Node, decoded: object) -> Affinity:
     record = shape_of(member)
     if (
         not isinstance(record, Record)
-        or not isinstance(given, Mapping)
+        or not isinstance(decoded, Mapping)
         or record.expects_other_keys
     ):
         return _NOT_A_RECORD
-    tags = [given[key] in (tag,) for key, tag in _tags(record).items() if key in given]
-    return Affinity(sum(tags), record.overlap(given))
+    tags = [decoded[key] in (tag,) for key, tag in _tags(record).items() if key in decoded]
+    return Affinity(sum(tags), record.overlap(decoded))
 
 
-def _are_tied(first: Node, second: Node, given: object) -> bool:
+def _are_tied(first: Node, second: Node, decoded: object) -> bool:
     """Whether, after repair, nothing says that the first member was meant and not the second."""
     one, other = _preference(first), _preference(second)
-    # Such as two TypedDicts with the same fields, which give the same value.
+    # Records with the same fields, such as two TypedDicts that give the same value, are no tie.
     if isinstance(shape_of(first), Record) and one._replace(class_name=other.class_name) == other:
         return False
     is_same_kind = one.tier == other.tier and one.size == other.size
-    return is_same_kind and _affinity(first, given) == _affinity(second, given)
+    return is_same_kind and _affinity(first, decoded) == _affinity(second, decoded)
 
 
-def _faults_of_meant_member(misses: list[tuple[Node, list[Fault]]], given: object) -> list[Fault]:
-    """The faults against the member that was plainly meant; none if that is not clear."""
+def _faults_of_meant_member(misses: list[tuple[Node, list[Fault]]], decoded: object) -> list[Fault]:
+    """The faults of the member that was clearly meant; an empty list if none was."""
     # A fault further in, or from a validator, shows that the value had the member's shape.
-    near = [
-        (_affinity(member, given), faults)
+    near_misses = [
+        (_affinity(member, decoded), faults)
         for member, faults in misses
         if faults[0].path or not faults[0].expected
     ]
-    best = max((affinity for affinity, _ in near), default=None)
-    tied = [faults for affinity, faults in near if affinity == best]
+    best = max((affinity for affinity, _ in near_misses), default=None)
+    tied = [faults for affinity, faults in near_misses if affinity == best]
     if tied and all(faults == tied[0] for faults in tied):
         return tied[0]
     return []

@@ -1,4 +1,4 @@
-"""Nodes that add something to another node, and the node that takes anything."""
+"""Nodes that add something to another node: null, a description, a conversion or recursion."""
 
 from __future__ import annotations
 
@@ -81,10 +81,10 @@ class Unconverted(Anything):
 
 
 class Wrapper(Node):
-    """Behaves as its inner node, until a subclass says otherwise."""
+    """Behaves as its inner node, except where a subclass overrides that."""
 
     note = ""
-    """The rules that the schema has no keyword for. Known once the node is rendered."""
+    """In words, the rules that JSON Schema has no keyword for. It may be set only by `schema`."""
 
     def __init__(self, inner: Node) -> None:
         self.inner = inner
@@ -194,7 +194,7 @@ class Described(Wrapper):
 
 
 class Noted(Wrapper):
-    """Says in words what something else enforces."""
+    """Adds a note to the description, for a rule that pydantic enforces."""
 
     def __init__(self, inner: Node, note: str) -> None:
         super().__init__(inner)
@@ -205,7 +205,7 @@ class Noted(Wrapper):
 
 
 def describe(node: Node, text: str) -> str:
-    """A description for a use of a type. It replaces the type's own, but not its rules in words."""
+    """The description of one use of a type: `text`, followed by the notes on the type's rules."""
     notes = []
     while isinstance(node, Wrapper):
         if node.note:
@@ -215,11 +215,11 @@ def describe(node: Node, text: str) -> str:
 
 
 class Converted(Wrapper):
-    """What a function makes of the inner value.
+    """Passes the inner node's value through a function, `make`.
 
     Args:
         cls: The class whose live instances skip the function.
-        expected: The format in words, which then replaces whatever the function says.
+        expected: The format in words. If given, faults show it in place of the function's error.
     """
 
     runs_user_code = True
@@ -254,10 +254,10 @@ class Converted(Wrapper):
 
 
 class Reference(Node):
-    """The place where a type meets itself.
+    """The place where a recursive type refers back to itself.
 
-    msgspec can follow a Struct into itself, so a reference `to_record` has a wire type, which is
-    filled in later. Below any other reference it parses without a type.
+    msgspec can decode a recursive Struct, so a reference `to_record` has a wire type: a placeholder
+    that `resolve` points at the target's mirror. Any other reference is parsed without a type.
     """
 
     tier = Tier.RECORD
@@ -267,10 +267,10 @@ class Reference(Node):
 
     def __init__(self, to_record: bool = False) -> None:
         if to_record:
-            self.wire = NewType("Later", object)
+            self.wire = NewType("Placeholder", object)
 
     def resolve(self, target: Node, name: str) -> None:
-        """Say what this refers to, once that has been compiled."""
+        """Set the target, once it has been compiled."""
         self.target = target
         self.children = [target]
         target.recursive_name = name
@@ -306,7 +306,7 @@ class Reference(Node):
 
 
 def shape_of(node: Node) -> Node:
-    """The node that decides a value's shape, under descriptions, constraints and references."""
+    """The node inside any wrappers and references, such as descriptions and constraints."""
     while isinstance(node, Wrapper | Reference) and node.children:
         node = node.children[0]
     return node

@@ -10,6 +10,7 @@ import msgspec
 
 from .._core.conversion_options import Schema
 from .._schema import transforms
+from .._schema.definitions import inline_references
 from .._schema.lean import without_idle_keywords
 from .._schema.walk import children, nodes, transform
 
@@ -74,7 +75,7 @@ class Subset(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 def portable(schema: Schema) -> Schema:
     """A schema as every provider takes it in normal mode. A signature's needs little change."""
     schema = transform(
-        transforms.inline_references(schema),
+        inline_references(schema),
         _with_items,
         transforms.typed_const,
         _reference_without_siblings,

@@ -11,7 +11,7 @@ from ..._signature.annotations import CannotSend
 CoreSchema: TypeAlias = Any
 
 HOLDS_DATA = ("metadata", "default", "serialization", "expected", "members", "config")
-"""The keys of a core schema under which there is nothing to validate with."""
+"""The keys of a core schema that hold data or settings, and no schemas that validate."""
 
 
 def adapter_for(annotation: Any) -> Any:
@@ -26,7 +26,7 @@ def adapter_for(annotation: Any) -> Any:
 
 
 def refusal_for(error: Exception, reason: str) -> DefinitionError:
-    """Our error for one of pydantic's. A class that it does not know is no mistake."""
+    """Our error for one of pydantic's: `CannotSend` if pydantic merely does not know the type."""
     is_unknown = getattr(error, "code", None) in (
         "schema-for-unknown-type",
         "invalid-for-json-schema",

@@ -1,4 +1,4 @@
-"""Types that pydantic reads itself. It is imported only once an annotation has brought it in."""
+"""Types whose reading is left to pydantic, which is imported only when an annotation uses it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from ..._schema.walk import transform
 from ..._signature.foreign import refuse_foreign_marker
 from ..classes import Compiling
 from ..node import Renderer
-from ..reading import NeedsCare, Reading, construct
-from ..unions import holds_float
+from ..reading import Reading, construct, require_no_floats
 from ..wrappers import Anything
 from .core_schemas import adapter_for, refusal_for, schemas_in
 from .guard import guarded_validator
@@ -32,7 +31,7 @@ class Delegated(Anything):
     """A value that pydantic reads from parsed JSON.
 
     Args:
-        in_model: Whether this is a field of a model, which will validate it itself.
+        in_model: Whether this is a field of a pydantic model, which then validates it.
     """
 
     runs_user_code = True
@@ -43,7 +42,7 @@ class Delegated(Anything):
         mode = "serialization" if compiler.for_result else "validation"
         try:
             self._schema: Schema = adapter.json_schema(mode=mode)
-        except Exception as error:  # which includes whatever the user's own schema hooks raise
+        except Exception as error:  # the user's own schema hooks may raise anything
             raise refusal_for(error, "pydantic has no JSON Schema for its type") from None
         self._core_schema = adapter.core_schema
         self._options = compiler.options
@@ -66,16 +65,16 @@ class Delegated(Anything):
 
     def build(self, value: str, source: Source) -> str:
         if self.needs_digits:
-            value = f"{source.constant(_unless_it_holds_a_float)}({value})"
+            value = f"{source.constant(require_no_floats)}({value})"
         if self.is_checked_later:
             return value
         return f"{source.constant(self._validate)}({value})"
 
     def accept(self, value: Any, reading: Reading) -> Any:
         container = {"object": dict, "array": list}.get(str(self._schema.get("type")))
-        # A validator may have its own use for a string, unless it plainly holds the JSON.
-        may_hold_it = container is not None and reading.repair and type(value) is str
-        if may_hold_it and type(reading.decoded(value)) is container:
+        # A string is left for the validators, unless it holds JSON of the expected kind.
+        may_hold_json = container is not None and reading.repair and type(value) is str
+        if may_hold_json and type(reading.decoded(value)) is container:
             value = reading.decoded(value)
         value = self.plain_value(value, reading)
         return value if self.is_checked_later else construct(self._validate, value)
@@ -84,14 +83,8 @@ class Delegated(Anything):
         return render.adopt(transform(self._schema, drop_title, close_object, typed_enum))
 
 
-def _unless_it_holds_a_float(parsed: object) -> object:
-    if holds_float(parsed):
-        raise NeedsCare
-    return parsed
-
-
 def _refuse_bindings(part: Any, seen: set[type]) -> None:
-    """pydantic would ignore one, and so let the model set the field."""
+    """Raise for a binding inside a type. pydantic would ignore it, and let the model set it."""
     if isinstance(part, ParameterBinding) and not isinstance(part, Alias):
         raise misplaced(part)
     refuse_foreign_marker(part)

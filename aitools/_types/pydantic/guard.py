@@ -1,8 +1,12 @@
 """pydantic's validation, under aitools' rules for scalars and keys.
 
 Left to itself pydantic takes `true` for an int, drops unknown keys, lets a hidden field be set,
-validates a nested instance again, and takes exponential time on nested unions. A guarded
-validator is made from a copy of the type's core schema in which none of that can happen.
+validates a nested instance again, and takes exponential time on nested unions. A *guarded*
+validator is made from a copy of the type's core schema in which none of that can happen:
+
+- Each scalar is first read by aitools' own node.
+- Objects forbid unknown keys, unless the class or the options allow them.
+- Each named type lets its instances pass, refuses hidden keys, and caches its outcomes.
 """
 
 from __future__ import annotations
@@ -38,7 +42,7 @@ _MODEL_STATE = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__")
 
 
 class _Validation:
-    """The memory of one validation. Both dicts go by id, and keep the value so that its id lasts.
+    """The caches of one validation. Both are keyed by id, and keep the value so its id stays taken.
 
     Attributes:
         numbers: How each float was written. Validators see only the plain float.
@@ -60,7 +64,10 @@ _current: ContextVar[_Validation] = ContextVar("aitools_validation")
 
 
 class _Blank:
-    """Stands in for a model's class, since for the real one pydantic uses its own validator."""
+    """Stands in for a pydantic model's class in the copied schema.
+
+    Given the real class, pydantic would use that class's own validator and ignore the copy.
+    """
 
     __slots__ = (*_MODEL_STATE, "__pydantic_private__")
 
@@ -71,8 +78,8 @@ def guarded_validator(
     """A function that validates a value by a core schema, and lets built instances pass.
 
     Args:
-        own_inits: The node of each model in it that has an `__init__` of its own. No guard
-            reaches past such a method, so the node reads the value first.
+        own_inits: The node of each pydantic model inside that has its own `__init__`. Such a
+            method calls pydantic unguarded, so the node reads the value instead.
     """
     from pydantic_core import SchemaValidator
 
@@ -111,7 +118,8 @@ class _Guard:
         if "config" in part:
             is_open = part["config"].get("extra_fields_behavior") == "allow"
         for key in part.keys() - HOLDS_DATA:
-            # A key is always spelt as a string; a union's members must not be made to fit.
+            # A map's key always needs parsing from a string. In a union, repair could make the
+            # wrong member fit.
             may_repair = key == "keys_schema" or (repair and kind != "union")
             schema[key] = self.copy(part[key], is_open, may_repair)
         if kind in _HOLDS_FIELDS and not is_open and part.get("extra_behavior") != "allow":
@@ -159,13 +167,15 @@ class _Guard:
             if not isinstance(value, Mapping | list):
                 return validate(value)
             if hidden and isinstance(value, Mapping):
-                return _once(reference, value, lambda: validate(self._without(hidden, value)))
-            return _once(reference, value, lambda: validate(value))
+                return _validate_once(
+                    reference, value, lambda: validate(self._without_hidden(hidden, value))
+                )
+            return _validate_once(reference, value, lambda: validate(value))
 
         return core_schema.no_info_wrap_validator_function(validate_named, schema, ref=reference)
 
-    def _without(self, hidden: set[str], given: Mapping[Any, Any]) -> dict[Any, Any]:
-        """Refuse or drop hidden keys. Not later, since the class's validators may set them."""
+    def _without_hidden(self, hidden: set[str], given: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Refuse or drop hidden keys, before the class's own validators get to set them."""
         sent = [key for key in given if spelling(str(key)) in hidden]
         if sent and not self._drops_unknown:
             raise error_carrying(
@@ -183,7 +193,7 @@ class _Guard:
             raise error_carrying(invalid.faults) from None
 
 
-def _once(reference: str, value: object, validate: Callable[[], object]) -> object:
+def _validate_once(reference: str, value: object, validate: Callable[[], object]) -> object:
     """Validate a value as a named type only once, however many members of a union hold it."""
     from pydantic_core import ValidationError
 

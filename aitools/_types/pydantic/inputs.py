@@ -1,4 +1,4 @@
-"""The fields of a live pydantic object, as it holds them and not as it would serialise them."""
+"""The fields of a pydantic instance, as it stores them and not as it would serialise them."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def pydantic_fields(value: Any) -> list[HeldField] | None:
     fields = []
     for name, info in declared.items():
         if name in hidden and info.default_factory is not None:
-            continue  # it is no input, and makes its own value
+            continue  # it cannot be sent, and its factory gives a new value each time
         if hasattr(value, name):  # an InitVar is declared, but not kept
             alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
             key = alias if isinstance(alias, str) else name

@@ -1,4 +1,8 @@
-"""The input of a model that has its own `__init__`, which calls pydantic past any guard."""
+"""The input for a pydantic model that has its own `__init__`.
+
+Such a method calls pydantic's own validator, which cannot be guarded. That validator runs a nested
+model's validators even on a finished instance, so nested models are handed over as dicts.
+"""
 
 from __future__ import annotations
 
@@ -22,10 +26,7 @@ def has_model_validators(cls: object) -> bool:
 
 
 def leaving_models_unbuilt(node: Node) -> Node:
-    """A field's node, with a dict of checked fields in place of each model that has validators.
-
-    Given an instance, pydantic would run those a second time.
-    """
+    """A copy of a node that gives a dict of checked fields for each model that has validators."""
     if not any(has_model_validators(getattr(each, "cls", None)) for each in node.descendants()):
         return node
     if isinstance(node, Nullable):

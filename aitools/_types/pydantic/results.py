@@ -1,8 +1,8 @@
 """pydantic's objects in a result. Importing this registers them with `_results`.
 
-A model is a record like any other: aitools reads its ordinary fields itself, so that one set of
-rules and limits holds at every depth. pydantic writes the fields that have a serializer or a type
-of its own, and the whole of a model that has a `model_serializer`.
+A pydantic model is a record like any other: aitools reads its ordinary fields itself, so that one
+set of rules and limits holds at every depth. pydantic writes the fields that have a serializer or a
+type of its own, and all of a model that has a `model_serializer`.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify
 from ..._signature.annotations import own_annotations, peel
 from .markers import aliases_of
+from .results_preparing import Exclusions, Preparer
 from .results_schema import OutputSchema
-from .results_settling import Exclusions, Settler
 
 # The settings that change how every field is written, with their defaults.
 _OUTPUT_SETTINGS = {
@@ -72,15 +72,15 @@ class ModelRecord(Record):
             for field in self.fields
             if schema.needs_pydantic(field.name) and not self._is_just_text(field.name, config)
         )
-        self._is_whole = (
+        self._pydantic_writes_all = (
             schema.has_own_serializer
             or bool(config.get("polymorphic_serialization"))
             or any(config.get(key, usual) != usual for key, usual in _OUTPUT_SETTINGS.items())
             or (self.is_root and bool(self.serialized))
         )
-        if self._is_whole:
+        if self._pydantic_writes_all:
             self.serialized = frozenset(field.name for field in self.fields)
-        self.is_plain = not (self._is_whole or self.is_root or self._has_extras)
+        self.is_plain = not (self._pydantic_writes_all or self.is_root or self._has_extras)
 
     def _is_just_text(self, name: str, config: Mapping[str, Any]) -> bool:
         """Whether a field's only serializer is pydantic's own for a URL or a path: `str`."""
@@ -106,12 +106,13 @@ class ModelRecord(Record):
         return found
 
     def read(self, instance: Any) -> dict[str, Any]:
-        # An attribute warns if it is deprecated, but only an attribute reloads an expired column.
-        held = vars(instance) if self._is_model else {}
+        # Prefer `vars`, since reading a deprecated attribute warns. Fall back to the attribute,
+        # which reloads a column that SQLAlchemy has expired.
+        stored = vars(instance) if self._is_model else {}
         values = {}
         for name in (field.name for field in self.fields if not field.is_computed):
-            value = held[name] if name in held else getattr(instance, name, UNSET)
-            if name not in self.serialized:  # pydantic reads those for itself
+            value = stored[name] if name in stored else getattr(instance, name, UNSET)
+            if name not in self.serialized:  # pydantic reads the serialized fields itself
                 values[name] = value
         return values
 
@@ -125,13 +126,13 @@ class ModelRecord(Record):
         is_instance = isinstance(source, self._owner)
         computed = [field.name for field in self.fields if field.is_computed]
         instance = source
-        if not is_instance and (computed or self.serialized or self._is_whole):
+        if not is_instance and (computed or self.serialized or self._pydantic_writes_all):
             instance = self._instance_from(values)
             values = {name: value for name, value in values.items() if name not in computed}
         absent = {name for name, value in values.items() if value is UNSET}
-        settler = Settler(options.max_result_chars)
-        if self._is_whole:
-            instance, exclusions = settler.settle(instance)
+        preparer = Preparer(options.max_result_chars)
+        if self._pydantic_writes_all:
+            instance, exclusions = preparer.prepare(instance)
             exclusions |= dict.fromkeys(absent, True)
             return self._dump(instance, None, exclusions, shapes, options)
         if self.is_root:
@@ -140,7 +141,7 @@ class ModelRecord(Record):
         names = self.serialized - absent
         dumped = {}
         if names:
-            instance, exclusions = settler.settle_fields(instance, names)
+            instance, exclusions = preparer.prepare_fields(instance, names)
             dumped = self._dump(instance, names, exclusions, shapes, options)
         entries = {}
         for field in self.fields:
@@ -163,10 +164,10 @@ class ModelRecord(Record):
         self, instance: Any, shapes: Mapping[str, Shape], options: SerializerOptions
     ) -> dict[str, Any]:
         exclusions: Exclusions = {}
-        held = vars(instance) if self._is_model else {}
+        stored = vars(instance) if self._is_model else {}
         for name in self.serialized:
-            if type(held.get(name, UNSET)) not in LEAVES:
-                instance, exclusions = Settler(limit=0).settle_fields(instance, self.serialized)
+            if type(stored.get(name, UNSET)) not in LEAVES:
+                instance, exclusions = Preparer(limit=0).prepare_fields(instance, self.serialized)
                 break
         dumped: dict[str, Any] = self._dump(instance, self.serialized, exclusions, shapes, options)
         return dumped
@@ -179,8 +180,9 @@ class ModelRecord(Record):
         shapes: Mapping[str, Shape],
         options: SerializerOptions,
     ) -> Any:
-        """What pydantic writes for these fields of a settled instance; for None, for all of it."""
-        # If a field that declares a class holds something else, pydantic would write all of that.
+        """What pydantic writes for a prepared instance: the fields in `names`, or all if None."""
+        # If a field holds something other than its declared class, pydantic would write all of
+        # it, undeclared fields too. It warns of that, so make the warning an error.
         must_fit = False
         for name in self.serialized:
             must_fit |= shapes.get(name, ANYTHING).narrows
@@ -196,18 +198,18 @@ class ModelRecord(Record):
 
     def _instance_from(self, values: dict[str, Any]) -> Any:
         """An instance for serializers and properties to work on. No validator of its own runs."""
-        held = {
+        stored = {
             name: self._as_declared(name, value)
             for name, value in values.items()
             if name in self._infos and value is not UNSET
         }
         if self._is_model:
-            instance = self._owner.model_construct(**held)
-            # That takes a name for another field's alias, if there is one.
-            vars(instance).update(held)
+            instance = self._owner.model_construct(**stored)
+            # `model_construct` mistakes a field's name for another field's alias, if they clash.
+            vars(instance).update(stored)
             return instance
         instance = object.__new__(self._owner)
-        for name, value in held.items():
+        for name, value in stored.items():
             object.__setattr__(instance, name, value)
         return instance
 

@@ -75,7 +75,7 @@ class OutputSchema:
     def _is_ordinary(self, node: Any, seen: set[str]) -> bool:
         cls = node.get("cls")
         if hasattr(cls, "__pydantic_complete__"):
-            # Such a class answers for itself, unless this field has given it a serializer.
+            # A nested pydantic class gets its own record, unless this field gives it a serializer.
             if not cls.__pydantic_complete__:
                 return False
             return "serialization" not in node

@@ -22,15 +22,15 @@ Exclusions: TypeAlias = dict[Any, Any]
 """pydantic's `exclude`: for each key or position, True or the exclusions further in."""
 
 
-class Settler:
-    """Settles the values of one object, reading at most `limit` characters from iterators."""
+class Preparer:
+    """Prepares the values of one object, reading at most `limit` characters from iterators."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._room = limit
         self._open_iterators = 0
 
-    def settle(self, value: Any, depth: int = 0) -> tuple[Any, Exclusions]:
+    def prepare(self, value: Any, depth: int = 0) -> tuple[Any, Exclusions]:
         """The value, copied if an iterator in it had to be read, and what to exclude from it."""
         if self._open_iterators:
             self._room -= 2 + (len(value) if isinstance(value, str | bytes) else 0)
@@ -57,9 +57,9 @@ class Settler:
     def _parts(self, parts: Any, depth: int) -> tuple[dict[Any, Any], Exclusions]:
         changed, exclusions = {}, {}
         for key, part in parts:
-            settled, inner = self.settle(part, depth + 1)
-            if settled is not part:
-                changed[key] = settled
+            prepared, inner = self.prepare(part, depth + 1)
+            if prepared is not part:
+                changed[key] = prepared
             if inner:
                 exclusions[key] = inner
         return changed, exclusions
@@ -69,13 +69,13 @@ class Settler:
             raise too_long(self._limit)
         self._open_iterators += 1
         try:
-            settled = [self.settle(item, depth + 1) for item in iterator]
+            prepared = [self.prepare(item, depth + 1) for item in iterator]
         finally:
             self._open_iterators -= 1
             if isinstance(iterator, Generator):
                 iterator.close()
-        exclusions = {at: inner for at, (_, inner) in enumerate(settled) if inner}
-        return iter([item for item, _ in settled]), exclusions
+        exclusions = {at: inner for at, (_, inner) in enumerate(prepared) if inner}
+        return iter([item for item, _ in prepared]), exclusions
 
     def _object(self, value: Any, depth: int) -> tuple[Any, Exclusions]:
         pydantic = sys.modules["pydantic"]
@@ -88,23 +88,23 @@ class Settler:
         infos = getattr(type(value), "__pydantic_fields__", {})
         # An excluded field is not written, so it may well hold the object's parent.
         names = [name for name in names if not (name in infos and infos[name].exclude)]
-        value, exclusions = self.settle_fields(value, names, depth)
+        value, exclusions = self.prepare_fields(value, names, depth)
         if isinstance(value, pydantic.RootModel):
             exclusions = exclusions.get("root", {})
         return value, exclusions
 
-    def settle_fields(
+    def prepare_fields(
         self, value: Any, names: Collection[str], depth: int = 0
     ) -> tuple[Any, Exclusions]:
-        """`settle` for some of the fields of a model or a dataclass."""
+        """`prepare` for some of the fields of a model or a dataclass."""
         is_model = isinstance(value, sys.modules["pydantic"].BaseModel)
-        held = vars(value) if is_model else {}
+        stored = vars(value) if is_model else {}
         parts, hidden = [], {}
         for name in names:
             if name.startswith("_") and not is_model:
                 hidden[name] = True
-            elif name in held:
-                parts.append((name, held[name]))
+            elif name in stored:
+                parts.append((name, stored[name]))
             elif is_model:
                 parts.append((name, (value.model_extra or {}).get(name)))
             else:
