@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -75,11 +75,33 @@ def _path(cls: Callable[[str], object], text: str) -> object:
 
 
 def _flag_node(cls: type[enum.Flag]) -> Node:
-    every_bit = sum({member.value for member in cls})
-    bits = ", ".join(f"{member.value} ({member.name})" for member in cls)
-    number = constrain(INTEGER, [("ge", 0), ("le", every_bit)])
-    node = Converted(number, cls, cls, f"a sum of {bits}")
-    return Described(node, {"description": f"A sum of {bits}."})
+    # Iterating gives only the members of one bit. Another member is needed if it has further bits.
+    members = list(cls)
+    single_bits = _combined(members)
+    for member in cls.__members__.values():
+        if member.value > 0 and member.value & ~single_bits and member not in members:
+            members.append(member)
+
+    def make(number: int) -> enum.Flag:
+        # The class may not refuse unknown bits: an `IntFlag` keeps them, and `CONFORM` drops them.
+        present = [member for member in members if member.value & number == member.value]
+        if _combined(present) != number:
+            raise ValueError("it is not a sum of the members")
+        return cls(number)
+
+    words = ", ".join(f"{member.value} ({member.name})" for member in members)
+    in_range = constrain(INTEGER, [("ge", 0), ("le", _combined(members))])
+    # With members for 1, 2, 4 and so on, every number in range is a sum of them.
+    has_no_gaps = _combined(members) == single_bits == 2 ** len(cls) - 1
+    node = Converted(in_range, cls if has_no_gaps else make, cls, f"a sum of {words}")
+    return Described(node, {"description": f"A sum of {words}."})
+
+
+def _combined(flags: Iterable[enum.Flag]) -> int:
+    bits = 0
+    for flag in flags:
+        bits |= flag.value
+    return bits
 
 
 def _numpy_element(cls: Any) -> Node | None:

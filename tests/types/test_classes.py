@@ -315,3 +315,20 @@ def test_an_array_has_the_declared_kind_of_element():
 def test_an_injected_type_cannot_be_part_of_an_argument(injected):
     with pytest.raises(DefinitionError, match="whole parameter"):
         schema_of(list[injected])
+
+
+@pytest.mark.parametrize("boundary", list(enum.FlagBoundary))
+@pytest.mark.parametrize("base", [enum.Flag, enum.IntFlag])
+def test_a_flag_takes_just_the_sums_of_its_members(base, boundary):
+    class Style(base, boundary=boundary):
+        BOLD = 1
+        WIDE = 4
+        BOTH = 5
+        FRAMED = 24
+
+    sums = {0, 1, 4, 5, 24, 25, 28, 29}
+    for number in range(32):
+        if number in sums:
+            assert received(Style, number) is Style(number)
+        else:
+            assert "a sum of 1 (BOLD), 4 (WIDE), 24 (FRAMED)" in str(refused(Style, number))
