@@ -59,8 +59,8 @@ class JsonNumber(Float):
 class FormattedString(String):
     """A string in a format. Any spelling that `typed` reads is rewritten as the standard one."""
 
-    def __init__(self, typed: Node, fits: Callable[[str], bool]) -> None:
-        super().__init__(str, Tier.FORMATTED, typed.expected)
+    def __init__(self, typed: Node, fits: Callable[[str], bool], expected: str) -> None:
+        super().__init__(str, Tier.FORMATTED, expected)
         self._typed = typed
         self._fits = fits
 
@@ -68,7 +68,10 @@ class FormattedString(String):
         text = super().accept(value, reading)
         if text is NO_MATCH or not reading.repair or self._fits(text):
             return text
-        return msgspec.to_builtins(self._typed.read(text, reading))
+        try:
+            return msgspec.to_builtins(self._typed.read(text, reading))
+        except Invalid:  # its fault would describe the Python type, and not the format
+            return NO_MATCH
 
 
 def was_rounded(value: object) -> bool:

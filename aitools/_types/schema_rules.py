@@ -52,7 +52,10 @@ _FORMATS_WITH_A_TYPE = {
     "duration": SCALAR_NODES[timedelta],
     "uuid": SCALAR_NODES[uuid.UUID],
 }
+# A format that is not here is described as its type is.
 _FORMATS_IN_WORDS = {
+    # Unlike a `timedelta`, this has years and months, and no fractions or sign.
+    "duration": 'an RFC 3339 duration in whole numbers with no sign, like "PT90S" or "P1Y0M2DT3H"',
     "email": "an email address",
     "uri": 'an absolute URI, like "https://example.com/a%20b"',
     "ipv4": "an IPv4 address",
@@ -65,7 +68,9 @@ def string_node(parts: list[Schema]) -> Node:
     for part in parts:
         name = part.get("format")
         if name in _FORMATS_WITH_A_TYPE:
-            return FormattedString(_FORMATS_WITH_A_TYPE[name], validator_for({"format": name}))
+            typed = _FORMATS_WITH_A_TYPE[name]
+            expected = _FORMATS_IN_WORDS.get(name, typed.expected)
+            return FormattedString(typed, validator_for({"format": name}), expected)
         if name in _FORMATS_IN_WORDS:
             return String(str, Tier.FORMATTED, _FORMATS_IN_WORDS[name])
     return STRING

@@ -351,6 +351,19 @@ def test_a_format_takes_the_spellings_that_its_type_does(format, sent, meant):
 
 
 @pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("sent", ["PT1.5S", "-PT1S", "P1Y2D", "P1W2D", "1h"])
+def test_a_refused_duration_is_told_the_rules_of_the_format(sent, strict):
+    schema = obj(["x"], x=STRING | {"format": "duration"})
+    tool = tool_for(schema, serializer_options=SerializerOptions(strict=strict))
+    message = refusal(tool, {"x": sent})
+    assert "whole numbers with no sign" in message
+    *examples, got = message.split('"')[1::2]
+    assert got == sent and len(examples) == 2
+    for example in examples:
+        assert given(tool, {"x": example}) == {"x": example}
+
+
+@pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(
     ("schema", "sent", "words"),
     [
