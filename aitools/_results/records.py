@@ -1,19 +1,21 @@
 """Records: which fields a class has, and how its objects are laid out as JSON.
 
-This file reads dataclasses, attrs classes, Structs and named tuples. A library with classes of its
-own registers a reader.
+This file reads dataclasses, attrs classes, Structs, named tuples and protocols. A library with
+classes of its own registers a reader.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import enum
+import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
 from msgspec import UNSET
+from typing_extensions import get_protocol_members, is_protocol
 
 from .._core.content import AIContent
 from .._core.conversion_options import SerializerOptions
@@ -193,6 +195,33 @@ def _read_named_tuple(cls: Any, resolve: Resolve) -> Record | None:
     return record
 
 
+class _ProtocolRecord(Record):
+    """A protocol. Its fields are its attributes and its properties."""
+
+    def annotations(self, annotation: Any, resolve: Resolve) -> dict[str, Any]:
+        found = super().annotations(annotation, resolve)
+        variables = type_variables(annotation)
+        for owner in reversed(self.cls.__mro__):
+            for name, member in vars(owner).items():
+                if isinstance(member, property) and inspect.isfunction(member.fget):
+                    written = own_annotations(member.fget).get("return", Any)
+                    found[name] = substitute(resolve(written, owner), variables.get(owner, {}))
+        return found
+
+
+def _read_protocol(cls: Any, resolve: Resolve) -> Record | None:
+    if not is_protocol(cls) or issubclass(cls, Iterable | AsyncIterable):
+        return None
+    members = get_protocol_members(cls)  # a set, so the order comes from the classes
+    written = [name for owner in cls.__mro__[::-1] for name in own_annotations(owner) | vars(owner)]
+    fields = [
+        Field(name, name)
+        for name in dict.fromkeys(written)
+        if name in members and not callable(getattr(cls, name, None))
+    ]
+    return _ProtocolRecord(cls, fields) if fields else None
+
+
 class _StructRecord(Record):
     def __init__(self, cls: Any) -> None:
         # `msgspec.structs.fields` fails on an annotation that names a local class.
@@ -240,6 +269,7 @@ def _read_struct(cls: Any, resolve: Resolve) -> Record | None:
     return _StructRecord(cls) if issubclass(cls, msgspec.Struct) else None
 
 
+register_reader(_read_protocol)
 register_reader(_read_named_tuple)
 register_reader(_read_attrs_class)
 register_reader(_read_dataclass)

@@ -8,7 +8,18 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Annotated, Any, Generic, NamedTuple, NewType, NotRequired, Self, TypeVar, Union
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    NamedTuple,
+    NewType,
+    NotRequired,
+    Protocol,
+    Self,
+    TypeVar,
+    Union,
+)
 
 import attrs
 import msgspec
@@ -271,3 +282,35 @@ def test_an_argument_keeps_its_underscore_fields(cls):
 
     echo.__annotations__["session"] = dict[str, str]
     assert AIFunction(echo).invoke({"session": cls("ann")}) == ["ann", "secret"]
+
+
+class HasName(Protocol):
+    name: str
+
+
+class Profile(HasName, Protocol):
+    @property
+    def friends(self) -> list[HasName]: ...
+
+    def greet(self) -> str: ...
+
+
+def test_a_protocol_declares_its_attributes_and_properties():
+    class Greets(Protocol):
+        def greet(self) -> str: ...
+
+    @dataclass
+    class Member:
+        name: str
+        password: str
+        friends: list
+
+        def greet(self):
+            return "Hello."
+
+    bob = Member("bob", "hunter2", [])
+    assert shown(Member("ann", "hunter2", [bob]), Profile) == {
+        "name": "ann",
+        "friends": [{"name": "bob"}],
+    }
+    assert shown(bob, Greets) == shown(bob)  # methods alone declare no fields

@@ -100,6 +100,30 @@ def test_a_declared_class_can_ask_for_a_relationship(session):
     assert shown(session.get(Author, 1), Shelf) == {"name": "ann", "books": [{"title": "Tides"}]}
 
 
+def test_a_declared_mixin_or_abstract_base_gives_only_its_own_columns():
+    class Models(orm.DeclarativeBase):
+        pass
+
+    class Named:
+        name: "Mapped[str]"
+        nickname = sa.Column(sa.String)
+        photo: Mapped[bytes] = mapped_column(deferred=True)
+        not_a_column: int
+
+    class Public(Named, Models):
+        __abstract__ = True
+        id = mapped_column(sa.Integer, primary_key=True)
+
+    class Member(Public):
+        __tablename__ = "member"
+        password: Mapped[str]
+
+    ann = Member(id=1, name="ann", nickname="a", photo=b"jpeg", password="hunter2")
+    assert shown(ann, Named) == {"name": "ann", "nickname": "a"}
+    assert shown([ann], list[Public]) == [{"name": "ann", "nickname": "a", "id": 1}]
+    assert shown(ann, Models) == shown(ann)  # a base without columns declares nothing
+
+
 def test_an_object_is_loaded_again_after_a_commit(session):
     book, hero = Book(id=3, title="Quays", author_id=1), Hero(name="Ferry", identity="Bo")
     session.add_all([book, hero])
