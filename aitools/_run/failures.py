@@ -165,13 +165,20 @@ def _is_own_exit(error: BaseException) -> bool:
     return not any(frame.f_code in codes for frame in _frames(error))
 
 
-def log_result(result: ToolResult) -> None:
+def _is_expected(error: BaseException, exposed: tuple[type[BaseException], ...]) -> bool:
+    """Whether the developer has left this failure for the model to deal with."""
+    if isinstance(error, AIToolsError):
+        return isinstance(error, ToolError)
+    return isinstance(error, exposed)
+
+
+def log_result(result: ToolResult, exposed: tuple[type[BaseException], ...] = ()) -> None:
     """Log a call that did not succeed. Its arguments are left out: they may be personal data."""
     error = result.exception
     is_for_developer = (
         result.status == "failed"
         and error is not None
-        and not all(isinstance(leaf, ToolError) for leaf in _leaves(error))
+        and not all(_is_expected(leaf, exposed) for leaf in _leaves(error))
     )
     # The name of an unknown tool and the id are the model's text, so they are cut and quoted.
     name, call_id = clip(result.name, 200), clip(str(result.call_id), 200)

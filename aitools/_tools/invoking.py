@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .._core.errors import ToolError
@@ -26,7 +27,7 @@ def tool_entry(
 ) -> Entry:
     """A new way into a tool. A call that fails `raises`, or is logged."""
     chain = Chain(function, plan, options, is_async=is_async, needs_text=not raises)
-    on_error = _raise if raises else log_result
+    on_error = _raise if raises else partial(log_result, exposed=options.expose_errors)
     if is_async:
         return async_entry(chain, name, on_error)
     entry = sync_entry(chain, name, on_error)

@@ -53,6 +53,23 @@ def test_a_tool_error_speaks_to_the_model(options, caplog):
     assert (result.status, result.text, caplog.records) == ("failed", "No such order.", [])
 
 
+@both_ways
+def test_an_exposed_error_is_not_logged_as_a_fault(options, caplog):
+    def run(error):
+        registry = ToolRegistry([raising(error, **options)], expose_errors=(OSError,))
+        registry.call("function")
+        asyncio.run(registry.acall("function"))
+        return [record.levelname for record in caplog.records]
+
+    assert run(FileNotFoundError("a.txt")) == []
+    assert run(ExceptionGroup("", [FileNotFoundError("a.txt"), KeyError()])) == ["ERROR"] * 2
+
+
+def test_a_result_that_cannot_be_sent_is_logged_whatever_is_exposed(caplog):
+    ToolRegistry([AIFunction(lambda: 1j, name="root")], expose_errors=(Exception,)).call("root")
+    assert [record.levelname for record in caplog.records] == ["ERROR"]
+
+
 @pytest.mark.parametrize("options", [{}, {"requires_approval": True}])
 def test_an_inner_tools_refusal_is_not_the_outer_calls(options):
     inner = AIFunction(lambda n: n, name="outer", **options)
