@@ -179,11 +179,13 @@ class Stream(BaseStream):
     Give every event to `feed`, and then take `calls()`. Use a new one for each response.
     """
 
-    # Parts have no index, so they are counted.
-    _position = 0
-    # A call that has said that it will continue, and its writer, unless that has failed.
-    _continuing: Draft | None = None
-    _writer: ArgumentWriter | None = None
+    def _reset(self) -> None:
+        super()._reset()
+        self._position = 0  # parts have no index, so they are counted
+        # The call whose last part had `willContinue`, and the writer of its arguments. The writer
+        # is None if the arguments can no longer be trusted.
+        self._continuing: Draft | None = None
+        self._writer: ArgumentWriter | None = None
 
     def feed(self, event: object) -> list[PartialCall]:
         """Take the next event, and give the calls that it changed, for display.

@@ -286,6 +286,19 @@ def test_a_gemini_name_whose_arguments_may_have_been_next_does_not_run():
     assert ran(vertex({"name": "f"})) == ran(gemini.calls(vertex_chunk({"name": "f"}))) == [{}]
 
 
+@pytest.mark.parametrize("name", ["f", "g"])
+def test_a_vertex_response_that_starts_again_forgets_the_call_that_broke_off(name):
+    first = [vertex_chunk(START), vertex_chunk(values(("$.old", ONE)))]
+    second = [vertex_chunk(part) for part in (START | {"name": name}, values(("$.n", ONE)), {})]
+    events = [
+        *(event | {"responseId": "r"} for event in first),
+        {"error": {"code": 503}},
+        *(event | {"responseId": "s"} for event in second),
+        {"candidates": [{"finishReason": "STOP"}], "responseId": "s"},
+    ]
+    assert ran(streamed(gemini, events)) == [{"n": 1}]
+
+
 def test_a_gemini_stream_serves_one_response():
     first = [event | {"responseId": "r"} for event in WIRES["gemini"].events(TWO)]
     second = [event | {"responseId": "s"} for event in WIRES["gemini"].events([])]
