@@ -117,13 +117,13 @@ def _check_for_provider(report: Report, tools: list[AIFunctionDeclaration], name
     accepted = []
     for tool in tools:
         try:
-            definition = lister.normally(tool)
+            definition = lister.normal_definition(tool)
         except DefinitionError as error:
             report.findings.append(Finding("error", tool.name, name, str(error)))
         else:
             accepted.append(tool)
             report.costs.append(_cost(tool.name, name, definition))
-    for tool, (_, reason) in zip(accepted, lister.strictly(accepted), strict=True):
+    for tool, (_, reason) in zip(accepted, lister.strict_definitions(accepted), strict=True):
         if reason:
             message = f"would be sent non-strict: {reason}"
             report.findings.append(Finding("note", tool.name, name, message))

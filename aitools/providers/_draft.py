@@ -9,21 +9,24 @@ from ._preview import Preview
 
 
 class Draft(msgspec.Struct, eq=False):
-    """All that a stream has said about one call.
+    """Everything that a stream has said about one call.
 
     Attributes:
-        position: Its place among the response's blocks.
-        number: How many calls were started before it.
-        id: The provider's id, or else one that is made up when it is first needed.
+        position: The call's index among the response's blocks.
+        number: How many calls were started before this one.
+        id: The provider's id. If there is none, an id is made up when one is first needed.
         has_own_id: Whether `id` is the provider's.
-        name: Empty while only arguments have come.
-        pieces: The text of its arguments so far.
-        final: Its whole arguments, as text or as an object, if the provider has stated them.
+        name: Empty while only arguments have arrived.
+        pieces: The text of the arguments so far.
+        final: The complete arguments, as text or as an object, if the provider has sent them.
         is_closed: The provider has said that the call ended.
-        is_refused: It must not run, whatever its arguments are.
-        was_displaced: Another call of its name took its place before it had any arguments.
-        may_get_arguments: It came without any, and they may yet follow apart from it.
-        repeats_name: Its name came again with more text and no id, as another call's would.
+        is_refused: The call must not run, whatever its arguments are.
+        was_displaced: Another call with the same name started before this one had any arguments, so
+            the other may have received them.
+        may_get_arguments: The call came without arguments, which may yet follow in a later part.
+        repeats_name: The name came again with more text and no id, so the text may hold several
+            calls to the same tool.
+        preview: Parses the unfinished arguments, once `PartialCall.arguments` has been read.
     """
 
     position: int
@@ -42,10 +45,10 @@ class Draft(msgspec.Struct, eq=False):
     preview: Preview | None = None
 
     def arguments(self) -> list[Any]:
-        """Its arguments, or several different ones if that is what came."""
+        """The call's arguments, as a list of one. It is longer if different objects arrived."""
         final = self.final
         if final is None or (self.pieces and is_empty(final)):
-            return join(self.pieces, are_all_there=self.is_closed)
+            return join(self.pieces, is_complete=self.is_closed)
         if isinstance(final, str):
-            return join([final], are_all_there=True)
+            return join([final], is_complete=True)
         return [final]

@@ -1,8 +1,8 @@
-"""From the pieces of a call's arguments to their text.
+"""Joining the streamed pieces of a call's arguments.
 
-Pieces are joined as they came. Only if that is not JSON are a server's known habits undone: a `{}`
-placeholder, the whole text sent again, or pieces that each repeat all the text before them. An
-overlap is never trimmed, since the model may have written the same characters twice.
+Pieces are joined as they came. If the result is not JSON, three known habits of servers are undone:
+a `{}` placeholder, the whole text sent again, and pieces that each repeat all the text before them.
+An overlap is never trimmed, since the model may have written the same characters twice.
 """
 
 import json
@@ -19,13 +19,13 @@ _EMPTY = r"\s*+(\{\s*+\}|null)?\s*+"
 
 
 def as_text(arguments: Any) -> str:
-    """Arguments as JSON text, whether they came as that or as an object."""
+    """Arguments as JSON text, whether they came as text or as an object."""
     if isinstance(arguments, str):
         return arguments
     return "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
 
 
-def in_one_spelling(arguments: Any) -> str:
+def canonical_json(arguments: Any) -> str:
     """Text that is the same for the same arguments, whatever their spacing and order of keys."""
     text = as_text(arguments)
     try:
@@ -50,10 +50,13 @@ def is_json(text: str) -> bool:
     return True
 
 
-def join(pieces: list[str], *, are_all_there: bool) -> list[str]:
+def join(pieces: list[str], *, is_complete: bool) -> list[str]:
     """The text of each different object that the pieces hold. Nearly always there is one.
 
-    Text that is not a series of objects is given as it is, for the tool to repair or refuse.
+    Text that is not a series of objects is returned as it is, for the tool to repair or refuse.
+
+    Args:
+        is_complete: Whether the provider has said that no more pieces will come.
     """
     text = "".join(pieces)
     if not text or is_json(text):
@@ -61,7 +64,7 @@ def join(pieces: list[str], *, are_all_there: bool) -> list[str]:
     # A server that slices UTF-16 may end a piece in the middle of a character.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     # If more were to come, `{"a":` and `{"a":1}` could be the start of a nested object.
-    if are_all_there and _are_cumulative(pieces) and is_json(pieces[-1]):
+    if is_complete and _are_cumulative(pieces) and is_json(pieces[-1]):
         return [pieces[-1]]
     return _different_objects(text) or [text]
 
@@ -73,7 +76,7 @@ def _are_cumulative(pieces: list[str]) -> bool:
 
 
 def _different_objects(text: str) -> list[str]:
-    """The objects that make up the text, without repeats and placeholders; none if it is not so."""
+    """Split a series of JSON objects, without repeats and placeholders. Other text gives `[]`."""
     found: dict[str, str] = {}
     text = text.strip()
     skip_space, start = re.compile(_SPACE).match, 0
@@ -84,7 +87,7 @@ def _different_objects(text: str) -> list[str]:
             return []
         if not isinstance(value, dict):
             return []
-        found.setdefault(in_one_spelling(value), text[start:end])
+        found.setdefault(canonical_json(value), text[start:end])
         space = skip_space(text, end)
         start = space.end() if space else end
     if len(found) > 1:

@@ -1,4 +1,4 @@
-"""A list of tools for a provider: checked, strict where it can be, and worked out only once."""
+"""Building a provider's list of tool definitions: checked, strict where possible, and cached."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .._core.declaration import AIFunctionDeclaration, cached_for_schema, cached
 from .._core.errors import DefinitionError
 from .._core.listing_options import merge_json
 from .._schema.transforms import has_optional_keys
-from . import _dialects
-from ._dialects import Inexpressible, Subset
+from ._portable import portable
+from ._strict import Inexpressible, Subset, in_subset, measure
 
 Definition: TypeAlias = dict[str, Any]
 
@@ -27,7 +27,13 @@ _NULL_FOR_LEFT_OUT = "Send null for an optional key that an example leaves out."
 
 
 class _StrictSchema(NamedTuple):
-    """A schema in a strict subset with what it takes of the request's budget, or why not."""
+    """The outcome of writing a schema in a strict subset.
+
+    Attributes:
+        schema: None if the subset cannot express the schema.
+        cost: How much the schema uses of each of the request's limits.
+        why_not: Why the subset cannot express the schema; else empty.
+    """
 
     schema: Schema | None
     cost: dict[str, int]
@@ -44,13 +50,13 @@ class Lister:
         provider: The module's name, which is its key in `provider_options`.
         label: The provider's name, for messages.
         define: `define(heading, schema, is_strict)` gives a definition in the provider's form.
-            `heading` is a new dict of the name and any description, which it may change.
+            `heading` is a new dict of the name, description and examples; `define` may change it.
         subset: What the provider's strict mode takes.
         tool_names: The pattern of a tool's name.
         parameter_names: The pattern of a parameter's name.
         max_tools: The most tools in one request.
         examples_key: The provider's field for examples. Without one they go in the description.
-        search_tool: The provider's hosted tool for finding deferred ones, if it can defer any.
+        search_tool: The provider's hosted tool that finds deferred tools, if it has one.
     """
 
     def __init__(
@@ -82,9 +88,9 @@ class Lister:
         tools = list(registry)
         self.check_list(tools)
         if strict:
-            listed = [definition for definition, _ in self.strictly(tools)]
+            listed = [definition for definition, _ in self.strict_definitions(tools)]
         else:
-            make = self._normal_definition
+            make = self._make_normal
             listed = [cached_for_tool(tool, self, make) for tool in tools]
         if hosted_search and any(map(_is_deferred, tools, listed)):
             # First, so that a cache mark on any tool covers it.
@@ -106,29 +112,34 @@ class Lister:
             [(name, _)] = Counter(tool.name for tool in tools).most_common(1)
             raise DefinitionError(f"Two tools are named {name!r}. Rename one, or use prefixed().")
 
-    def normally(self, tool: AIFunctionDeclaration) -> Definition:
+    def normal_definition(self, tool: AIFunctionDeclaration) -> Definition:
         """The tool's non-strict definition. It is shared, so do not change it."""
-        return cached_for_tool(tool, self, self._normal_definition)
+        return cached_for_tool(tool, self, self._make_normal)
 
-    def strictly(self, tools: list[AIFunctionDeclaration]) -> list[tuple[Definition, str]]:
-        """Each tool's shared definition, and why it is not strict, if it is not."""
+    def strict_definitions(
+        self, tools: list[AIFunctionDeclaration]
+    ) -> list[tuple[Definition, str]]:
+        """Each tool's definition, and the reason if it is not strict. Do not change them."""
         budget = dict(self._subset.budget)
         cache_key = (self, "strict")
-        in_turn = tools
+        by_priority = tools
         if budget and self._search_tool:  # deferred tools count too, and are called less often
-            in_turn = sorted(tools, key=lambda tool: tool.options.defer_loading)
+            by_priority = sorted(tools, key=lambda tool: tool.options.defer_loading)
         found = {}
-        for tool in in_turn:
-            definition, strict = cached_for_tool(tool, cache_key, self._strict_definition)
+        for tool in by_priority:
+            definition, strict = cached_for_tool(tool, cache_key, self._make_strict)
             exceeded = _spend(budget, strict.cost)
             if exceeded is None:
                 found[tool] = definition, strict.why_not
             else:
                 limit = self._subset.budget[exceeded]
-                found[tool] = self.normally(tool), f"the request would have over {limit} {exceeded}"
+                found[tool] = (
+                    self.normal_definition(tool),
+                    f"the request would have over {limit} {exceeded}",
+                )
         return [found[tool] for tool in tools]
 
-    def _normal_definition(self, tool: AIFunctionDeclaration) -> Definition:
+    def _make_normal(self, tool: AIFunctionDeclaration) -> Definition:
         if not self._tool_names.fullmatch(tool.name):
             raise DefinitionError(
                 f"{self._label} rejects the tool name {tool.name!r}. "
@@ -177,8 +188,8 @@ class Lister:
                 )
         return schema
 
-    def _strict_definition(self, tool: AIFunctionDeclaration) -> tuple[Definition, _StrictSchema]:
-        normal = self.normally(tool)  # which checks the names
+    def _make_strict(self, tool: AIFunctionDeclaration) -> tuple[Definition, _StrictSchema]:
+        normal = self.normal_definition(tool)  # which checks the names
         strict = cached_for_schema(tool, self._subset, self._strict_schema)
         if strict.schema is None:
             return normal, strict
@@ -188,10 +199,10 @@ class Lister:
         # Where every key is required, null is the only way to leave one out.
         source = tool.json_schema if self._subset.requires_all else tool.lean_json_schema
         try:
-            schema = _dialects.strict(source, self._subset, tool.null_means_default)
+            schema = in_subset(source, self._subset, tool.null_means_default)
         except Inexpressible as reason:
             return _StrictSchema(None, {}, str(reason))
-        amounts = _dialects.measure(schema)
+        amounts = measure(schema)
         return _StrictSchema(schema, {name: amounts[name] for name in self._subset.budget}, "")
 
 
@@ -201,7 +212,7 @@ def _is_deferred(tool: AIFunctionDeclaration, definition: Definition) -> bool:
 
 
 def _spend(budget: dict[str, int], cost: dict[str, int]) -> str | None:
-    """Take the cost from the budget. If there is too little of something, give its name instead."""
+    """Subtract the cost from the budget, or else return the name of the limit that it exceeds."""
     for name, amount in cost.items():
         if amount > budget[name]:
             return name
@@ -211,11 +222,11 @@ def _spend(budget: dict[str, int], cost: dict[str, int]) -> str | None:
 
 
 def _portable_schema(tool: AIFunctionDeclaration) -> Schema:
-    return _dialects.portable(tool.lean_json_schema)
+    return portable(tool.lean_json_schema)
 
 
 def _own_key_in(options: Definition, definition: Definition) -> str | None:
-    """One of `_OWN_KEYS` that the options would set, at the top or inside a wrapper."""
+    """The first of `_OWN_KEYS` that the options would set, at the top or in a nested object."""
     for key, value in options.items():
         if key in _OWN_KEYS:
             return key
@@ -226,11 +237,11 @@ def _own_key_in(options: Definition, definition: Definition) -> str | None:
 
 
 def drop_repeated_cache_marks(definitions: list[Definition], key: str) -> None:
-    """Leave a cache mark only on the last of neighbours that have the same one.
+    """Where neighbouring tools have the same cache mark, keep it only on the last of them.
 
-    A mark caches all that comes before it, and a request may hold only four. So one that a
-    registry gives to every tool must be sent once. A deferred tool may not have one, so its
-    mark goes to the last tool before it that is loaded.
+    A mark caches everything before it, and a request may hold only four. So a mark that a registry
+    gives to every tool must be sent once. A deferred tool may not have a mark, so its mark moves to
+    the nearest earlier tool that is not deferred.
     """
     loaded: list[Definition] = []
     for definition in definitions:

@@ -14,13 +14,13 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class PartialCall(msgspec.Struct, eq=False, gc=False):
-    """A call as it stands after one event of a stream. `Stream.feed` gives these.
+    """A tool call as it stands after one event of a stream. `Stream.feed` returns these.
 
-    It is for display only. What may run is what `Stream.calls` gives at the end: even a complete
-    call is refused if the response then fails.
+    Use it for display only, and run the calls that `Stream.calls` returns at the end. Even a
+    complete call is refused if the response then fails.
 
     Attributes:
-        id: The id that its `ToolCall` will have.
+        id: The id that the call's `ToolCall` will have.
         name: The tool's name.
         is_complete: Whether this event ended the call.
     """
@@ -39,10 +39,10 @@ class PartialCall(msgspec.Struct, eq=False, gc=False):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """What has arrived of the arguments when this is first read. They are not checked.
+        """The arguments that have arrived by the time this property is first read, unchecked.
 
         The last string may be unfinished, and a long text may lag by a few percent until the call
-        is complete. Do not change the dict, since later ones share its parts.
+        is complete. Do not change the dict: the dicts of later events share its contents.
 
         Raises:
             ImportError: If the package jiter, which reads unfinished JSON, is not installed.

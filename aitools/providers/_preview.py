@@ -1,10 +1,13 @@
-"""What has arrived of a JSON object, for display, in time linear in its length.
+"""Parsing an unfinished JSON object for display, in time linear in its length.
 
-jiter reads unfinished JSON, but only from its start. Two things keep that from being quadratic:
+jiter parses unfinished JSON, but only from its start. Doing that for every piece would take
+quadratic time, which two things prevent:
 
-- The text is read again only once it has grown by a few percent.
-- What comes before the last comma cannot change, so it is read once and kept. The rest is read
-  behind a short stand-in that opens the same objects and arrays, and is then merged in.
+- The text is parsed again only once it has grown by a few percent.
+- The text before the last comma cannot change, so it is parsed once and kept as the "settled"
+  value. The rest is parsed behind a short "stand-in" prefix, which opens the same objects and
+  arrays, and is then merged into the settled value. So `{"a":[1,2,3` is read as the settled
+  `{"a":[1,2]}`, the stand-in `{"\\u0000":[` and the rest `3`.
 """
 
 import re
@@ -40,7 +43,7 @@ class Preview:
         """The object so far. Once the text stops being JSON, it stays as it last was."""
         new = "".join(self._pieces[self._pieces_taken :]).encode(errors="replace")
         self._pieces_taken = len(self._pieces)
-        if self._size == 2 and self._unsettled == b"{}" and new:  # which was a placeholder
+        if self._size == 2 and self._unsettled == b"{}" and new:  # the `{}` was a placeholder
             self._unsettled.clear()
         self._unsettled += new
         self._size += len(new)
@@ -57,7 +60,7 @@ class Preview:
         return self._value
 
     def finish(self, text: str) -> dict[str, Any] | None:
-        """The object for this whole text, if most of it has been read already; else None."""
+        """The object for the call's final text; None if nothing was settled or the text differs."""
         if not self._depth or text != "".join(self._pieces):
             return None
         before = self._value
@@ -102,7 +105,7 @@ def _without_escapes(text: bytearray) -> bytearray:
 
 
 def _without_dangling_sign(text: bytearray) -> bytearray:
-    """jiter would leave out a number that stops as `59.` or `1e-` does, after it had been shown."""
+    """Trim the end of a number such as `59.` or `1e-`, or jiter would drop the whole number."""
     if text[-1:] not in b".eE+-" or not (found := re.search(rb"(?<=[0-9])[.eE][+-]?$", text[-3:])):
         return text
     is_in_string = _without_escapes(text).count(b'"') % 2 == 1
@@ -140,7 +143,7 @@ def _stand_in(value: Any, depth: int) -> bytes:
 
 
 def _merge(settled: Any, more: Any, depth: int) -> Any:
-    """A copy of an open container with what followed. Values that were shown never change."""
+    """Append `more` to a copy of the open container `settled`. Earlier previews never change."""
     if type(settled) is list:
         if depth == 1:
             return settled + more

@@ -19,13 +19,13 @@ _NOT_PYDANTIC = object()
 
 
 def fields(item: Any) -> Mapping[str, Any]:
-    """The fields of a dict or an SDK object, without the cost of serialising it. None has none."""
+    """The fields of a dict or an SDK object, without serialising it. None gives `{}`."""
     if type(item) is dict:
         return item
     if item is None:
         return {}
     declared: dict[str, Any] | None = getattr(item, "__dict__", None)
-    # pydantic keeps undeclared fields apart, and LiteLLM declares few.
+    # pydantic keeps undeclared fields in a separate dict, and LiteLLM's classes declare few.
     extra: Any = getattr(item, "__pydantic_extra__", _NOT_PYDANTIC)
     if declared is not None and extra is not _NOT_PYDANTIC:
         return {**declared, **extra} if extra else declared
@@ -44,7 +44,7 @@ def not_a_response(expected: str, found: Mapping[str, Any]) -> TypeError:
 
 
 def unknown_event(api: str, found: Mapping[str, Any]) -> TypeError:
-    """The error for an event that might hold a part of a call, for all that is known of it."""
+    """The error for an unknown event. Ignoring it could silently lose part of a call."""
     return TypeError(f"This Stream takes the events of {api}, and does not know {_kind(found)}.")
 
 
@@ -58,9 +58,10 @@ def _kind(found: Mapping[str, Any]) -> str:
 
 
 def are_ordinary(calls: list[ToolCall]) -> bool:
-    """Whether a successful response's calls can be taken as they are.
+    """Whether the calls of a successful response can be used as they are.
 
-    This is a short cut for the usual turn. `Assembly` decides about any other, as for a stream.
+    This is a short cut for the usual turn. Any other response goes through `Assembly`, as a stream
+    does.
     """
     ids = set()
     for call in calls:
@@ -74,7 +75,7 @@ def are_ordinary(calls: list[ToolCall]) -> bool:
 
 
 def provider_id(call_id: str) -> str:
-    """The id that a call has in the history: an empty one, if ours was made up."""
+    """The id that a call has in the history: empty if aitools made the id up."""
     # `in` is the quicker test, and rules out nearly every id.
     if MADE_UP_PREFIX in call_id and call_id.startswith(MADE_UP_PREFIX):
         return ""

@@ -11,11 +11,12 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
-from ._assembly import BaseStream, Ending
-from ._dialects import ANTHROPIC
+from ._assembly import Ending
 from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._partial_call import PartialCall
 from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
+from ._stream import BaseStream
+from ._strict import ANTHROPIC
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
@@ -26,7 +27,7 @@ _ENDINGS: dict[object, Ending] = {
     ),
     **dict.fromkeys(["max_tokens", "model_context_window_exceeded"], "limit"),
 }
-# Events that add nothing to a call. Most are those in which the SDK's `stream()` repeats itself.
+# Events that add nothing to a call. Most come from the SDK's `stream()`, and repeat a raw event.
 _OTHER_EVENTS = (
     *("message_stop", "text", "input_json", "thinking", "signature", "citation", "compaction"),
     *KEEP_ALIVE,
@@ -55,17 +56,22 @@ _LISTER = Lister(
 def tools(
     registry: Iterable[AIFunctionDeclaration], strict: bool = False, *, hosted_search: bool = True
 ) -> list[Any]:
-    """The value for `tools=` in `messages.create`: a fresh copy, yours to change.
+    """Describe tools for a request to Anthropic.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
-        strict: Write the schemas in the strict subset, in order, while the request's budget
-            lasts. A tool that the subset cannot express is sent non-strict.
+        strict: Write the schemas in the subset that strict mode accepts. A tool that cannot be
+            written in it is sent non-strict, and so is any tool that would exceed Anthropic's
+            limits on the strict tools of one request.
         hosted_search: If a tool has `defer_loading=True`, put Anthropic's search tool first in the
             list. Pass False if you add a search tool yourself.
 
+    Returns:
+        The value for `tools=` in `messages.create`. It is a fresh copy, which you may change.
+
     Raises:
-        DefinitionError: For a name that Anthropic rejects, or two tools of one name.
+        DefinitionError: If Anthropic would reject a tool's or a parameter's name, or two tools have
+            the same name.
     """
     definitions = _LISTER.definitions(registry, strict, hosted_search)
     drop_repeated_cache_marks(definitions, "cache_control")
@@ -73,16 +79,19 @@ def tools(
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The calls to your tools in a message, to give to `ToolRegistry.dispatch`.
+    """Read the calls to your tools in a message.
 
-    A call that the response stopped in has `is_cut_off`, and will not run. Calls to server tools
-    and to the provider's toolsets are left out.
+    Calls to server tools and to Anthropic's own toolsets are left out.
 
     Args:
         response: The SDK's `Message`, or its JSON as a dict.
 
+    Returns:
+        The calls in order, to pass to `ToolRegistry.dispatch`. A call that is unfinished, or that
+        is part of a failed response, has `is_cut_off` set and will not run.
+
     Raises:
-        TypeError: For anything else, such as a streamed event.
+        TypeError: If `response` is anything else, such as a streamed event.
     """
     message = fields(response)
     content = message.get("content")
@@ -93,7 +102,7 @@ def calls(response: object) -> list[ToolCall]:
     for entry in content or ():
         block = fields(entry)
         kind = block.get("type")
-        if kind == "tool_use" and not block.get("toolset_name"):
+        if kind == "tool_use" and not block.get("toolset_name"):  # `_is_our_call`, inlined
             found.append(
                 ToolCall(block.get("id", ""), block.get("name", ""), block.get("input") or {})
             )
@@ -102,7 +111,7 @@ def calls(response: object) -> list[ToolCall]:
     reason = message.get("stop_reason", "end_turn")
     if _ENDINGS.get(reason) == "success" and not has_fallback and are_ordinary(found):
         return found
-    # A null reason is that of a stream that broke off, whose last input the SDK has half read.
+    # A null reason means that a stream broke off, and the SDK has parsed half of the last input.
     stream = Stream()
     stream.feed(
         {"type": "message_start", "message": {**message, "stop_reason": reason or "max_tokens"}}
@@ -115,9 +124,14 @@ def _is_our_call(block: Mapping[str, Any]) -> bool:
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """What to append to the history after the assistant's turn: one user message of the results.
+    """Convert a turn's results to the message that answers its calls.
 
-    Give it all the results of the turn at once. No results give an empty list.
+    Args:
+        results: All the results of the turn, as `ToolRegistry.dispatch` returns them.
+
+    Returns:
+        The messages to append after the assistant's message: one user message with a `tool_result`
+        block for each result, or none if there are no results.
     """
     blocks = []
     for result in results:
@@ -165,22 +179,27 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 class Stream(BaseStream):
-    """Collects the calls of one streamed message.
+    """Collects the tool calls of one streamed message.
 
-    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    Pass every event to `feed`, and call `calls()` when the stream has ended. Use a new `Stream` for
+    each response.
     """
 
-    # The beta that can resume a message takes unfinished blocks out of it.
+    # Under the beta for resuming messages, unfinished blocks are left out of the history.
     _is_resumable = False
 
     def feed(self, event: object) -> list[PartialCall]:
-        """Take the next event, and give the calls that it changed, for display.
+        """Read the next event of the stream.
 
         Args:
             event: A dict, a raw SDK event, or an event of the SDK's `stream()` helper.
 
+        Returns:
+            A `PartialCall` for each call that the event changed. These are for display only.
+
         Raises:
-            TypeError: For an event of an unknown kind.
+            TypeError: If the event is not from the Messages API.
+            ValueError: If the event starts a second response after the first has ended.
         """
         data = fields(event)
         kind = data.get("type")
@@ -202,7 +221,7 @@ class Stream(BaseStream):
         raise unknown_event("Anthropic's Messages API", data)
 
     def _start(self, message: Mapping[str, Any]) -> list[PartialCall]:
-        """A message may come whole in its first event, as one does that a program's call ends."""
+        """Read the first event. It holds the whole message if code execution made the call."""
         self._begin(message)
         self._is_resumable = message.get("incomplete_content") is not None
         reason, content = message.get("stop_reason"), message.get("content") or ()
@@ -232,7 +251,7 @@ class Stream(BaseStream):
         return []
 
     def _stop_block(self, index: int, is_incomplete: bool) -> list[PartialCall]:
-        draft = self._assembly.at(index)
+        draft = self._assembly.draft_at(index)
         if draft is None or not is_incomplete:
             return self._assembly.close(draft)
         self._assembly.withdraw(draft)

@@ -13,12 +13,13 @@ from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .._core.results import ToolResult
 from .._results import media as _media
-from ._assembly import Assembly, BaseStream, Ending
-from ._dialects import ANTHROPIC
+from ._assembly import Assembly, Ending
 from ._joining import as_text
 from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._partial_call import PartialCall
 from ._reading import are_ordinary, fields, not_a_response, provider_id, unknown_event
+from ._stream import BaseStream
+from ._strict import ANTHROPIC
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
@@ -63,15 +64,20 @@ _LISTER = Lister("bedrock_converse", "Bedrock", _definition, ANTHROPIC)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> Any:
-    """The value for `toolConfig=` in `converse`: a fresh copy, yours to change.
+    """Describe tools for a request to Bedrock.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
-        strict: Write the schemas in the strict subset, in order, while the request's budget
-            lasts. A tool that the subset cannot express is sent non-strict.
+        strict: Write the schemas in the subset that strict mode accepts. A tool that cannot be
+            written in it is sent non-strict, and so is any tool that would exceed the limits on the
+            strict tools of one request.
+
+    Returns:
+        The value for `toolConfig=` in `converse`. It is a fresh copy, which you may change.
 
     Raises:
-        DefinitionError: For a name that Bedrock rejects, two tools of one name, or no tools.
+        DefinitionError: If Bedrock would reject a name, two tools have the same name, or there are
+            no tools.
     """
     definitions = _LISTER.definitions(registry, strict)
     if not definitions:
@@ -86,17 +92,20 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> An
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The calls to your tools in a response, to give to `ToolRegistry.dispatch`.
+    """Read the calls to your tools in a response.
 
-    A call that the response stopped in has `is_cut_off`, and will not run. Calls to server tools
-    are left out.
+    Calls to server tools are left out.
 
     Args:
         response: The dict that `converse` returned.
 
+    Returns:
+        The calls in order, to pass to `ToolRegistry.dispatch`. A call that is unfinished, or that
+        is part of a failed response, has `is_cut_off` set and will not run.
+
     Raises:
-        MalformedCall: If the response says that a call was malformed, and holds none.
-        TypeError: For anything else, such as a streamed event.
+        MalformedCall: If the response reports a malformed call, and holds no call.
+        TypeError: If `response` is anything else, such as a streamed event.
     """
     reply = fields(response)
     output = reply.get("output")
@@ -131,9 +140,14 @@ def _our_tool_use(block: Mapping[str, Any]) -> Any:
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """What to append to the history after the assistant's turn: one user message of the results.
+    """Convert a turn's results to the message that answers its calls.
 
-    Give it all the results of the turn at once. No results give an empty list.
+    Args:
+        results: All the results of the turn, as `ToolRegistry.dispatch` returns them.
+
+    Returns:
+        The messages to append after the assistant's message: one user message with a `toolResult`
+        block for each result, or none if there are no results.
     """
     blocks = []
     for result in results:
@@ -177,19 +191,23 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 class Stream(BaseStream):
-    """Collects the calls of one streamed response.
+    """Collects the tool calls of one streamed response.
 
-    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    Pass every event to `feed`, and call `calls()` when the stream has ended. Use a new `Stream` for
+    each response.
     """
 
     def feed(self, event: Mapping[str, Any]) -> list[PartialCall]:
-        """Take the next event, and give the calls that it changed, for display.
+        """Read the next event of the stream.
 
         Args:
             event: An item of `converse_stream(...)["stream"]`.
 
+        Returns:
+            A `PartialCall` for each call that the event changed. These are for display only.
+
         Raises:
-            TypeError: For an event of an unknown kind.
+            TypeError: If the event is not from the Converse API.
         """
         data, assembly = fields(event), self._assembly
         if delta := data.get("contentBlockDelta"):
@@ -205,7 +223,7 @@ class Stream(BaseStream):
                 )
             assembly.skip(index)
         elif stop := data.get("contentBlockStop"):
-            return assembly.close(assembly.at(stop.get("contentBlockIndex", 0)))
+            return assembly.close(assembly.draft_at(stop.get("contentBlockIndex", 0)))
         elif end := data.get("messageStop"):
             if reason := end.get("stopReason"):
                 return assembly.end(_ENDINGS.get(reason, "failure"), reason)

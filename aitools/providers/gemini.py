@@ -15,14 +15,15 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
-from ._assembly import BaseStream, Ending
-from ._dialects import GEMINI
+from ._assembly import Ending
 from ._draft import Draft
 from ._joining import as_text
 from ._listing import Definition, Lister
-from ._partial_args import ArgumentWriter
 from ._partial_call import PartialCall
 from ._reading import are_ordinary, fields, not_a_response, provider_id, unknown_event
+from ._stream import BaseStream
+from ._strict import GEMINI
+from ._vertex_arguments import ArgumentWriter
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
@@ -32,10 +33,11 @@ _ENDINGS: dict[object, Ending] = {
     **dict.fromkeys(["MAX_TOKENS", "CONTINUATION"], "limit"),
     **dict.fromkeys(["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"], "malformed"),
 }
-# A response has one of these. That to a blocked prompt, or a stream's last, has no candidates.
+# Every response has one of these keys. A blocked prompt or a stream's last chunk has no candidates.
 _RESPONSE_KEYS = frozenset(
     ["candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"]
 )
+_CHUNK_KEYS = _RESPONSE_KEYS | {"modelVersion", "responseId"}
 _INLINE_MEDIA = ("image/png", "image/jpeg", "image/webp", _media.PDF, "text/plain")
 _LONG_NUMBER = re.compile(r"[0-9]{16}")
 
@@ -56,15 +58,19 @@ _LISTER = Lister(
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> list[Any]:
-    """The value for `tools` in a request's config: a fresh copy, yours to change.
+    """Describe tools for a request to Gemini.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
-        strict: Write the schemas in Gemini's subset. It has no strict flag on a tool: set the
-            function-calling mode `VALIDATED` in the request.
+        strict: Write the schemas in the subset that Gemini can enforce. Gemini has no strict flag
+            on a tool, so also set the function-calling mode `VALIDATED` in the request.
+
+    Returns:
+        The value for `tools` in a request's config. It is a fresh copy, which you may change.
 
     Raises:
-        DefinitionError: For a name that Gemini rejects, two tools of one name, or too many.
+        DefinitionError: If Gemini would reject a name, two tools have the same name, or there are
+            more than 512 tools.
     """
     declarations = _LISTER.definitions(registry, strict)
     if not declarations:
@@ -73,16 +79,18 @@ def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> li
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The function calls in the first candidate, to give to `ToolRegistry.dispatch`.
-
-    A call that the response stopped in has `is_cut_off`, and will not run.
+    """Read the function calls in a response's first candidate.
 
     Args:
         response: The SDK's `GenerateContentResponse`, or the REST API's JSON as a dict.
 
+    Returns:
+        The calls in order, to pass to `ToolRegistry.dispatch`. A call that is unfinished, or that
+        is part of a failed response, has `is_cut_off` set and will not run.
+
     Raises:
-        MalformedCall: If the response says that a call was malformed, and holds none.
-        TypeError: For anything else.
+        MalformedCall: If the response reports a malformed call, and holds no call.
+        TypeError: If `response` is anything else.
     """
     reply = fields(response)
     if _RESPONSE_KEYS.isdisjoint(reply):
@@ -96,7 +104,7 @@ def calls(response: object) -> list[ToolCall]:
 
 
 def _ordinary_calls(reply: Mapping[str, Any]) -> list[ToolCall] | None:
-    """The calls of the usual response, which ends well and holds whole calls; else None."""
+    """The calls of the usual response, which succeeded and has only complete calls; else None."""
     candidates = reply.get("candidates") or []
     candidate = fields(candidates[0]) if len(candidates) == 1 else {}
     if _finish_reason(candidate) != "STOP" or candidate.get("index"):
@@ -133,9 +141,14 @@ def _will_continue(call: Mapping[str, Any]) -> Any:
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """What to append to the history after the model's turn: one user content of the results.
+    """Convert a turn's results to the content that answers its calls.
 
-    Give it all the results of the turn at once. No results give an empty list.
+    Args:
+        results: All the results of the turn, as `ToolRegistry.dispatch` returns them.
+
+    Returns:
+        The contents to append after the model's turn: one user content with a `function_response`
+        part for each result, or none if there are no results.
     """
     parts = [{"function_response": _function_response(result)} for result in results]
     if not parts:
@@ -174,9 +187,10 @@ def _data_block(item: DataContent, media_type: str) -> Any:
 
 
 class Stream(BaseStream):
-    """Collects the calls of one streamed response.
+    """Collects the tool calls of one streamed response.
 
-    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    Pass every event to `feed`, and call `calls()` when the stream has ended. Use a new `Stream` for
+    each response.
     """
 
     def _reset(self) -> None:
@@ -188,29 +202,31 @@ class Stream(BaseStream):
         self._writer: ArgumentWriter | None = None
 
     def feed(self, event: object) -> list[PartialCall]:
-        """Take the next event, and give the calls that it changed, for display.
+        """Read the next event of the stream.
 
         Args:
             event: The SDK's `GenerateContentResponse`, or its JSON as a dict.
 
+        Returns:
+            A `PartialCall` for each call that the event changed. These are for display only.
+
         Raises:
-            TypeError: For an event of an unknown kind.
+            TypeError: If the event is not from `generateContent`.
+            ValueError: If the event starts a second response after the first has ended.
         """
         chunk = fields(event)
         for entry in chunk.get("candidates") or ():
             candidate = fields(entry)
             if not candidate.get("index"):
                 response_id = chunk.get("response_id") or chunk.get("responseId")
-                # Not before the end, since a gateway may give every chunk a new id.
+                # Compare ids only after an ending: a gateway may give every chunk a new id.
                 if self._assembly.ending and fields(candidate.get("content")).get("parts"):
                     self._begin({"id": response_id})
                 self._response_id = response_id
                 return self._read_candidate(candidate)
         if chunk.get("error"):
             return self._assembly.end("failure")
-        if _RESPONSE_KEYS.isdisjoint(chunk) and not (
-            "modelVersion" in chunk or "responseId" in chunk
-        ):
+        if _CHUNK_KEYS.isdisjoint(chunk):
             raise unknown_event("Gemini's generateContent", chunk)
         return []
 
@@ -241,23 +257,24 @@ class Stream(BaseStream):
         if not (name or pieces or arguments):
             return []
         is_whole = not (pieces or _will_continue(call))
-        if not name and (previous := assembly.at(None)):
+        if not name and (previous := assembly.draft_at(None)):
             if is_whole and previous.final == {} and call_id in (None, "", previous.id):
                 return assembly.finish(previous, None, arguments)
             previous.is_refused = True  # these may be the rest of its arguments
         new = assembly.locate(self._position, call_id, name)
         # A call that starts inside another may be a repeated start, and get half the arguments.
-        is_in_doubt = draft is not None
+        starts_inside_another = draft is not None
         if is_whole:
             self._writer = None
             new.may_get_arguments = arguments is None
             return assembly.finish(new, name, arguments)
         new.is_refused = True  # until it has ended properly
-        self._continuing, self._writer = new, None if is_in_doubt else ArgumentWriter()
+        self._continuing = new
+        self._writer = None if starts_inside_another else ArgumentWriter()
         return self._continue(new, call)
 
     def _continue(self, draft: Draft, call: Mapping[str, Any]) -> list[PartialCall]:
-        """A part of a call that comes in several."""
+        """Read one part of a call that comes in several parts."""
         will_continue = _will_continue(call)
         texts = [as_text(call.get("args") or "")]
         if self._writer is not None:

@@ -11,16 +11,17 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
-from ._assembly import BaseStream, Ending
-from ._dialects import OPENAI
+from ._assembly import Ending
 from ._joining import as_text
 from ._listing import Definition, Lister, drop_repeated_cache_marks
 from ._partial_call import PartialCall
 from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
+from ._stream import BaseStream
+from ._strict import OPENAI
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
-# Any other reason is a failure. Compatible servers have names of their own, in either case.
+# Any other reason is a failure. Compatible servers use their own names, in upper or lower case.
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(["stop", "tool_calls", "tool_call", "function_call", "tool_use"], "success"),
     **dict.fromkeys(["eos", "eos_token", "end_turn", "stop_sequence", "complete"], "success"),
@@ -45,32 +46,39 @@ _LISTER = Lister("openai_chat", "OpenAI", _definition, OPENAI, max_tools=128)
 
 
 def tools(registry: Iterable[AIFunctionDeclaration], strict: bool = False) -> list[Any]:
-    """The value for `tools=` in `chat.completions.create`: a fresh copy, yours to change.
+    """Describe tools for a request to OpenAI.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
-        strict: Write the schemas in the strict subset. A tool that the subset cannot express is
-            sent non-strict.
+        strict: Write the schemas in the subset that strict mode accepts. A tool that cannot be
+            written in it is sent non-strict.
+
+    Returns:
+        The value for `tools=` in `chat.completions.create`. It is a fresh copy, which you may
+        change.
 
     Raises:
-        DefinitionError: For a name that OpenAI rejects, two tools of one name, or too many.
+        DefinitionError: If OpenAI would reject a name, two tools have the same name, or there are
+            more than 128 tools.
     """
     definitions = _LISTER.definitions(registry, strict)
-    drop_repeated_cache_marks(definitions, "cache_control")  # which gateways pass on to Anthropic
+    drop_repeated_cache_marks(definitions, "cache_control")  # gateways pass it on to Anthropic
     return definitions
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The function calls in the first choice, to give to `ToolRegistry.dispatch`.
-
-    A call that the response stopped in has `is_cut_off`, and will not run.
+    """Read the function calls in a completion's first choice.
 
     Args:
         response: The SDK's `ChatCompletion`, or its JSON as a dict.
 
+    Returns:
+        The calls in order, to pass to `ToolRegistry.dispatch`. A call that is unfinished, or that
+        is part of a failed response, has `is_cut_off` set and will not run.
+
     Raises:
-        MalformedCall: If a gateway says that a call was malformed, and there is none.
-        TypeError: For anything else, such as a streamed event.
+        MalformedCall: If a gateway reports a malformed call, and the response holds no call.
+        TypeError: If `response` is anything else, such as a streamed event.
     """
     completion = fields(response)
     choices = completion.get("choices")
@@ -106,10 +114,14 @@ def _finish_reason(choice: Mapping[str, Any]) -> str | None:
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """What to append to the history after the assistant's turn: a tool message for each result.
+    """Convert a turn's results to the messages that answer its calls.
 
-    A tool message holds only text, so any media follows in one user message. Give it all the
-    results of the turn at once.
+    Args:
+        results: All the results of the turn, as `ToolRegistry.dispatch` returns them.
+
+    Returns:
+        The messages to append after the assistant's message: one tool message for each result. A
+        tool message holds only text, so any media follows in one user message.
     """
     history: list[Any] = []
     attachments: list[Any] = []
@@ -164,22 +176,28 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 class Stream(BaseStream):
-    """Collects the calls of one streamed completion.
+    """Collects the tool calls of one streamed completion.
 
-    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    Pass every event to `feed`, and call `calls()` when the stream has ended. Use a new `Stream` for
+    each response.
     """
 
-    # Whether the first chunk's id has come again. Some servers give every chunk a new one.
+    # Whether two chunks have had the same id. Some servers give every chunk a new id.
     _has_steady_id = False
 
     def feed(self, event: object) -> list[PartialCall]:
-        """Take the next event, and give the calls that it changed, for display.
+        """Read the next event of the stream.
 
         Args:
             event: A chunk, as a dict or an SDK object, or an event of the SDK's `stream()` helper.
 
+        Returns:
+            A `PartialCall` for each call that the event changed. These are for display only.
+
         Raises:
-            TypeError: For an event of an unknown kind.
+            TypeError: If the event is not from Chat Completions, or answers the old `functions=`
+                parameter.
+            ValueError: If the event starts a second response after the first has ended.
         """
         chunk = fields(event)
         choices = chunk.get("choices")
@@ -216,11 +234,16 @@ class Stream(BaseStream):
         return changed
 
     def _follow_id(self, chunk: Mapping[str, Any], is_start: bool) -> None:
-        """A response starts with a chunk that has a role, though some servers repeat that."""
+        """Notice a second response by its new id, if this server keeps one id for a response.
+
+        Args:
+            is_start: Whether the chunk has a role, as the first of a response does. Some servers
+                repeat the role.
+        """
         if not self._has_steady_id:
             self._has_steady_id = not is_start and chunk.get("id") == self._response_id
             self._response_id = chunk.get("id")
-        elif not chunk.get("usage"):  # which a gateway may add under an id of its own
+        elif not chunk.get("usage"):  # a gateway may send the usage under an id of its own
             self._begin(chunk)
 
     def _read_summary(self, message: Mapping[str, Any]) -> list[PartialCall]:
@@ -252,7 +275,7 @@ class Stream(BaseStream):
             return self.feed(event["chunk"])
         if event.get("error"):
             return self._assembly.end("failure")
-        if event.get("usage") is not None and not kind:  # which follows the last choice
+        if event.get("usage") is not None and not kind:  # the usage follows the last choice
             return self._assembly.end("unstated")
         is_chunk = "choices" in event or event.get("object") == "chat.completion.chunk"
         is_chunk = is_chunk or ("usage" in event and not kind)

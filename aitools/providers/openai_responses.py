@@ -12,13 +12,14 @@ from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.results import ToolResult
 from .._results import media as _media
-from ._assembly import BaseStream, Ending
-from ._dialects import OPENAI
+from ._assembly import Ending
 from ._draft import Draft
 from ._joining import as_text, is_empty
 from ._listing import Definition, Lister
 from ._partial_call import PartialCall
 from ._reading import KEEP_ALIVE, are_ordinary, fields, not_a_response, provider_id, unknown_event
+from ._stream import BaseStream
+from ._strict import OPENAI
 
 __all__ = ["Stream", "calls", "messages", "tools"]
 
@@ -27,13 +28,13 @@ _FAILURE_EVENTS = (
     *("error", "response.error", "response.cancelled"),
     *("response.refusal.delta", "response.refusal.done"),
 )
-# The API adds events often. Whatever one means, the last event repeats every call.
+# The API often adds events. Ignoring one is safe, since the last event repeats every call.
 _OTHER_EVENTS = ("response.", "content_part_buffer.")
 # Why a response may be incomplete. Any other reason, such as "content_filter", is a failure.
 _INCOMPLETE: dict[object, Ending] = {
     **dict.fromkeys([None, "max_output_tokens", "max_tokens", "max_messages"], "limit"),
     "reasoning_deadline_exceeded": "limit",
-    "steered": "success",  # which stops between items
+    "steered": "success",  # the response stops between items
 }
 
 
@@ -50,32 +51,38 @@ _LISTER = Lister(
 def tools(
     registry: Iterable[AIFunctionDeclaration], strict: bool = False, *, hosted_search: bool = True
 ) -> list[Any]:
-    """The value for `tools=` in `responses.create`: a fresh copy, yours to change.
+    """Describe tools for a request to OpenAI.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
-        strict: Write the schemas in the strict subset. A tool that the subset cannot express is
-            sent non-strict.
+        strict: Write the schemas in the subset that strict mode accepts. A tool that cannot be
+            written in it is sent non-strict.
         hosted_search: If a tool has `defer_loading=True`, put OpenAI's search tool first in the
             list. Pass False if you add a search tool yourself.
 
+    Returns:
+        The value for `tools=` in `responses.create`. It is a fresh copy, which you may change.
+
     Raises:
-        DefinitionError: For a name that OpenAI rejects, or two tools of one name.
+        DefinitionError: If OpenAI would reject a name, or two tools have the same name.
     """
     return _LISTER.definitions(registry, strict, hosted_search)
 
 
 def calls(response: object) -> list[ToolCall]:
-    """The function calls in a response, to give to `ToolRegistry.dispatch`.
+    """Read the function calls in a response.
 
-    A call that the response stopped in has `is_cut_off`, and will not run. A call to a tool in a
-    namespace is named `namespace.name`.
+    A call to a tool in a namespace is named `namespace.name`.
 
     Args:
         response: The SDK's `Response`, or its JSON as a dict.
 
+    Returns:
+        The calls in order, to pass to `ToolRegistry.dispatch`. A call that is unfinished, or that
+        is part of a failed response, has `is_cut_off` set and will not run.
+
     Raises:
-        TypeError: For anything else, such as a streamed event.
+        TypeError: If `response` is anything else, such as a streamed event.
     """
     reply = fields(response)
     output = reply.get("output")
@@ -88,7 +95,9 @@ def calls(response: object) -> list[ToolCall]:
         item = fields(entry)
         if item.get("type") == "function_call":
             arguments = item.get("arguments") or {}
-            found.append(ToolCall(item.get("call_id", ""), _name(item), arguments, _to_echo(item)))
+            found.append(
+                ToolCall(item.get("call_id", ""), _name(item), arguments, _provider_data(item))
+            )
             if item.get("status") not in (None, "completed"):
                 is_finished = False
         elif _is_refusal(item):
@@ -109,20 +118,29 @@ def _is_refusal(item: Mapping[str, Any]) -> bool:
 def _name(item: Mapping[str, Any]) -> str:
     name: str = item.get("name") or ""
     namespace = item.get("namespace")
-    # A deferred tool that is in no namespace comes back with its own name for one.
+    # A deferred tool without a namespace comes back with its own name as the namespace.
     if namespace and namespace != name:
         return f"{namespace}.{name}"
     return name
 
 
-def _to_echo(item: Mapping[str, Any]) -> dict[str, Any] | None:
+def _provider_data(item: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The part of a call that must be sent back with its result."""
     if caller := item.get("caller"):
         return {"caller": dict(fields(caller))}
     return None
 
 
 def messages(results: Iterable[ToolResult]) -> list[Any]:
-    """What to append to `input` after the response's output: an item for each result."""
+    """Convert a turn's results to the input items that answer its calls.
+
+    Args:
+        results: All the results of the turn, as `ToolRegistry.dispatch` returns them.
+
+    Returns:
+        The items to append to `input` after the response's output: one `function_call_output` for
+        each result.
+    """
     items = []
     for result in results:
         item: dict[str, Any] = {
@@ -163,9 +181,10 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 class Stream(BaseStream):
-    """Collects the calls of one streamed response.
+    """Collects the tool calls of one streamed response.
 
-    Give every event to `feed`, and then take `calls()`. Use a new one for each response.
+    Pass every event to `feed`, and call `calls()` when the stream has ended. Use a new `Stream` for
+    each response.
     """
 
     def _reset(self) -> None:
@@ -177,13 +196,17 @@ class Stream(BaseStream):
         self._is_completed = False
 
     def feed(self, event: object) -> list[PartialCall]:
-        """Take the next event, and give the calls that it changed, for display.
+        """Read the next event of the stream.
 
         Args:
             event: The SDK's event, or its JSON as a dict.
 
+        Returns:
+            A `PartialCall` for each call that the event changed. These are for display only.
+
         Raises:
-            TypeError: For an event of an unknown kind.
+            TypeError: If the event is not from the Responses API.
+            ValueError: If the event starts a second response after the first has ended.
         """
         data = fields(event)
         kind = data.get("type")
@@ -206,9 +229,7 @@ class Stream(BaseStream):
             self._begin(fields(data.get("response")))
         elif kind in _FAILURE_EVENTS:
             self._assembly.end("failure")
-        elif not isinstance(kind, str) or not (
-            kind.startswith(_OTHER_EVENTS) or kind in KEEP_ALIVE
-        ):
+        elif not (isinstance(kind, str) and (kind.startswith(_OTHER_EVENTS) or kind in KEEP_ALIVE)):
             raise unknown_event("OpenAI's Responses API", data)
         return []
 
@@ -224,9 +245,9 @@ class Stream(BaseStream):
         draft = self._by_id.get((index, item_id))
         # Some gateways give an item a new id in every event.
         if draft is None and (index is not None or not item_id):
-            draft = self._assembly.at(index)
+            draft = self._assembly.draft_at(index)
         if draft is None:
-            draft = self._assembly.new(self._position(index))
+            draft = self._assembly.new_draft(self._position(index))
             if item_id:
                 self._by_id[index, item_id] = self._by_id[None, item_id] = draft
         return draft
@@ -235,11 +256,12 @@ class Stream(BaseStream):
         call_id, item_id = item.get("call_id"), item.get("id")
         draft = self._by_id.get((index, call_id)) or self._by_id.get((index, item_id))
         if draft is None and index is None and is_done and not (call_id or item_id):
-            draft = self._assembly.at(None)
+            draft = self._assembly.draft_at(None)
         if draft is not None and call_id and draft.has_own_id and call_id != draft.id:
-            # An item may end under a new call id. Otherwise, its own id has been used again.
-            is_its_end = is_done and not draft.is_closed and _name(item) == draft.name
-            draft = draft if is_its_end else None
+            # An item may end under a new call id. In any other case this is a new call that reuses
+            # the item's id.
+            ends_draft = is_done and not draft.is_closed and _name(item) == draft.name
+            draft = draft if ends_draft else None
         if draft is None:
             draft = self._assembly.locate(self._position(index), call_id, _name(item))
         for key in (call_id, item_id):
@@ -278,7 +300,7 @@ class Stream(BaseStream):
         status = self._statuses.get(draft)
         if status is None:  # the item never ended
             return not draft.is_closed and is_empty(draft.arguments()[0])
-        # A call from a program stays in progress until it is answered.
+        # A call that was made by the model's own code stays in progress until it is answered.
         if status == "in_progress":
             return not (self._is_completed and (draft.final or draft.pieces))
         return status != "completed"
@@ -303,7 +325,8 @@ class Stream(BaseStream):
         if not items:
             return []
         assembly = self._assembly
-        assembly.last_other_block = -1 if len(output) - 1 in items else len(output) - 1
+        last = len(output) - 1
+        assembly.last_other_block = -1 if last in items else last
         # A streamed call is paired by its id, or by its name where the ids are missing or new.
         ids = {item.get("call_id") for item in items.values()}
         unpaired: defaultdict[object, deque[Draft]] = defaultdict(deque)
@@ -313,7 +336,7 @@ class Stream(BaseStream):
         changed = []
         for position, item in items.items():
             waiting = unpaired.get(item.get("call_id")) or unpaired.get(_name(item))
-            draft = waiting.popleft() if waiting else assembly.new(position)
+            draft = waiting.popleft() if waiting else assembly.new_draft(position)
             draft.position = position
             changed += self._finish(draft, item)
         if nameless and all(item.get("arguments") for item in items.values()):
@@ -325,4 +348,4 @@ class Stream(BaseStream):
 def _identify(draft: Draft, item: Mapping[str, Any]) -> None:
     if call_id := item.get("call_id"):
         draft.id, draft.has_own_id = call_id, True
-    draft.provider_data = _to_echo(item) or draft.provider_data
+    draft.provider_data = _provider_data(item) or draft.provider_data

@@ -18,7 +18,7 @@ from aitools import (
     ToolRegistry,
 )
 from aitools.providers import (
-    _dialects,
+    _listing,
     anthropic_messages,
     bedrock_converse,
     gemini,
@@ -320,8 +320,8 @@ def test_filtering_and_renaming_work_out_no_schema_again(module, strict, monkeyp
 
     registry = ToolRegistry([find, fetch])
     before = listed(module, registry, strict)
-    for name in ("portable", "strict", "measure"):
-        monkeypatch.delattr(_dialects, name)
+    for name in ("portable", "in_subset", "measure"):
+        monkeypatch.delattr(_listing, name)
     monkeypatch.delattr(AIFunction, "json_schema")
     assert listed(module, registry.filter(bool).prefixed("crm_"), strict) == before
 

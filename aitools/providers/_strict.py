@@ -1,4 +1,9 @@
-"""Writing a schema as a provider takes it, normally or in its strict subset."""
+"""Rewriting a schema in the subset of JSON Schema that a provider's strict mode accepts.
+
+A constraint that the subset lacks moves into the description, and aitools still enforces it when
+the tool is called. If the subset would change what a schema means, `Inexpressible` is raised, and
+the tool is sent non-strict.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +15,15 @@ import msgspec
 
 from .._core.conversion_options import Schema
 from .._schema import transforms
-from .._schema.definitions import inline_references
 from .._schema.lean import without_idle_keywords
 from .._schema.walk import children, nodes, transform
+from ._portable import (
+    COMMON_FORMATS,
+    FORMATS,
+    REFUSED_AT_THE_ROOT,
+    portable,
+    reference_without_siblings,
+)
 
 # The keywords that every strict subset has.
 _STRUCTURE = {
@@ -29,21 +40,12 @@ _STRUCTURE = {
     "description",
 }
 _DROPPED_KEYWORDS = ("title", "discriminator", "$schema", "$id", "$comment", "deprecated")
-_REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "enum", "not")
 # Lookaround, inline flags, backreferences, word boundaries and Python's own anchors.
 _UNUSUAL_REGEX = r"\(\?[^:]|\\[1-9bBAZzk]"
-# What JavaScript or Rust takes and OpenAI's check of a schema does not: Unicode classes, code
-# points in braces, their named groups, and escapes that Python lacks.
-_FOREIGN_REGEX = r"\\[pPzkch]|\\[ux]\{|(?<!\\)\(\?<\w"
 
 _FREE_KEYS = "it has an object with keys of the model's choosing"
 
-FORMATS = frozenset(
-    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"]
-)
-# Servers that turn a schema into a grammar, as with llguidance, fail on any other format.
-_COMMON_FORMATS = FORMATS | {"uri"}
-BOUNDS = frozenset(["minimum", "maximum", "minItems", "maxItems"])
+_BOUNDS = frozenset(["minimum", "maximum", "minItems", "maxItems"])
 
 
 class Inexpressible(Exception):
@@ -59,8 +61,8 @@ class Subset(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         requires_all: Whether every property must be required.
         is_free_form: Whether it has maps, mixed tuples and untyped values.
         has_recursion: Whether a schema may refer to itself.
-        caps: The most of each `measure` for one tool.
-        budget: The most of each `measure` for one request.
+        tool_limits: The limits on one tool, by the names that `measure` gives.
+        budget: The limits on all the tools of one request, by the same names.
     """
 
     keywords: frozenset[str]
@@ -68,58 +70,17 @@ class Subset(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     requires_all: bool = False
     is_free_form: bool = False
     has_recursion: bool = False
-    caps: Mapping[str, int] = {}
+    tool_limits: Mapping[str, int] = {}
     budget: Mapping[str, int] = {}
 
 
-def portable(schema: Schema) -> Schema:
-    """A schema as every provider takes it in normal mode. A signature's needs little change."""
-    schema = transform(
-        inline_references(schema),
-        _with_items,
-        transforms.typed_const,
-        _reference_without_siblings,
-        _without_what_servers_refuse,
-    )
-    schema.pop("$schema", None)
-    transforms.move_to_description(schema, _REFUSED_AT_THE_ROOT)
-    return {"type": "object", "properties": {}, **schema}
+def in_subset(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
+    """Rewrite a schema in a strict subset. Raises `Inexpressible`.
 
-
-def _with_items(node: Schema) -> Schema:
-    if "array" in node.get("type", ()):
-        node.setdefault("items", {})
-    return node
-
-
-def _without_what_servers_refuse(node: Schema) -> Schema:
-    """Put into words a format or a pattern that would get the whole request refused."""
-    moved = []
-    if "format" in node and str(node["format"]) not in _COMMON_FORMATS:
-        moved.append("format")
-    if _is_foreign_regex(node.get("pattern")):
-        moved.append("pattern")
-    if any(map(_is_foreign_regex, node.get("patternProperties") or ())):
-        moved.append("patternProperties")
-        node.pop("additionalProperties", None)  # which would now apply to the keys that match
-    return transforms.move_to_description(node, moved)
-
-
-def _is_foreign_regex(pattern: object) -> bool:
-    if not isinstance(pattern, str):
-        return False
-    return re.search(_FOREIGN_REGEX, pattern.replace("\\\\", "")) is not None
-
-
-def _reference_without_siblings(node: Schema) -> Schema:
-    if "$ref" in node and len(node) > 1 and "anyOf" not in node:
-        node["anyOf"] = [{"$ref": node.pop("$ref")}]
-    return node
-
-
-def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
-    """A schema in a strict subset. Raises `Inexpressible`."""
-    if any(keyword in schema for keyword in _REFUSED_AT_THE_ROOT):
+    Args:
+        null_means_default: Whether the tool reads null as if the key had been left out.
+    """
+    if any(keyword in schema for keyword in REFUSED_AT_THE_ROOT):
         raise Inexpressible("its root is not a plain object")
     if "properties" not in schema and schema.get("additionalProperties") is not False:
         raise Inexpressible(_FREE_KEYS)
@@ -128,7 +89,7 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
     schema = portable(without_idle_keywords(schema))
     for node in nodes(schema):
         _check_can_be_closed(node, node is schema)
-    schema = transform(schema, _in_one_form)
+    schema = transform(schema, _normalized)
     if "$defs" in schema:
         _check_recursion(schema, subset)
     if subset.requires_all:
@@ -136,15 +97,18 @@ def strict(schema: Schema, subset: Subset, null_means_default: bool) -> Schema:
     schema = transform(schema, partial(_restrict, subset=subset))
     if not subset.is_free_form:
         for node in nodes(schema):
-            _check_shape(node)
+            _check_not_free_form(node)
     for name, amount in measure(schema).items():
-        if amount > subset.caps.get(name, amount):
-            raise Inexpressible(f"it has more than {subset.caps[name]} {name}")
+        if amount > subset.tool_limits.get(name, amount):
+            raise Inexpressible(f"it has more than {subset.tool_limits[name]} {name}")
     return schema
 
 
 def _check_can_be_closed(node: Schema, is_root: bool) -> None:
-    """Refuse what would change its meaning if its objects were closed. No signature gives it."""
+    """Refuse an object whose meaning would change if unlisted keys were forbidden.
+
+    Only schemas from elsewhere have these forms; a signature never produces them.
+    """
     properties, required = node.get("properties", {}), node.get("required", [])
     takes_any_key = node.get("properties") == {} and "additionalProperties" not in node
     if takes_any_key and not is_root:
@@ -158,14 +122,14 @@ def _check_can_be_closed(node: Schema, is_root: bool) -> None:
         raise Inexpressible("it has a boolean schema, or a form from an older draft")
 
 
-def _in_one_form(node: Schema) -> Schema:
-    """One way to say each thing: unions as `anyOf`, enums typed."""
+def _normalized(node: Schema) -> Schema:
+    """Write each thing in one way: a union as `anyOf`, and an enum with a `type`."""
     for keyword in _DROPPED_KEYWORDS:
         node.pop(keyword, None)
     if "oneOf" in node and "anyOf" not in node:
         node["anyOf"] = node.pop("oneOf")
     if len(node.get("allOf", ())) == 1 and "type" not in node:
-        node = _reference_without_siblings(node.pop("allOf")[0] | node)
+        node = reference_without_siblings(node.pop("allOf")[0] | node)
     if isinstance(node.get("type"), list):
         if "enum" in node:
             del node["type"]
@@ -208,7 +172,7 @@ def _requires_a_reference(node: Schema) -> bool:
 
 
 def _null_for_absent(null_means_default: bool, node: Schema) -> Schema:
-    """Require every key, and let null stand for leaving one out where the tool reads it so."""
+    """Require every key. An optional key takes null instead, if the tool reads null as absent."""
     for key, item in node.get("properties", {}).items():
         if key in node.get("required", ()) or not isinstance(item, dict):
             continue
@@ -241,7 +205,7 @@ def _restrict(node: Schema, subset: Subset) -> Schema:
     return transforms.move_to_description(transforms.close_object(node), moved)
 
 
-def _check_shape(node: Schema) -> None:
+def _check_not_free_form(node: Schema) -> None:
     """Refuse what only a free-form subset can hold."""
     inside = [*node.get("properties", {}).values(), node.get("items", {})]
     if not node.keys() & {"type", "anyOf", "$ref"} or any(item is True for item in inside):
@@ -286,10 +250,10 @@ def _depth(node: Schema) -> int:
 
 
 OPENAI = Subset(
-    keywords=BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"},
+    keywords=_BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"},
     requires_all=True,
     has_recursion=True,
-    caps={
+    tool_limits={
         "levels": 10,
         "properties": 5000,
         "enum values": 1000,
@@ -299,11 +263,11 @@ OPENAI = Subset(
 )
 ANTHROPIC = Subset(
     keywords=frozenset(["default", "pattern", "minItems"]),
-    formats=_COMMON_FORMATS,
+    formats=COMMON_FORMATS,
     budget={"strict tools": 20, "optional parameters": 24, "union types": 16},
 )
 GEMINI = Subset(
-    keywords=BOUNDS,
+    keywords=_BOUNDS,
     formats=frozenset(["date-time", "date", "time"]),
     is_free_form=True,
     has_recursion=True,

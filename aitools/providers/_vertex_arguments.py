@@ -19,9 +19,9 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class ArgumentWriter:
-    """Writes one call's arguments. The values must come in the order of the text, as they do.
+    """Writes one call's arguments. Vertex sends the values in the order of the JSON text.
 
-    A method raises `ValueError` if a value is repeated, missing or out of order.
+    Each method raises `ValueError` if a value is repeated, missing or out of order.
     """
 
     def __init__(self) -> None:
@@ -88,7 +88,7 @@ def _field(piece: Mapping[str, Any], sdk_name: str, rest_name: str) -> Any:
 def _other_value(piece: Mapping[str, Any]) -> object:
     number = _field(piece, "number_value", "numberValue")
     if number is None:
-        return _field(piece, "bool_value", "boolValue")  # and else null
+        return _field(piece, "bool_value", "boolValue")  # None stands for null
     # The SDK makes every number a float.
     if isinstance(number, float) and number.is_integer() and abs(number) <= 2**53:
         return int(number)
