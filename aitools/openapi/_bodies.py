@@ -31,10 +31,10 @@ def is_header_value(text: str) -> bool:
 
 
 class Body:
-    """A JSON body, and the base of the others.
+    """A JSON body. The other kinds of body are its subclasses.
 
     Attributes:
-        files: The optional fields that hold files, which a model cannot give.
+        files: The optional fields that hold files, which a model cannot send.
     """
 
     files: frozenset[str] = frozenset()
@@ -104,7 +104,7 @@ class FormBody(Body):
         return [(name, member) for name, member in value.items() if member is not None]
 
     def _texts(self, name: str, member: Any) -> Iterator[tuple[bool, str]]:
-        """Whether each value of a field that has no style is JSON, and its text."""
+        """For each value of a field that has no style: whether it is JSON, and its text."""
         if is_json(self._encodings.get(name, {}).get("contentType", "")):
             yield True, as_json(member)
         else:
@@ -115,7 +115,7 @@ class FormBody(Body):
             raise Unsendable(f"for {as_json(name)}, {EMPTY_MEANS_DEFAULT}")
 
     def _check_keys(self, keys: list[str]) -> None:
-        # Many servers read a form's fields and the query as one.
+        # Many servers merge a form's fields with the query, so a field could override an API key.
         if unlisted := [key for key in keys if key not in self._fields]:
             reserved = self._credentials.reserved("query")
             for key in unlisted:
@@ -156,7 +156,9 @@ def choose_body(declared: Node, schemas: Schemas, credentials: Credentials) -> B
     if not content:
         return None
     offered = {plain_type(name): name for name in content if is_header_value(name)}
-    for plain in sorted(offered, key=lambda plain: plain != _JSON):
+    if _JSON in offered:
+        return Body(declared, offered[_JSON])
+    for plain in offered:
         if is_json(plain):
             return Body(declared, offered[plain])
     if _FORM in offered:

@@ -1,4 +1,7 @@
-"""Sending a request through the caller's client, and never to another address than its own."""
+"""Sending a request through the caller's client, and only to addresses below its `base_url`.
+
+Redirects are followed here and not by httpx, which would follow one to any address.
+"""
 
 # Annotations are not postponed here: each tool would have to evaluate those of its handler.
 import asyncio
@@ -10,8 +13,10 @@ from urllib.parse import unquote_plus
 from aitools import ArgumentError, CancellationToken, DefinitionError, OutcomeUnknown, ToolError
 
 from ._credentials import Credentials
-from ._operation import Operation, Outgoing
-from ._responses import Reader
+from ._io import AsyncIO, BlockingIO, run_blocking
+from ._operation import Operation
+from ._requests import Outgoing, RequestWriter
+from ._responses import ResponseReader
 from ._styles import segments
 
 if TYPE_CHECKING:
@@ -22,13 +27,17 @@ _MAY_GO_ON = "The server may still carry out the request, so its outcome is unkn
 
 
 class HTTPClient(Protocol):
-    """A `Client` or an `AsyncClient` of httpx or httpx2, or a subclass such as `TestClient`."""
+    """A `Client` or an `AsyncClient` of httpx or httpx2, or a subclass such as `TestClient`.
+
+    This protocol exists for type checkers, so that aitools need not import either package. `tools`
+    accepts no other class, even one that has these methods.
+    """
 
     def build_request(self, *args: Any, **kwargs: Any) -> Any:
-        """As in httpx."""
+        """Build a request with the client's own headers and cookies, as httpx does."""
 
     def send(self, *args: Any, **kwargs: Any) -> Any:
-        """As in httpx."""
+        """Send a request and return its response, as httpx does."""
 
 
 class Sender:
@@ -66,72 +75,52 @@ class Sender:
             )
 
     def handlers(
-        self, operation: Operation
+        self, operation: Operation, writer: RequestWriter
     ) -> tuple[Callable[..., Any], Callable[..., Any] | None]:
         """The function that runs a tool, and its `async_variant` if the client is async."""
 
         def call(arguments: dict[str, Any], token: CancellationToken) -> Any:
-            return self._send(operation.request(arguments), operation.accept, token)
+            io = BlockingIO(self._client, token)
+            return run_blocking(self._exchange(io, writer.write(arguments), operation.accept))
 
         async def acall(arguments: dict[str, Any]) -> Any:
-            return await self._asend(operation.request(arguments), operation.accept)
+            return await self._send_async(writer.write(arguments), operation.accept)
 
-        async def call_once(arguments: dict[str, Any]) -> Any:
+        async def acall_for_sync_caller(arguments: dict[str, Any]) -> Any:
             # Each sync call has a loop of its own, and a kept connection would fail on the next.
-            outgoing = operation.request(arguments)
+            outgoing = writer.write(arguments)
             outgoing.headers["Connection"] = "close"
-            return await self._asend(outgoing, operation.accept)
+            return await self._send_async(outgoing, operation.accept)
 
         if isinstance(self._client, self._httpx.AsyncClient):
-            return call_once, acall
+            return acall_for_sync_caller, acall
         return call, None
 
-    def _send(self, outgoing: Outgoing, accept: str | None, token: CancellationToken) -> Any:
-        for hop in range(self._client.max_redirects + 1):
-            request = self._build(outgoing, accept)
-            try:
-                response = self._client.send(request, stream=True, follow_redirects=False)
-            except self._httpx.HTTPError as error:
-                raise self._failure(error, is_first=hop == 0) from error
-            reader = Reader(response, self._limit, self.credentials)
-            try:
-                for chunk in () if response.is_stream_consumed else response.iter_raw():
-                    token.raise_if_cancelled()  # or an endless response would keep this thread
-                    if not reader.feed(chunk):
-                        break
-            except self._httpx.HTTPError:
-                reader.broke_off()
-            finally:
-                response.close()
-            if (redirected := self._redirected(outgoing, response)) is None:
-                return reader.result(self._shown_headers)
-            outgoing = redirected
-        raise ToolError(_TOO_MANY_REDIRECTS)
-
-    async def _asend(self, outgoing: Outgoing, accept: str | None) -> Any:
+    async def _send_async(self, outgoing: Outgoing, accept: str | None) -> Any:
+        io = AsyncIO(cast("httpx.AsyncClient", self._client))
         try:
-            return await self._exchange(outgoing, accept)
+            return await self._exchange(io, outgoing, accept)
         except asyncio.CancelledError as cancellation:
             raise cancellation from OutcomeUnknown(_MAY_GO_ON)
 
-    async def _exchange(self, outgoing: Outgoing, accept: str | None) -> Any:
-        client = cast("httpx.AsyncClient", self._client)
-        for hop in range(client.max_redirects + 1):
+    async def _exchange(
+        self, io: BlockingIO | AsyncIO, outgoing: Outgoing, accept: str | None
+    ) -> Any:
+        """Send a request, follow any safe redirects, and return the tool's result."""
+        for hop in range(self._client.max_redirects + 1):
             request = self._build(outgoing, accept)
             try:
-                response = await client.send(request, stream=True, follow_redirects=False)
+                response = await io.send(request)
             except self._httpx.HTTPError as error:
                 raise self._failure(error, is_first=hop == 0) from error
-            reader = Reader(response, self._limit, self.credentials)
+            reader = ResponseReader(response, self._limit, self.credentials)
             try:
                 if not response.is_stream_consumed:
-                    async for chunk in response.aiter_raw():
-                        if not reader.feed(chunk):
-                            break
+                    await io.read(response, reader)
             except self._httpx.HTTPError:
                 reader.broke_off()
             finally:
-                await response.aclose()
+                await io.close(response)
             if (redirected := self._redirected(outgoing, response)) is None:
                 return reader.result(self._shown_headers)
             outgoing = redirected
@@ -146,7 +135,7 @@ class Sender:
             request = client.build_request(
                 outgoing.method, url, headers=outgoing.headers, content=outgoing.content
             )
-            if client.params:  # which httpx puts in place of the URL's own query
+            if client.params:  # httpx has put these in place of the URL's own query
                 request.url = self._httpx.URL(
                     url + ("&" if "?" in url else "?") + str(client.params)
                 )
@@ -172,21 +161,24 @@ class Sender:
         if not (is_same_origin and is_below):
             return None
         if response.next_request.method != outgoing.method:
-            # After a 301 or a 302, a GET that succeeds would pass for the write that did not.
+            # After a 301 or a 302, httpx turns a write into a GET. If that succeeded, the model
+            # would believe that the write had happened.
             if response.status_code != 303:
                 return None
             headers = {key: item for key, item in outgoing.headers.items() if key != "Content-Type"}
             outgoing = outgoing._replace(method="GET", headers=headers, content=None)
         path, _, query = url.raw_path.removeprefix(prefix).decode().partition("?")
-        # The client's own keys are added again.
-        own = self._client.params
-        pairs = [pair for pair in query.split("&") if unquote_plus(pair.split("=")[0]) not in own]
+        # Drop the client's own query keys, since `_build` adds them again.
+        params = self._client.params
+        pairs = [
+            pair for pair in query.split("&") if unquote_plus(pair.split("=")[0]) not in params
+        ]
         return outgoing._replace(target=f"{path}?{'&'.join(pairs)}".removesuffix("?"))
 
     def _failure(self, error: "httpx.HTTPError", *, is_first: bool) -> ToolError | OutcomeUnknown:
-        """httpx's own messages may hold the URL, and so a key."""
+        """The error for the model. httpx's message is left out: its URL may hold an API key."""
         library = self._httpx
-        if isinstance(error, library.HTTPStatusError):  # from a hook of the client's
+        if isinstance(error, library.HTTPStatusError):  # raised by one of the client's event hooks
             return ToolError(f"HTTP {error.response.status_code} {error.response.reason_phrase}")
         unsent = (library.ConnectError, library.ConnectTimeout, library.PoolTimeout)
         if is_first and isinstance(error, unsent):
@@ -194,7 +186,7 @@ class Sender:
                 f"The server could not be reached ({type(error).__name__}). "
                 "The request was not sent."
             )
-        # Not a failure, which a ledger would record and middleware might retry.
+        # Not a `ToolError`, which a ledger would record as final and middleware might retry.
         return OutcomeUnknown(
             f"No response came ({type(error).__name__}). The request may have been carried out."
         )

@@ -1,4 +1,4 @@
-"""What the model may not set, and what it may not read."""
+"""Keeping the application's credentials from the model, which may neither set nor read them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._signature.credentials import looks_like_credential
 if TYPE_CHECKING:
     import httpx
 
-# They carry credentials, frame the message, or make a server take another address or method.
+# Headers that carry credentials, frame the message, or make a server use another address or method.
 _HEADERS = (
     *("authorization", "proxy-authorization", "cookie", "host", "forwarded", "x-real-ip"),
     *("content-length", "content-type", "content-encoding", "transfer-encoding", "trailer", "te"),
@@ -25,15 +25,15 @@ _MIN_SECRET_CHARS = 6  # a shorter value would be found in ordinary text
 _HIDDEN = "[hidden]"
 
 
-def usual_form(name: str) -> str:
-    """One spelling for the names that some server takes for the same."""
+def normalized(name: str) -> str:
+    """A name in one spelling, since some servers treat `Api-Key` and `api_key` as the same."""
     return name.strip().lower().replace("-", "_").replace(".", "_").replace(" ", "_")
 
 
-def is_among(name: str, usual_forms: set[str]) -> bool:
-    """Whether a name would set one of these, as `key[0]` sets `key`."""
-    name = usual_form(name)
-    return name in usual_forms or name.partition("[")[0] in usual_forms
+def is_among(name: str, normalized_names: set[str]) -> bool:
+    """Whether a name matches one of these once normalized. `key[0]` matches `key`."""
+    name = normalized(name)
+    return name in normalized_names or name.partition("[")[0] in normalized_names
 
 
 class Credentials:
@@ -47,15 +47,15 @@ class Credentials:
         self._client = client
         self._api_keys: dict[str, set[str]] = {"header": set(), "query": set(), "cookie": set()}
         for location, name in api_keys:
-            self._api_keys.setdefault(location, set()).add(usual_form(name))
+            self._api_keys.setdefault(location, set()).add(normalized(name))
         self._always = {
-            "header": self._api_keys["header"] | set(map(usual_form, _HEADERS)),
+            "header": self._api_keys["header"] | set(map(normalized, _HEADERS)),
             "query": self._api_keys["query"] | {"_method"},
             "cookie": self._api_keys["cookie"],
         }
 
     def reserved(self, location: str) -> set[str]:
-        """The names that the model cannot set. The client may get new ones at any time."""
+        """The normalized names that the model cannot set. Not cached, since a client can change."""
         names: Iterable[str]
         if location == "header":
             names = self._client.headers
@@ -63,10 +63,10 @@ class Credentials:
             names = self._client.params
         else:
             names = self._client.cookies
-        return self._always[location].union(map(usual_form, names))
+        return self._always[location].union(map(normalized, names))
 
-    def hidden_in_message(self, text: str, request: httpx.Request) -> str:
-        """An error or a redirect's address, without the request's credentials that it repeats."""
+    def redact_message(self, text: str, request: httpx.Request) -> str:
+        """Hide the request's credentials in the text of an error or of a response header."""
         for secret in sorted(set(self._secrets(request)), key=len, reverse=True):
             if len(secret) >= _MIN_SECRET_CHARS:
                 in_json = secret.replace("/", "\\/")
@@ -74,8 +74,8 @@ class Credentials:
                     text = text.replace(form, _HIDDEN)
         return text
 
-    def hidden_in_links(self, body: bytes, request: httpx.Request) -> bytes:
-        """A result, without the key that links such as "the next page" repeat from the query."""
+    def redact_links(self, body: bytes, request: httpx.Request) -> bytes:
+        """Hide an API key that a body repeats from the query, as a link to the next page does."""
         for pair in request.url.query.decode().split("&"):
             name, _, value = pair.partition("=")
             if len(value) >= _MIN_SECRET_CHARS and self._is_query_key(name, value):

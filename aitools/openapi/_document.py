@@ -12,7 +12,7 @@ from aitools import DefinitionError
 from .._core.json import key_of_step
 
 Node: TypeAlias = dict[str, Any]
-"""An object of the document. It is the caller's, so it is never changed."""
+"""An object in the document. The document belongs to the caller, so it is never changed."""
 
 # TRACE is left out: its response repeats the request, credentials included.
 _METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
@@ -24,7 +24,7 @@ class Unsupported(Exception):
 
 
 UNREADABLE = (Unsupported, AttributeError, LookupError, TypeError, ValueError, RecursionError)
-"""What reading a part can raise. Documents are not validated, so any value may be of any type."""
+"""What reading a document can raise. It is not validated, so any value may be of any type."""
 
 
 def log_skipped(what: str, error: Exception) -> None:
@@ -81,7 +81,7 @@ class Document:
         return self._targets[reference]
 
     def resolved(self, node: Node) -> Node:
-        """A path item, parameter, body or response, which may be given by reference."""
+        """Follow the `$ref`s of a path item, parameter, body or response."""
         for _ in range(_MAX_REFERENCES_IN_A_ROW):
             if "$ref" not in node:
                 return node

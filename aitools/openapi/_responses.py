@@ -25,10 +25,10 @@ _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 _parse_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
-class Reader:
+class ResponseReader:
     """Gathers one response's body, up to a limit.
 
-    It decompresses the body itself, since httpx expands each chunk whole, however large it gets.
+    It decompresses the body itself, since httpx puts no limit on how far a chunk may expand.
     """
 
     def __init__(self, response: httpx.Response, limit: int, credentials: Credentials) -> None:
@@ -58,8 +58,8 @@ class Reader:
                 self._keep(inflater.decompress(chunk, self._limit - self._size + 1))
             except zlib.error:
                 self._problem = "its compression is broken"
-            # More gzip members may follow.
-            self._inflater, chunk = None if inflater.eof else inflater, inflater.unused_data
+            self._inflater = None if inflater.eof else inflater
+            chunk = inflater.unused_data  # another gzip member may follow
         return not self._problem
 
     def _keep(self, data: bytes) -> None:
@@ -77,7 +77,7 @@ class Reader:
         if not shown_headers or isinstance(body, DataContent):
             return body
         sent = self._response.headers
-        headers = {name: self._hidden(sent[name]) for name in shown_headers if name in sent}
+        headers = {name: self._redacted(sent[name]) for name in shown_headers if name in sent}
         return {"headers": headers, "body": body}
 
     def _outcome(self) -> Any:
@@ -100,17 +100,21 @@ class Reader:
     def _status(self) -> str:
         return f"HTTP {self._response.status_code} {self._response.reason_phrase[:60]}".rstrip()
 
-    def _hidden(self, text: str) -> str:
-        return self._credentials.hidden_in_message(text, self._response.request)
+    def _redacted(self, text: str) -> str:
+        return self._credentials.redact_message(text, self._response.request)
 
     def _summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"status": self._response.status_code}
         if location := self._response.headers.get("location"):
-            summary["location"] = self._hidden(location)
+            summary["location"] = self._redacted(location)
         return summary
 
     def _redirect(self) -> dict[str, Any]:
-        """The address is often the answer, as for a download. But a write may not have happened."""
+        """The result of a redirect that was not followed.
+
+        For a read, such as a download, the address is often the answer. A write is an error, since
+        it may not have happened.
+        """
         summary = self._summary()
         if self._response.request.method in ("GET", "HEAD") or summary["status"] == 303:
             return summary
@@ -123,7 +127,7 @@ class Reader:
         message = self._status
         if wait := self._response.headers.get("retry-after"):
             message += f" (Retry-After: {wait[:60]})"
-        text = self._hidden(self._text(b"".join(self._chunks)[:_ERROR_BYTES])).strip()
+        text = self._redacted(self._text(b"".join(self._chunks)[:_ERROR_BYTES])).strip()
         if len(text) > _ERROR_CHARS:
             text = text[:_ERROR_CHARS] + "…"
         return f"{message}: {text}" if text else message
@@ -132,7 +136,7 @@ class Reader:
         media_type = plain_type(self._response.headers.get("content-type", ""))
         if media_type.startswith(_MEDIA) and not media_type.endswith("+xml"):
             return DataContent(body, media_type)
-        shown = self._credentials.hidden_in_links(body, self._response.request)
+        shown = self._credentials.redact_links(body, self._response.request)
         if is_json(media_type):
             try:
                 return _as_json(shown)
@@ -165,7 +169,7 @@ def _as_json(body: bytes) -> msgspec.Raw:
     if b"\\u" in body:  # an escaped character costs a model several tokens
         return msgspec.Raw(msgspec.json.encode(_parse_keeping_digits(body)))
     if not body.isascii():
-        body.decode()
+        body.decode()  # raises unless it is UTF-8
     return _check_json(body)
 
 

@@ -17,10 +17,10 @@ from ._document import Document, Node, Unsupported
 _LEFT_OUT = {
     *("example", "examples", "xml", "externalDocs", "discriminator", "readOnly", "writeOnly"),
     *("$ref", "$schema", "$id", "$anchor", "$comment", "$defs", "definitions"),
-    *("extends", "disallow", "divisibleBy"),  # of draft 3, which mean nothing in OpenAPI
+    *("extends", "disallow", "divisibleBy"),  # from draft 3; OpenAPI does not have them
 }
 _ANNOTATIONS = {"description", "title", "default", "deprecated"}
-# Version 3.0 ignores all that is beside a `$ref`, but authors who write these mean them.
+# Version 3.0 says to ignore every keyword beside a `$ref`, but authors do mean these to apply.
 _BESIDE_REFERENCE = {*_ANNOTATIONS, "nullable"}
 _MAY_ALLOW_OTHER_KEYS = {
     *("additionalProperties", "patternProperties", "unevaluatedProperties", "propertyNames"),
@@ -37,8 +37,8 @@ class Schemas:
     def __init__(self, document: Document) -> None:
         self.document = document
 
-    def below(self, node: Node) -> list[Node]:
-        """The schemas that one holds or refers to."""
+    def subschemas(self, node: Node) -> list[Node]:
+        """The schemas that a schema holds directly, or refers to."""
         if "$dynamicRef" in node or "$recursiveRef" in node:
             raise Unsupported("it uses $dynamicRef or $recursiveRef")
         found = children(node)
@@ -47,7 +47,7 @@ class Schemas:
         return [child for child in found if isinstance(child, dict)]
 
     def parts(self, schema: Any, keywords: Iterable[str] = ("allOf",)) -> Iterator[Node]:
-        """A schema, and all that it is put together from by `$ref` and by these keywords."""
+        """A schema, and every schema that it is composed of through `$ref` and these keywords."""
         seen, waiting = set(), [schema]
         while waiting:
             node = waiting.pop()
@@ -59,52 +59,56 @@ class Schemas:
                 for keyword in keywords:
                     waiting += node.get(keyword) or ()
 
-    def forms(self, schema: Any) -> Iterator[Node]:
+    def variants(self, schema: Any) -> Iterator[Node]:
         """The `parts` of a schema and of each of its alternatives."""
         return self.parts(schema, ("allOf", "anyOf", "oneOf"))
 
     def properties(self, schema: Any) -> dict[str, Any]:
-        """The properties that any form of a schema lists."""
-        listed = [form.get("properties") or {} for form in self.forms(schema)]
+        """The properties that any variant of a schema lists."""
+        listed = [variant.get("properties") or {} for variant in self.variants(schema)]
         return {str(name): item for members in listed for name, item in members.items()}
 
     def all_keys(self, schema: Any) -> list[str] | None:
         """Every key of an object, if its schema lists some and gives no sign of others."""
-        forms = list(self.forms(schema))
-        for form in forms:
-            has_parts = any(form.get(keyword) for keyword in ("$ref", "allOf", "anyOf", "oneOf"))
-            is_free_form = form.get("type") == "object" and not (
-                has_parts or form.get("properties") or form.get("required")
+        variants = list(self.variants(schema))
+        for variant in variants:
+            has_parts = any(variant.get(keyword) for keyword in ("$ref", "allOf", "anyOf", "oneOf"))
+            is_free_form = variant.get("type") == "object" and not (
+                has_parts or variant.get("properties") or variant.get("required")
             )
-            has_subtypes = "discriminator" in form and not (form.get("anyOf") or form.get("oneOf"))
-            if is_free_form or has_subtypes or not _MAY_ALLOW_OTHER_KEYS.isdisjoint(form):
+            has_subtypes = "discriminator" in variant and not (
+                variant.get("anyOf") or variant.get("oneOf")
+            )
+            if is_free_form or has_subtypes or not _MAY_ALLOW_OTHER_KEYS.isdisjoint(variant):
                 return None
         if not (listed := self.properties(schema)):
             return None
-        lists = [form["required"] for form in forms if isinstance(form.get("required"), list)]
+        lists = [
+            variant["required"] for variant in variants if isinstance(variant.get("required"), list)
+        ]
         return list(dict.fromkeys([*listed, *(str(key) for keys in lists for key in keys)]))
 
     def has_default_items(self, schema: Any) -> bool:
         """Whether leaving out an array or an object differs from sending an empty one."""
-        return any(form.get("default") for form in self.forms(schema))
+        return any(variant.get("default") for variant in self.variants(schema))
 
     def is_file(self, schema: Any) -> bool:
-        """Whether a schema is of raw bytes, or of an array of those."""
-        items = [form.get("items") for form in self.forms(schema)]
+        """Whether a schema describes raw bytes, or an array of such values."""
+        items = [variant.get("items") for variant in self.variants(schema)]
         return any(
-            form.get("format") == "binary"
-            or form.get("contentEncoding") == "binary"
-            or form.get("contentMediaType") == "application/octet-stream"
+            variant.get("format") == "binary"
+            or variant.get("contentEncoding") == "binary"
+            or variant.get("contentMediaType") == "application/octet-stream"
             for candidate in (schema, *items)
-            for form in self.forms(candidate)
+            for variant in self.variants(candidate)
         )
 
 
 class Extractor:
-    """Copies some schemas of a document into one that stands alone.
+    """Copies some schemas of a document into one self-contained schema.
 
-    What is used once is written in place, and the rest in `$defs`. Uses are counted by identity,
-    so that YAML's aliases and a dereferenced document cost no more than references do.
+    A subschema that is used once is written in place, and any other goes to `$defs`. Uses are
+    counted by identity, so YAML aliases and dereferenced documents cost no more than `$ref`s do.
 
     Args:
         roots: All the schemas that `copy` will be given.
@@ -125,30 +129,30 @@ class Extractor:
             node = waiting.pop()
             self._uses[id(node)] += 1
             if self._uses[id(node)] == 1:
-                waiting += schemas.below(node)
+                waiting += schemas.subschemas(node)
 
     def copy(self, schema: Any, without: frozenset[str] = frozenset()) -> Schema:
-        """One of the roots, with its own keywords in place, and `without` those properties."""
+        """Copy one of the roots, with its own `$ref` inlined, leaving out the `without` keys."""
         if not isinstance(schema, dict):
             return {"not": {}} if schema is False else {}
         return self._copy(schema, 0, without, is_root=True)
 
     def body(self, schema: Any, without: frozenset[str]) -> Schema:
-        """A `copy` that refuses keys which it does not list, as the root of a tool's schema does.
+        """A `copy` that refuses unlisted keys, as the root of a tool's schema does.
 
         Most servers ignore a key that they do not know, so a misspelt `dry_run` would be lost.
         """
         copied = self.copy(schema, without)
         if keys := self._schemas.all_keys(schema):
             left_out = without | self._hidden_properties(schema)
-            # Those of its parts must be named here too, or they would count as other keys.
-            of_parts: Schema = {key: {} for key in keys if key not in left_out}
-            copied["properties"] = of_parts | (copied.get("properties") or {})
+            # The keys of its parts must be listed here too, or they would be refused.
+            placeholders: Schema = {key: {} for key in keys if key not in left_out}
+            copied["properties"] = placeholders | (copied.get("properties") or {})
             copied["additionalProperties"] = False
         return copied
 
     def finished(self, root: Schema) -> Schema:
-        """A schema that holds the copies, with their `$defs`, as plain JSON."""
+        """Add the `$defs` to the schema that holds the copies, and make it plain JSON."""
         while self._waiting:
             node = self._waiting.pop()
             self._definitions[self._names[id(node)]] = self._copy(node, 0, frozenset())
@@ -171,10 +175,10 @@ class Extractor:
             # The discriminator tells the alternatives apart, so their schemas may overlap.
             kept["anyOf"] = kept.pop("oneOf")
         parts = [kept.get(keyword) or () for keyword in ("allOf", "anyOf", "oneOf")]
-        of_same_value = {id(part) for listed in parts for part in listed}
+        part_ids = {id(part) for listed in parts for part in listed}
 
         def copy_child(child: Node) -> Schema:
-            inherited = without if id(child) in of_same_value else frozenset()
+            inherited = without if id(child) in part_ids else frozenset()
             return self._in_place_or_named(child, depth + 1, inherited)
 
         copied = map_children(kept, copy_child)
@@ -211,7 +215,7 @@ class Extractor:
             str(name)
             for part in self._schemas.parts(node)
             for name, schema in (part.get("properties") or {}).items()
-            if any(form.get(self._hidden) for form in self._schemas.parts(schema))
+            if any(variant.get(self._hidden) for variant in self._schemas.parts(schema))
         }
 
 
@@ -235,7 +239,7 @@ def _remove_properties(schema: Schema, names: frozenset[str]) -> None:
 
 
 def without_null(schema: Schema) -> Schema:
-    """For a value that cannot be sent as null: null then plainly means "left out"."""
+    """Remove null from the schema of a value that a request can leave out, but not send as null."""
     schema = {key: value for key, value in schema.items() if key != "nullable"}
     if schema.get("default", ...) is None:
         del schema["default"]

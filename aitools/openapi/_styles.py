@@ -20,7 +20,7 @@ _STYLES = {
     "cookie": ("form",),
 }
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
-# Those of the reserved characters that can neither end a value nor start another key.
+# The reserved characters that can neither end a value nor start another key.
 _HARMLESS_IN_QUERY = ":/?@!$'()*"
 _HARMLESS_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
 
@@ -114,7 +114,9 @@ class Style:
                     yield from ((key, self._escaped(item)) for item in items_of(member))
         elif texts := self._texts(value):
             delimiter = ","
-            if self._style in _DELIMITERS:  # which is escaped, just as it would be in an item
+            # An item's own space or pipe is escaped just as the delimiter is, so the server could
+            # not tell them apart.
+            if self._style in _DELIMITERS:
                 _check_lacks(texts, _DELIMITERS[self._style])
                 delimiter = quote(_DELIMITERS[self._style])
             yield self.name, delimiter.join(map(self._escaped, texts))
@@ -162,7 +164,7 @@ def _check_lacks(texts: list[str], delimiter: str) -> None:
 
 
 def segments(path: str) -> list[str]:
-    """A path as the least careful server would split it."""
+    """Split a path as the most lenient server would: after decoding, and at backslashes too."""
     return unquote(path).replace("\\", "/").split("/")
 
 

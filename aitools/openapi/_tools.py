@@ -12,6 +12,7 @@ from ._client import HTTPClient, Sender
 from ._document import UNREADABLE, Document, Endpoint, log_skipped
 from ._names import tool_names
 from ._operation import Operation
+from ._requests import RequestWriter
 from ._responses import with_headers
 from ._schemas import Schemas
 from ._screening import Screen
@@ -37,26 +38,31 @@ def tools(
     response_headers: Collection[str] = (),
     **options: Unpack[RegistryKeywords],
 ) -> ToolRegistry:
-    """The operations of an OpenAPI 3.0 or 3.1 document, as a registry.
+    """Make a tool of each operation in an OpenAPI 3.0 or 3.1 document.
 
-    A tool is named by its `operationId`, and takes the operation's parameters and its `body`. For
-    `filter`, its hints follow the HTTP method, and its `additional_properties` have `method`,
-    `path`, `operation_id`, `tags` and `deprecated`. An operation that cannot be a tool is skipped,
-    with a warning on the `aitools` logger.
+    A tool is named by its `operationId`, and takes the operation's parameters and its `body`. Its
+    hints, such as `read_only`, follow the HTTP method. Its `additional_properties` hold `method`,
+    `path`, `operation_id`, `tags` and `deprecated`, for use with `ToolRegistry.filter`.
 
     Args:
-        document: The parsed JSON or YAML. It is read as tools are used, so do not change it.
-        client: An httpx client, sync or async, with a `base_url` and any credentials. The model
-            can set neither, and no request goes anywhere else.
-        max_response_bytes: The largest response, after decompression.
-        slashes_in: The path parameters whose values may hold slashes, which are sent as `%2F`.
-            Many servers decode those before routing, so by default a slash is refused.
-        response_headers: The headers that the model is to see, such as `Link` for the next page.
-            A result is then `{"headers": ..., "body": ...}`, unless it is media.
-        **options: Those of a `ToolRegistry`, such as `timeout` or `requires_approval`.
+        document: The parsed JSON or YAML. Parts of it are read when a tool is first used, so do not
+            change it afterwards.
+        client: An httpx client, sync or async, with a `base_url` and any credentials. The model can
+            set neither, and no request goes to another address.
+        max_response_bytes: The size of the largest response to accept, after decompression.
+        slashes_in: The path parameters whose values may hold slashes, which are sent as `%2F`. Many
+            servers decode `%2F` before routing, so by default a slash is refused.
+        response_headers: The response headers to show to the model, such as `Link` for the next
+            page. A result is then `{"headers": ..., "body": ...}`, unless it is media.
+        **options: The options of a `ToolRegistry`, such as `timeout` or `requires_approval`.
+
+    Returns:
+        A new registry of the tools. An operation that cannot be a tool is left out, with a warning
+        on the `aitools` logger.
 
     Raises:
-        DefinitionError: If the document is of another version, or the client has no `base_url`.
+        DefinitionError: If the document is not OpenAPI 3.0 or 3.1, or has a security scheme that
+            cannot be read; or if the client is not an httpx client with a `base_url`.
     """
     if max_response_bytes < 1:
         raise DefinitionError("max_response_bytes must be positive.")
@@ -79,15 +85,16 @@ def tools(
             operation = Operation(endpoint, schemas, sender.credentials, reserved, slashes_in)
             properties = {**own_properties, **_properties(endpoint)}
             keywords = _HINTS[endpoint.method] | {"additional_properties": properties}
-            # One that failed later would fail the listing of every tool.
-            can_wait = screen.passes(operation.declared_schemas())
-            handler, async_variant = sender.handlers(operation)
+            # A lazy schema that failed later would break the listing of every tool.
+            can_build_lazily = screen.passes(operation.declared_schemas())
+            writer = RequestWriter(operation, schemas, sender.credentials)
+            handler, async_variant = sender.handlers(operation, writer)
             if async_variant is not None:
                 keywords["async_variant"] = async_variant
             tool = AIFunction.from_schema(
                 name,
                 _description(endpoint),
-                operation.json_schema if can_wait else operation.json_schema(),
+                operation.json_schema if can_build_lazily else operation.json_schema(),
                 handler,
                 return_json_schema=partial(_result_schema, operation, bool(response_headers)),
                 **keywords,
