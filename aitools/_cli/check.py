@@ -6,47 +6,18 @@ import importlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from .._core.conversion_options import Schema
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
-from .._core.listing_options import PROVIDERS as PROVIDERS
 from .._tools.function import AIFunction
 from .._types.objects import warnings_about
+from .report import BYTES_PER_TOKEN, Cost, Finding, Report
 
-# OpenAI's two tokenizers give 4.5 to 4.7 over some 330 of real definitions, as compact JSON.
-_BYTES_PER_TOKEN = 4.5
 _CACHE_MARKS = ("cache_control", "cachePoint")
-
-
-class Finding(msgspec.Struct):
-    """One thing to report. `tool` is None for the list as a whole, and `provider` for all."""
-
-    level: Literal["error", "warning", "note"]
-    tool: str | None
-    provider: str | None
-    message: str
-
-
-class Cost(msgspec.Struct):
-    """The size of one tool's whole non-strict definition for one provider, as compact JSON."""
-
-    tool: str
-    provider: str
-    bytes: int
-    estimated_tokens: int
-    is_deferred: bool
-
-
-class Report(msgspec.Struct):
-    """The names of the tools that could be defined, what they cost, and all that was found."""
-
-    tools: list[str]
-    costs: list[Cost]
-    findings: list[Finding]
 
 
 def provider(name: str) -> Any:
@@ -56,7 +27,7 @@ def provider(name: str) -> Any:
 
 @contextmanager
 def skipped_tools() -> Iterator[list[Finding]]:
-    """An error for each tool that is left out of a registry meanwhile, in place of its log line."""
+    """Collect an error for each tool that a registry skips, instead of logging it."""
     findings: list[Finding] = []
 
     def is_logged(record: logging.LogRecord) -> bool:
@@ -74,7 +45,7 @@ def skipped_tools() -> Iterator[list[Finding]]:
 
 
 def check(tools: list[AIFunctionDeclaration], providers: Sequence[str]) -> Report:
-    """Check each tool by itself, and then those that work against each provider's rules."""
+    """Check each tool by itself, then check the working tools against each provider's rules."""
     report = Report(tools=[], costs=[], findings=[])
     working = []
     for tool in tools:
@@ -134,49 +105,4 @@ def _cost(tool: str, provider: str, definition: dict[str, Any]) -> Cost:
     counted = {key: value for key, value in definition.items() if key not in _CACHE_MARKS}
     size = len(msgspec.json.encode(counted))
     is_deferred = bool(definition.get("defer_loading"))
-    return Cost(tool, provider, size, round(size / _BYTES_PER_TOKEN), is_deferred)
-
-
-def as_text(report: Report) -> str:
-    """The report for a person: each tool with its findings, and then the totals."""
-    # Several providers often find the same thing, which is then shown once.
-    providers_of: dict[tuple[str | None, str, str], list[str]] = {}
-    for finding in report.findings:
-        providers = providers_of.setdefault((finding.tool, finding.level, finding.message), [])
-        if finding.provider:
-            providers.append(finding.provider)
-
-    lines_of: dict[str | None, list[str]] = {name: [] for name in report.tools}
-    for (tool, level, message), providers in providers_of.items():
-        line = f"  {level}: {message}"
-        if providers:
-            line += f" [{', '.join(providers)}]"
-        lines_of.setdefault(tool, []).append(line)
-
-    largest = {cost.tool: cost for cost in sorted(report.costs, key=lambda cost: cost.bytes)}
-    lines = []
-    for tool, findings in lines_of.items():
-        heading = tool or "all tools"
-        if tool in largest:
-            heading += f"  ({_size([largest[tool]])})"
-        lines += [heading, *findings]
-    levels = [level for _, level, _ in providers_of]
-    errors, warnings = levels.count("error"), levels.count("warning")
-    counts = f"tools: {len(report.tools)}, errors: {errors}, warnings: {warnings}"
-    return "\n".join([*lines, "", *_totals(report.costs), counts])
-
-
-def _totals(costs: list[Cost]) -> Iterator[str]:
-    if costs:
-        yield f"All definitions, with tokens estimated at {_BYTES_PER_TOKEN} bytes each:"
-    for name in dict.fromkeys(cost.provider for cost in costs):
-        own = [cost for cost in costs if cost.provider == name]
-        line = f"  {name}: {_size([cost for cost in own if not cost.is_deferred])}"
-        if deferred := [cost for cost in own if cost.is_deferred]:
-            line += f"; deferred: {_size(deferred)}"
-        yield line
-
-
-def _size(costs: list[Cost]) -> str:
-    size = sum(cost.bytes for cost in costs)
-    return f"{size:,} bytes, about {round(size / _BYTES_PER_TOKEN):,} tokens"
+    return Cost(tool, provider, size, round(size / BYTES_PER_TOKEN), is_deferred)

@@ -17,7 +17,7 @@ from aitools import AIFunctionDeclaration, ToolRegistry, default_registry
 
 
 class UsageError(Exception):
-    """A mistake on the command line, told in one line."""
+    """A mistake on the command line, reported in one line."""
 
 
 @contextmanager
@@ -39,10 +39,10 @@ def is_server_list(target: str) -> bool:
 
 
 def load_registry(target: str, resources: ExitStack) -> ToolRegistry:
-    """From `module`, `file.py`, either with `:name`, or a file that lists MCP servers.
+    """Load a target: `module`, `module:name`, `file.py`, `file.py:name` or a list of MCP servers.
 
     Args:
-        resources: Stops those servers when it is closed.
+        resources: Closing it stops the MCP servers.
     """
     if is_server_list(target):
         try:
@@ -51,16 +51,16 @@ def load_registry(target: str, resources: ExitStack) -> ToolRegistry:
             return resources.enter_context(connect(target))
         except ImportError as error:
             raise UsageError(str(error)) from error
-    place, _, name = target.rpartition(":")
-    if not place or not name.replace(".", "_").isidentifier():
-        place, name = target, ""
-    module = _import(place)
+    source, _, name = target.rpartition(":")
+    if not source or not name.replace(".", "_").isidentifier():
+        source, name = target, ""
+    module = _import(source)
     if not name:
-        return _only_registry(module, place)
+        return _only_registry(module, source)
     try:
         found = attrgetter(name)(module)
     except AttributeError:
-        raise UsageError(f"{place} has nothing called {name!r}") from None
+        raise UsageError(f"{source} has nothing called {name!r}") from None
     if isinstance(found, ToolRegistry):
         return found
     if isinstance(found, list | tuple):
@@ -70,18 +70,18 @@ def load_registry(target: str, resources: ExitStack) -> ToolRegistry:
     raise UsageError(f"{target} is a {type(found).__name__}, not a ToolRegistry")
 
 
-def _import(place: str) -> ModuleType:
-    path = Path(place)
-    is_file = place.endswith(".py") or path.name != place
+def _import(source: str) -> ModuleType:
+    path = Path(source)
+    is_file = source.endswith(".py") or path.name != source
     if is_file and not path.is_file():
-        raise UsageError(f"there is no file {place}")
+        raise UsageError(f"there is no file {source}")
     sys.path.insert(0, str(path.resolve().parent if is_file else Path.cwd()))
     try:
         # Standard output is for the command's answer, or for the protocol.
         with diverted_output():
-            return _run_file(path) if is_file else importlib.import_module(place)
+            return _run_file(path) if is_file else importlib.import_module(source)
     except Exception as error:
-        message = f"cannot load {place}: {_location(error)}{type(error).__name__}: {error}"
+        message = f"cannot load {source}: {_location(error)}{type(error).__name__}: {error}"
         if is_file and "relative import" in str(error):
             message += "; name it as package.module"
         raise UsageError(message) from error
@@ -96,7 +96,7 @@ def _location(error: Exception) -> str:
 
 
 def _run_file(path: Path) -> ModuleType:
-    # Under its own name if that is free, so that its tools pickle for a process pool.
+    # Use the file's own name if that is free, so that its tools can be pickled for a process pool.
     name = f"_aitools_{path.stem}" if path.stem in sys.modules else path.stem
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
@@ -106,14 +106,14 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _only_registry(module: ModuleType, place: str) -> ToolRegistry:
+def _only_registry(module: ModuleType, source: str) -> ToolRegistry:
     own = {
         name: item
         for name, item in vars(module).items()
         if isinstance(item, ToolRegistry) and item is not default_registry
     }
     if len(set(own.values())) > 1:
-        raise UsageError(f"{place} has several registries ({', '.join(own)}); write {place}:NAME")
+        raise UsageError(f"{source} has several registries ({', '.join(own)}); write {source}:NAME")
     if not own and not default_registry:
-        raise UsageError(f"{place} has no ToolRegistry and registers no tool")
+        raise UsageError(f"{source} has no ToolRegistry and registers no tool")
     return next(iter(own.values()), default_registry)

@@ -14,7 +14,8 @@ from aitools import (
     UriContent,
     WithArtifact,
 )
-from aitools._cli.check import PROVIDERS, provider
+from aitools._cli.check import provider
+from aitools._core.listing_options import PROVIDERS
 from tests.results.helpers import result_of, tool_returning
 from tests.support import ROOT
 

@@ -9,7 +9,8 @@ from mcp import Client
 from pydantic_ai import DeferredToolResults
 
 from aitools import AIFunction, ToolCall, ToolRegistry, openapi
-from aitools._cli.check import PROVIDERS, check, provider
+from aitools._cli.check import check, provider
+from aitools._core.listing_options import PROVIDERS
 from aitools.integrations import langchain
 from aitools.mcp import create_server, remote_tools
 from aitools.toolsets import paged
