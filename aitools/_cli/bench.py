@@ -28,7 +28,7 @@ def bench(
     returned: list[Any] = []
 
     def keep(value: Any, declared: Any, token: Any) -> None:
-        if isinstance(value, Iterator):  # which could be written only once
+        if isinstance(value, Iterator):  # it could be read only once
             value = tool._plan.encoder.collect(value)
         returned.append(value)
 
@@ -39,8 +39,12 @@ def bench(
     if first.is_error:
         raise UsageError(f"the call must succeed, but: {first.exception}")
     replay = ToolRegistry([_stand_in(tool, returned[0])])
+    result = replay.call(name, text)
+    value = result.value
+    if replay.call(name, text).text != result.text:  # the first replay used up an iterator in it
+        replay = ToolRegistry([_stand_in(tool, value)])
     parsed = dict(AIFunctionArguments(text))
-    parsed_text, value = msgspec.json.encode(parsed), replay.call(name, text).value
+    parsed_text = msgspec.json.encode(parsed)
     cases = {
         "from JSON text": lambda: replay.call(name, text),
         "from a dict": lambda: replay.call(name, parsed),
@@ -58,7 +62,7 @@ def bench(
 
 
 def _stand_in(tool: AIFunction[..., Any], result: Any) -> AIFunction[..., Any]:
-    """The same arguments and result, without the function or what is injected into it."""
+    """A tool with the same model arguments that only returns `result`, and injects nothing."""
     plan = tool._plan
     from_model = [item.parameter for item in plan.parameters.sources if isinstance(item, FromField)]
     keywords = [item for item in plan.target.parameters if item.kind is item.VAR_KEYWORD]
