@@ -213,11 +213,6 @@ def plain_copy(value: Any, number: Callable[[Number], object] = float) -> Any:
     return value
 
 
-def fold_key(key: str) -> str:
-    """A key without case or separators, so that `userId` and `user_id` compare equal."""
-    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
-
-
 def key_of_step(step: str) -> str:
     """The key that one step of a JSON Pointer names."""
     return step.replace("~1", "/").replace("~0", "~")

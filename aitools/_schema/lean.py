@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.conversion_options import Schema
-from .._core.json import fold_key
+from .._core.faults import spelling
 from .transforms import DRAFT_2020_12, NULL, add_note
 from .walk import transform
 
@@ -55,7 +55,7 @@ def _prune(node: Schema) -> Schema:
 def _drop_repeated_name(schema: Any, name: str) -> None:
     """Drop a title such as "User Id" from the schema that is called `user_id`."""
     title = schema.get("title") if isinstance(schema, dict) else None
-    if isinstance(title, str) and fold_key(title) == fold_key(name):
+    if isinstance(title, str) and spelling(title) == spelling(name):
         del schema["title"]
 
 
