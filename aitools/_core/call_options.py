@@ -23,7 +23,8 @@ class CallOptions(TypedDict, total=False):
         context: Where `FromContext` looks, and what `visible` is asked about.
         cancellation: A token that stops the call.
         approve: `approve(call)`, sync or async, is asked before a tool that needs approval runs.
-            True runs it. A string denies it, and the model reads that as the reason.
+            True runs it. A string denies it, and the model reads that as the reason. To leave
+            the call held, raise `ApprovalRequired(message, call)`.
         on_progress: `on_progress(done, total, message)`, sync or async, gets the tool's reports.
         ledger: Makes a call that has an id run at most once. `call` and `invoke` have no id.
     """
@@ -58,7 +59,9 @@ _WITHOUT_LEDGER = _CALL_KEYWORDS - {"ledger"}
 
 
 def check_call_options(options: CallOptions) -> None:
-    """Raise `TypeError` for a keyword that is no call option, or a ledger that is none."""
+    """Raise `TypeError` for a keyword that is no call option, or a value of the wrong kind."""
+    if not callable(options.get("approve")) and options.get("approve") is not None:
+        raise TypeError("approve must be a function of the call, such as lambda call: True.")
     if not _WITHOUT_LEDGER.issuperset(options):
         check_keywords(options, _CALL_KEYWORDS, " A tool's own arguments go in one dict.")
         if not isinstance(options["ledger"], Ledger | None):

@@ -49,6 +49,7 @@ class Attachments(msgspec.Struct, frozen=True):
     """For a shortened result, the full result. `to_json` does not keep it."""
     limit: int | None = None
     """The lowest `max_result_chars` of the tools that this result has come through."""
+    call_index: int | None = None
 
 
 @final
@@ -120,6 +121,14 @@ class ToolResult(msgspec.Struct, eq=False):
     def held_call(self) -> ToolCall | None:
         """For `"needs_approval"`, the call to show to a person and to store; else None."""
         return self._attachments.held_call if self.status == "needs_approval" else None
+
+    @property
+    def call_index(self) -> int | None:
+        """For a result from `astream`, the position of its call in the batch; else None.
+
+        Use it to put the results in order, since some servers give several calls the same id.
+        """
+        return self._attachments.call_index
 
     @property
     def is_shortened(self) -> bool:

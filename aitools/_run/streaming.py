@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from .._core.call_options import CallOptions
 from .._core.progress import OnProgress, ToolProgress
-from .._core.results import ToolResult
+from .._core.results import ToolResult, with_attachments
 from .async_batches import Batch
 from .batches import Job
 from .progress import Backlog, Listeners, call_on
@@ -97,7 +97,7 @@ class _Events:
             if isinstance(item, int):
                 self._results_left -= 1
                 self._last_ended = item
-                return self._batch.result(item)
+                return with_attachments(self._batch.result(item), call_index=item)
             if (report := item.take()) is not None:
                 return report
         return None

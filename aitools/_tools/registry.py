@@ -362,6 +362,11 @@ class ToolRegistry:
         make_job = _batches().Job
         jobs = []
         for call in calls:
+            if not isinstance(call, ToolCall):
+                raise TypeError(
+                    f"Expected a ToolCall, got a {type(call).__name__}. Read a response with a "
+                    "provider module's calls(), or a stored call with ToolCall.from_json()."
+                )
             if call.parent is not None:
                 call = outermost(call)
             entry = entries.get(call.name) or self._entry(call.name, is_async=is_async)

@@ -95,10 +95,8 @@ async def run_calls(user: str, rows: list[Call], answer: bool | str | None = Non
     """Run calls of one reply, and store each result. True approves them; a reason denies them."""
     if not rows:
         return
-    calls = [ToolCall.from_json(row.call) for row in rows]
-    rows_by_id = {call.id: row for call, row in zip(calls, rows, strict=True)}
     batch = tools.astream(
-        calls,
+        [ToolCall.from_json(row.call) for row in rows],
         context={"user": user},
         approve=None if answer is None else lambda call: answer,
         # If the process dies after a refund but before its result is stored below, the call is
@@ -110,7 +108,8 @@ async def run_calls(user: str, rows: list[Call], answer: bool | str | None = Non
             if isinstance(item, ToolProgress):
                 yield event("progress", id=item.call_id, done=item.done, total=item.total)
                 continue
-            row = rows_by_id[item.call_id]
+            assert item.call_index is not None
+            row = rows[item.call_index]
             row.status, row.result = item.status, item.to_json()
             if item.held_call:
                 row.call = item.held_call.to_json()  # the checked values, to show and to run

@@ -231,3 +231,27 @@ def test_a_held_call_is_judged_by_its_answer_though_the_predicate_has_changed(ap
     allowance[0] = 100
     [result] = registry.dispatch([ToolCall.from_json(stored)], approve=approve)
     assert (result.status, paid) == (status, [80] if status == "ok" else [])
+
+
+def test_an_approver_without_an_answer_can_leave_the_call_held():
+    def approve(call):
+        if call.id != "a":
+            raise ApprovalRequired("Not decided.", call)
+        return True
+
+    tools = ToolRegistry([AIFunction(lambda n=0: n, name="pay")], requires_approval=True)
+    calls = [ToolCall(id, "pay", '{"n": 7}') for id in "ab"]
+    done, held = tools.dispatch(calls, approve=approve)
+    assert (done.value, held.status, held.held_call.arguments) == (7, "needs_approval", {"n": 7})
+    assert tools.dispatch([held.held_call], approve=lambda call: True)[0].value == 7
+
+
+def test_a_mistake_in_resuming_raises_and_names_the_remedy():
+    tools = ToolRegistry([AIFunction(lambda: 1, name="pay")], requires_approval=True)
+    held = tools.call("pay").held_call
+    with pytest.raises(TypeError, match="approve must be a function"):
+        tools.dispatch([held], approve=True)
+    with pytest.raises(TypeError, match="approve must be a function"):
+        tools.call("pay", approve=True)
+    with pytest.raises(TypeError, match=r"got a str.*ToolCall\.from_json"):
+        tools.dispatch([held.to_json()])

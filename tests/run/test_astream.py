@@ -356,3 +356,22 @@ async def test_closing_does_not_wait_for_a_thread_which_releases_its_resources_w
     may_end.set()
     await until(lambda: "closed" in events)
     assert events == ["cancelled: True", "closed"]
+
+
+def test_results_have_their_calls_position_even_if_the_ids_are_equal():
+    second_has_ended = asyncio.Event()
+
+    async def look_up(n: int):
+        if n == 0:
+            await second_has_ended.wait()
+        return n
+
+    async def watch():
+        tools = ToolRegistry([look_up], read_only=True)
+        seen = []
+        async for result in tools.astream([ToolCall("x", "look_up", {"n": n}) for n in range(2)]):
+            seen.append((result.call_index, result.value))
+            second_has_ended.set()
+        return seen
+
+    assert asyncio.run(watch()) == [(1, 1), (0, 0)]
