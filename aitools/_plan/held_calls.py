@@ -48,8 +48,8 @@ class HeldCalls:
         self._snapshots = Snapshots(parameters, drops_keys, values_are_complete=values_are_complete)
         # A stored call may have been shown by version 0.1.0, so resuming tries that form too.
         self._ways_to_show = [self._snapshots]
-        has_hooked_fields = any(field.hooked for field in parameters.record.fields)
-        if serializer.enc_hook is not None or has_hooked_fields:
+        has_bind_hooks = any(field.has_bind_hook for field in parameters.record.fields)
+        if serializer.enc_hook is not None or has_bind_hooks:
             self._ways_to_show.append(
                 FirstReleaseSnapshots(parameters, drops_keys, serializer.enc_hook)
             )
@@ -123,7 +123,7 @@ class HeldCalls:
             except ArgumentError:
                 continue
             for at, field in enumerate(self._plan.parameters.record.fields):
-                if field.hooked:
+                if field.has_bind_hook:
                     filled_values[at] = values[at]
             if comparison.is_same(snapshots.of_values(filled_values, filled), approved):
                 return filled_values

@@ -7,11 +7,11 @@ import json
 from .._core.conversion_options import Schema
 from .._schema.lean import without_idle_keywords
 from .._schema.transforms import apply_options
+from .._types.anything import ForBindHook
 from .._types.node import Node
 from .._types.records import Record
 from .._types.render import render_schema
 from .._types.unions import Union
-from .._types.wrappers import Unconverted
 from .plan import Plan
 
 
@@ -50,7 +50,7 @@ def _keys_without_null(root: Record, null_keys: frozenset[str]) -> dict[Node, li
         node: [
             field.key
             for field in node.optional_keys
-            if field.defaults_to_null and not field.hooked and field.key not in null_keys
+            if field.defaults_to_null and not field.has_bind_hook and field.key not in null_keys
         ]
         for node in nodes
         if isinstance(node, Record) and node not in excepted
@@ -60,4 +60,4 @@ def _keys_without_null(root: Record, null_keys: frozenset[str]) -> dict[Node, li
 def _presence_matters(node: Node) -> bool:
     """Whether, under this node, a key may matter just by being there."""
     # A bind hook gets the JSON as it was sent.
-    return isinstance(node, Unconverted) or (isinstance(node, Union) and node.may_choose_by_keys)
+    return isinstance(node, ForBindHook) or (isinstance(node, Union) and node.may_choose_by_keys)

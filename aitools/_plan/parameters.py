@@ -18,15 +18,16 @@ from .._signature.annotations import CannotSend, NotYetDefined, is_unpack, peel
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring
 from .._signature.foreign import is_foreign_marker, refuse_foreign_injection
+from .._types.anything import ANYTHING, ForBindHook
 from .._types.classes import can_be_left_out, make_field
-from .._types.compiler import Compiler
+from .._types.compiler import INJECTED_TYPES, Compiler
 from .._types.fields import REQUIRED, Field
 from .._types.metadata import Metadata, alias_in
 from .._types.node import Node
 from .._types.records import Record
-from .._types.wrappers import ANYTHING, Described, Unconverted, shape_of
+from .._types.wrappers import Described, unwrapped
 from .inheritance import inherited_aliases
-from .suppliers import INJECTED_TYPES, Supplier, supplier_for_binding, supplier_for_type
+from .suppliers import Supplier, supplier_for_binding, supplier_for_type
 
 _DEFAULT_BINDING = ParameterBinding()
 
@@ -207,13 +208,13 @@ class ParameterSorter:
         except DefinitionError:  # the hook builds it from whatever JSON it likes
             shown = Described(ANYTHING, Metadata(_without_bindings(metadata)).keywords)
         key = alias_in(metadata) or self._aliases.get(name, name)
-        return Field(name, key, Unconverted(shown), default, hooked=True)
+        return Field(name, key, ForBindHook(shown), default, has_bind_hook=True)
 
     def _add_keywords(self, annotation: Any) -> None:
         if not is_unpack(annotation):
             self._keyword_type = self._compiler.compile(annotation)
             return
-        record = shape_of(self._compiler.compile(get_args(annotation)[0]))
+        record = unwrapped(self._compiler.compile(get_args(annotation)[0]))
         if not isinstance(record, Record):
             raise DefinitionError("Unpack needs a TypedDict")
         self._keyword_type, self._keyword_docs = record.extra, record.docs

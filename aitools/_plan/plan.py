@@ -1,16 +1,19 @@
-"""From a callable to a plan: all that is worked out once, and that calls only follow."""
+"""From a callable to a plan: all that is worked out once, and that calls only follow.
+
+Defining a tool only sorts and compiles its parameters, so that mistakes are raised at once. The
+schemas, the generated code and the result's writer are each made when they are first needed. If an
+annotation names a class further down the module, even the parameters wait until first use.
+"""
 
 from __future__ import annotations
 
-import collections.abc as abc
 import dataclasses
 import json
-import sys
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
 from inspect import Parameter
-from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import msgspec
 import typing_extensions as te
@@ -25,17 +28,16 @@ from .._core.logs import log_info
 from .._core.results import ToolResult, WithArtifact
 from .._core.tool_options import ToolOptions
 from .._schema.transforms import apply_options
-from .._signature.annotations import UNIONS, NoneType, NotYetDefined
+from .._signature.annotations import NoneType, NotYetDefined, awaited_type, last_type_argument
 from .._signature.callables import Target
 from .._signature.docstrings import Docstring, is_plain_line, parse_docstring
 from .._signature.scope import Scope
-from .._types.compiler import Compiler
+from .._types.compiler import INJECTED_TYPES, Compiler
 from .._types.node import Node
 from .._types.records import Record
 from .inheritance import inherited_aliases
 from .parameters import Parameters, ParameterSorter
 from .reader import ArgumentReader, Values
-from .suppliers import INJECTED_TYPES
 
 if TYPE_CHECKING:  # each is imported by the first tool that needs it
     from .._types.objects import ResultEncoder, ResultWriter
@@ -51,10 +53,11 @@ _OWN_NAMES = {
 
 
 class Declared(msgspec.Struct, frozen=True):
-    """For a tool whose schemas come from a declaration, and not from its function's signature.
+    """Where a tool's schemas come from, if that is not its function's signature.
 
     Attributes:
-        enforced: The same declaration, if the arguments are to be read by its schema.
+        convert: A function that the dict of arguments passes through before the call.
+        enforced: The same declaration, if the arguments are to be checked against its schema.
     """
 
     declaration: AIFunctionDeclaration
@@ -100,23 +103,23 @@ class Plan:
             pass  # an annotation names a class further down the module: try again at first use
 
     def for_options(self, options: ToolOptions) -> Plan:
-        """The plan for the same function under other options: this one, if it still holds."""
+        """The plan for the same function under other options; this one if they change nothing."""
         if _options_used(options) == self._options_used:
             return self
-        return self._made_again(options)
+        return self._replanned(options)
 
     def for_owner(self, owner: type, options: ToolOptions) -> Plan:
-        """The plan of a method now that its class exists, and so what it overrides is known."""
+        """The plan of a method once its class exists, with any aliases from overridden methods."""
         self.target.owner = owner
         try:
             if not inherited_aliases(self.target, self.scope.resolve):
                 return self
         except NotYetDefined:
             pass
-        return self._made_again(options)
+        return self._replanned(options)
 
     def for_declaration(self, declared: Declared) -> Plan:
-        """A copy of a handler's plan, which must not have been used, for another declaration."""
+        """A copy of a handler's plan for another declaration. Nothing may be cached in it yet."""
         plan = object.__new__(Plan)
         vars(plan).update(vars(self))
         plan.declared, plan.enforced = declared, declared.enforced
@@ -124,7 +127,7 @@ class Plan:
         plan._lock = threading.RLock()
         return plan
 
-    def _made_again(self, options: ToolOptions) -> Plan:
+    def _replanned(self, options: ToolOptions) -> Plan:
         plan = Plan(self.target, options, self.declared, self.scope)
         plan.is_in_class_body = self.is_in_class_body
         return plan
@@ -203,7 +206,7 @@ class Plan:
     def code(self) -> CallCode:
         from .codegen import CallCode
 
-        # Not a schema's reader, whose fields are not the function's parameters.
+        # Under a JSON Schema, `self.reader` has the schema's fields. This needs the function's.
         reader = ArgumentReader(self.parameters.record, self.serializer) if self.enforced else None
         return CallCode(self.parameters, reader or self.reader, self.target.takes_positions)
 
@@ -216,7 +219,7 @@ class Plan:
         convert = self.declared.convert if self.declared else None
         if convert is None:
             return read
-        # A runner's record has no fields, so its only value is the dict of all the keys.
+        # With a declaration the record has no fields, so the only value is the dict of all keys.
         return lambda arguments: [convert(read(arguments)[-1])]
 
     @cached_property
@@ -227,12 +230,12 @@ class Plan:
 
     @cached_property
     def writer(self) -> ResultWriter:
-        _ = self.parameters  # which settles the names that the return annotation may use
+        _ = self.parameters  # after this, resolving never raises `NotYetDefined`
         return self._writer_for(self.result_type)
 
     @cached_property
     def writer_without_type(self) -> ResultWriter:
-        """For what `marshal_result` returns, of which the annotation says nothing."""
+        """The writer for what `marshal_result` returns, which the annotation does not describe."""
         return self._writer_for(Any)
 
     def _writer_for(self, result_type: Any) -> ResultWriter:
@@ -263,7 +266,7 @@ class Plan:
 
     @property
     def _has_schema_for_returns(self) -> bool:
-        """Whether what a docstring says of the result has a place outside the description."""
+        """Whether there is a result schema, to hold what the docstring says of the result."""
         if self.target.return_annotation is Parameter.empty:
             return False
         try:
@@ -288,7 +291,7 @@ class Plan:
             raise
         except DefinitionError:
             return Any
-        annotation = _awaited(annotation)
+        annotation = awaited_type(annotation)
         if annotation is NoneType:
             return None
         return Any if annotation is Parameter.empty else annotation
@@ -297,7 +300,7 @@ class Plan:
     def result_type(self) -> Any:
         """The type of what the model gets: the return type, out of any `WithArtifact`."""
         if (get_origin(self.return_type) or self.return_type) is WithArtifact:
-            return _last_type_argument(self.return_type)
+            return last_type_argument(self.return_type)
         return Any if self.return_type is ToolResult else self.return_type
 
     @cached_property
@@ -329,7 +332,7 @@ class Plan:
 
     @cached_property
     def _result_node(self) -> Node | None:
-        _ = self.parameters  # which settles the names that the return annotation may use
+        _ = self.parameters  # after this, resolving never raises `NotYetDefined`
         is_annotated = self.target.return_annotation is not Parameter.empty
         if not is_annotated or self.result_type is None or _holds_content(self.result_type):
             return None
@@ -350,7 +353,7 @@ class Plan:
 
     @cached_property
     def surely_fits_return_schema(self) -> Callable[[Any], bool]:
-        """A quick test that passes only JSON values which fit, though not all of them."""
+        """A quick test of a JSON value. True means that it fits, and False that it may not."""
         is_own_schema = self.declared is None and self.schema_options == SchemaOptions()
         if is_own_schema and self._result_node is not None:
             from .._types.render import conformance_test
@@ -363,30 +366,8 @@ def _options_used(options: ToolOptions) -> tuple[object, ...]:
     return options.serializer_options, options.schema_options, options.configure_parameter_binding
 
 
-def _last_type_argument(annotation: Any) -> Any:
-    arguments = get_args(annotation)
-    return arguments[-1] if arguments else Any
-
-
-def _awaited(annotation: Any) -> Any:
-    """The type after any `await`. A sync and an async client may share `T | Awaitable[T]`."""
-    origin = None if type(annotation) is type else get_origin(annotation)
-    if origin in UNIONS:
-        members = tuple(map(_awaited, get_args(annotation)))
-        return annotation if members == get_args(annotation) else Union[members]  # noqa: UP007
-    if _is_awaitable(origin or annotation):
-        return _awaited(_last_type_argument(annotation))
-    return annotation
-
-
-def _is_awaitable(cls: object) -> bool:
-    if cls in (abc.Awaitable, abc.Coroutine):
-        return True
-    asyncio = sys.modules.get("asyncio")
-    return asyncio is not None and cls in (asyncio.Future, asyncio.Task)
-
-
 def _holds_content(annotation: Any) -> bool:
+    """Whether a type is or contains one that is sent as content, such as an image."""
     if type(annotation) is type and annotation in SCALARS:
         return False
     from .._types.objects import is_sent_as_content

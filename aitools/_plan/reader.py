@@ -111,7 +111,7 @@ class ArgumentReader:
         """The object inside `{"arguments": {...}}`, unless that key could be a real argument."""
         record = self.record
         # A bind hook reads the arguments as they came, and would miss its key.
-        if not self.repairs or record.extra or any(field.hooked for field in record.fields):
+        if not self.repairs or record.extra or any(field.has_bind_hook for field in record.fields):
             return given
         while len(given) == 1:
             ((key, inner),) = given.items()

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from .._types.anything import ForDecHook
 from .._types.classes import is_generated_or_builtin
-from .._types.compiler import Hooked
 from .._types.node import Node
 from .._types.pydantic.user_code import default_factories, has_user_validators
 from .._types.reading import NO_MATCH
@@ -38,13 +38,13 @@ def converts_with_user_code(plan: Plan) -> bool:
     if plan.declared is not None:
         return plan.declared.convert is not None
     record = plan.parameters.record
-    if any(field.hooked for field in record.fields):
+    if any(field.has_bind_hook for field in record.fields):
         return True
     return any(map(_runs_user_code, record.descendants()))
 
 
 def _runs_user_code(node: Node) -> bool:
-    if isinstance(node, Hooked) or has_user_validators(node):
+    if isinstance(node, ForDecHook) or has_user_validators(node):
         return True
     if not isinstance(node, Record | Converted):
         return False
@@ -83,7 +83,7 @@ def _fields_with_factories(record: Record) -> set[str]:
     return {
         field.name
         for field in record.fields
-        if field.factory not in _FIXED_FACTORIES and field.shown is NO_MATCH
+        if field.factory not in _FIXED_FACTORIES and field.shown_default is NO_MATCH
     }
 
 

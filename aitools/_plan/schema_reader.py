@@ -29,7 +29,7 @@ from .._types.reading import FAST_PATH_EXITS, Invalid, NeedsCare, Reading
 from .._types.records import Record
 from .._types.schema_compiler import SchemaCompiler
 from .._types.schema_nodes import ANY_JSON, Alternatives, was_rounded
-from .._types.wrappers import shape_of
+from .._types.wrappers import unwrapped
 from .reader import ArgumentReader, Values
 
 _DIGITS_OF_A_FLOAT = 15
@@ -234,7 +234,7 @@ class SchemaReader:
                 return False
             if self._open_keys and ("anyOf" in schema or "oneOf" in schema):
                 # A null sent for one member's key could be taken by another as an extra key.
-                union = shape_of(self._compiler.node([schema]))
+                union = unwrapped(self._compiler.node([schema]))
                 if isinstance(union, Alternatives) and union.may_choose_by_keys:
                     return False
         return True

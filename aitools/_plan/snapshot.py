@@ -26,9 +26,9 @@ from .._signature.credentials import looks_like_credential
 from .._types.choices import Choice
 from .._types.fields import OMITTED, Field
 from .._types.objects import ResultEncoder
-from .._types.pydantic.inputs import HeldField, without_root_model
+from .._types.pydantic.inputs import InstanceField, without_root_model
 from .._types.records import Record
-from .._types.wrappers import shape_of
+from .._types.wrappers import unwrapped
 from .instances import fields_of
 from .parameters import Parameters
 from .reader import Values
@@ -92,7 +92,7 @@ class Snapshots:
         self._encoder = ResultEncoder(SerializerOptions(enc_hook, max_result_chars=sys.maxsize))
         # For each class, and under NoneType for the arguments: the fields by attribute name.
         self._declared: dict[type, dict[str, Field]] = {
-            node.cls: {field.about or field.name: field for field in node.fields}
+            node.cls: {field.attribute or field.name: field for field in node.fields}
             for node in parameters.record.descendants()
             if isinstance(node, Record) and node.cls is not None
         }
@@ -102,11 +102,11 @@ class Snapshots:
         """What the tool will get, given what the model sent for it."""
         *field_values, other_keys = values
         fields = [
-            HeldField(field.name, field.key, value)
+            InstanceField(field.name, field.key, value)
             for field, value in zip(self._parameters.record.fields, field_values, strict=True)
             if value is not OMITTED
         ]
-        fields += [HeldField(key, key, value) for key, value in other_keys.items()]
+        fields += [InstanceField(key, key, value) for key, value in other_keys.items()]
         return self._show_object(None, fields, sent)
 
     def _show(self, value: Any, sent: Any) -> Any:
@@ -125,7 +125,7 @@ class Snapshots:
             return self.as_sent(sent)
         return shown
 
-    def _show_object(self, instance: object, fields: list[HeldField], sent: Any) -> ShownObject:
+    def _show_object(self, instance: object, fields: list[InstanceField], sent: Any) -> ShownObject:
         declared = self._declared.get(type(instance), {})
         unmatched = dict(sent) if isinstance(sent, Mapping) else {}
         keys = {field.key for field in fields}
@@ -245,7 +245,7 @@ class Snapshots:
             return sent
         return {field.key: field.value for field in fields if field.is_input and field.was_given}
 
-    def _fields_of(self, value: Any) -> list[HeldField] | None:
+    def _fields_of(self, value: Any) -> list[InstanceField] | None:
         """The fields of an instance under the model's names for them; None for other values."""
         fields = fields_of(value)
         if fields is None:
@@ -268,23 +268,23 @@ class FirstReleaseSnapshots(Snapshots):
     def of_values(self, values: Values, sent: Mapping[Any, Any]) -> ShownObject:
         unbound = list(values)
         for at, field in enumerate(self._parameters.record.fields):
-            if field.hooked:
+            if field.has_bind_hook:
                 unbound[at] = OMITTED
         return super().of_values(unbound, sent)
 
 
-def _is_credential(field: HeldField, declared: Field | None) -> bool:
+def _is_credential(field: InstanceField, declared: Field | None) -> bool:
     """Whether a value that was not sent is the application's own credential."""
     if type(field.value) is not str or not looks_like_credential(field.name, field.value):
         return False
     if declared is None:
         return True
-    if isinstance(shape_of(declared.node), Choice):
+    if isinstance(unwrapped(declared.node), Choice):
         return False  # the schema lists it anyway
     # If the value differs from the declared default, the constructor computed it, so show it.
     return not any(
         type(default) is str and default not in ("", field.value)
-        for default in (declared.default, declared.shown)
+        for default in (declared.default, declared.shown_default)
     )
 
 

@@ -23,15 +23,6 @@ from .._signature.foreign import is_foreign_marker
 Supplier: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`supplier(arguments, call, options)` gives the value, or a coroutine for it."""
 
-INJECTED_TYPES = (
-    AIFunctionArguments,
-    CallOptions,
-    CancellationToken,
-    Progress,
-    ServiceProvider,
-    ToolCall,
-)
-
 
 def supplier_for_type(cls: type, parameter: Parameter) -> Supplier:
     """The supplier of a parameter whose type is one of `INJECTED_TYPES`."""

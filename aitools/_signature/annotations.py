@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections.abc
 import inspect
 import sys
 import types
@@ -123,3 +124,27 @@ def type_variables(annotation: Any) -> dict[Any, dict[Any, Any]]:
         if isinstance(origin := get_origin(base) or base, type) and origin is not typing.Generic:
             variables = type_variables(substitute(base, own)) | variables
     return variables
+
+
+def last_type_argument(annotation: Any) -> Any:
+    """The `T` of an annotation such as `Coroutine[Any, Any, T]`; `Any` if it has no arguments."""
+    arguments = get_args(annotation)
+    return arguments[-1] if arguments else Any
+
+
+def awaited_type(annotation: Any) -> Any:
+    """The type after any `await`. A sync and an async client may share `T | Awaitable[T]`."""
+    origin = None if type(annotation) is type else get_origin(annotation)
+    if origin in UNIONS:
+        members = tuple(map(awaited_type, get_args(annotation)))
+        return annotation if members == get_args(annotation) else typing.Union[members]  # noqa: UP007
+    if _is_awaitable(origin or annotation):
+        return awaited_type(last_type_argument(annotation))
+    return annotation
+
+
+def _is_awaitable(cls: object) -> bool:
+    if cls in (collections.abc.Awaitable, collections.abc.Coroutine):
+        return True
+    asyncio = sys.modules.get("asyncio")
+    return asyncio is not None and cls in (asyncio.Future, asyncio.Task)

@@ -1,1 +1,1 @@
-"""The type model: an annotation becomes nodes, which schema, converter and repair all read."""
+"""The type model: an annotation becomes a tree of nodes. Start reading at `node.py`."""

@@ -72,7 +72,7 @@ class Choice(Node):
             raise NeedsCare
         return member
 
-    def is_json(self) -> bool:
+    def builds_as_builtins(self) -> bool:
         return self.is_plain
 
     def accept(self, value: Any, reading: Reading) -> Any:

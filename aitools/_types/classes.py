@@ -25,6 +25,7 @@ from .._signature.annotations import (
 )
 from .._signature.docstrings import Docstring, parse_docstring
 from .._signature.foreign import refuse_foreign_marker
+from .anything import ANYTHING
 from .choices import Choice
 from .fields import OMITTED, REQUIRED, Field
 from .metadata import alias_in
@@ -32,7 +33,6 @@ from .node import Node
 from .pydantic.markers import default_of, is_field_info
 from .reading import NO_MATCH
 from .records import Record
-from .wrappers import ANYTHING
 
 _ANNOTATED_IN_CLASS: Any = object()
 """In place of an annotation: use the one in the class's body."""
@@ -43,7 +43,7 @@ _STRUCT_FACTORY = type(msgspec.defstruct("Sample", [("items", list, [])]).__stru
 _LIBRARY_BASES = ("builtins", "typing", "msgspec", "pydantic")
 
 
-class Compiling(Protocol):
+class CompilerProtocol(Protocol):
     """The part of `Compiler` that reading a class needs. Importing it would make a circle."""
 
     for_result: bool
@@ -53,7 +53,7 @@ class Compiling(Protocol):
     @property
     def may_leave_out(self) -> bool: ...
     def resolve(self, annotation: Any, owner: object) -> Any: ...
-    def compile(self, annotation: Any, in_model: bool = False) -> Node: ...
+    def compile(self, annotation: Any, in_pydantic: bool = False) -> Node: ...
 
 
 def has_fields(cls: type) -> bool:
@@ -89,18 +89,18 @@ def make_field(
             raise DefinitionError("outside a pydantic model, a default_factory takes no argument")
         if field.required:
             field.factory = given.make
-            field.shown = NO_MATCH if given.has_factory else given.value
+            field.shown_default = NO_MATCH if given.has_factory else given.value
     return field
 
 
 class ClassReader:
     """Makes the node of one class, with its type variables filled in."""
 
-    def __init__(self, annotation: Any, compiler: Compiling, in_model: bool) -> None:
+    def __init__(self, annotation: Any, compiler: CompilerProtocol, in_pydantic: bool) -> None:
         self.cls: Any = get_origin(annotation) or annotation
         self._variables = type_variables(annotation)
         self._compiler = compiler
-        self._in_model = in_model
+        self._in_pydantic = in_pydantic
         self._annotations: dict[type, dict[str, Any]] = {object: {}, dict: {}}
         self._unsendable: dict[str, CannotSend] = {}
 
@@ -115,7 +115,7 @@ class ClassReader:
             fields = [self._field(name, defaults.get(name, REQUIRED)) for name in cls._fields]
             return self._record(fields, positional=True, array_like=True)
         # An enclosing pydantic model takes a dataclass instance without validating its fields.
-        self._in_model = False
+        self._in_pydantic = False
         if self._compiler.for_result:
             from .objects import record_of
 
@@ -175,7 +175,7 @@ class ClassReader:
         try:
             if annotation is _ANNOTATED_IN_CLASS:
                 annotation = self._annotation(name)
-            compile = partial(self._compiler.compile, in_model=self._in_model)
+            compile = partial(self._compiler.compile, in_pydantic=self._in_pydantic)
             field = make_field(name, annotation, default, compile, key)
         except NotYetDefined:
             raise
@@ -208,7 +208,7 @@ class ClassReader:
 
     def _struct(self) -> Record:
         cls, config, fields = self.cls, self.cls.__struct_config__, []
-        self._in_model = False
+        self._in_pydantic = False
         if config.tag_field is not None:
             fields.append(Field("", config.tag_field, Choice([config.tag])))
         names = cls.__struct_fields__
@@ -252,7 +252,7 @@ class ClassReader:
             default = REQUIRED if parameter.default is parameter.empty else parameter.default
             field = self._field(name, default, None, annotation)
             if getattr(declared.get(name), "default_factory", None) in (list, dict, set):
-                field.shown = declared[name].default_factory()
+                field.shown_default = declared[name].default_factory()
             field.positional = parameter.kind is not parameter.KEYWORD_ONLY
             fields.append(field)
         return self._record(fields)

@@ -1,4 +1,8 @@
-"""Bounds, lengths, patterns and predicates: shown in the schema, and enforced."""
+"""Bounds, lengths, patterns and predicates: shown in the schema, and enforced.
+
+On the fast path msgspec enforces a node's rules if it can do so for all of them, and exactly.
+Otherwise, and always on the careful path, they are tested in Python on the converted value.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from .node import Node, Renderer
 from .reading import REJECTIONS, Invalid, Reading
 from .scalars import FINITE, FLOAT, INTEGER, STRING, Scalar
 from .unions import Union
-from .wrappers import Converted, Described, Nullable, Wrapper, shape_of
+from .wrappers import Converted, Described, Nullable, Wrapper, unwrapped
 
 Rule: TypeAlias = tuple[str, Any]
 """A rule's name and its limit, such as `("ge", 0)`."""
@@ -38,6 +42,7 @@ class _Kind(NamedTuple):
 def _is_multiple(value: Any, step: Any) -> bool:
     # By the written digits, since 19.99 is no multiple of 0.01 in binary.
     exact = Decimal(str(value))
+    # No multiple but zero is accepted at a size for which the exact arithmetic would be slow.
     if not -400 < exact.adjusted() < 400 or len(exact.as_tuple().digits) > 800:
         return not exact
     numerator, denominator = exact.as_integer_ratio()
@@ -68,17 +73,17 @@ _LENGTH_UNITS = {"string": "Length", "array": "Items", "object": "Properties"}
 _NUMBERS = (int, float, Decimal)
 
 
-def constrain(node: Node, rules: Sequence[Rule], is_checked_again: bool = False) -> Node:
+def constrain(node: Node, rules: Sequence[Rule], pydantic_checks_too: bool = False) -> Node:
     """Put rules on a type, or on each member of a union that they can apply to.
 
-    `is_checked_again` says that the model which holds the value knows these rules too.
+    `pydantic_checks_too` says that an enclosing pydantic model enforces the same rules.
     """
     if not rules:
         return node
     if isinstance(node, Nullable):
-        return Nullable(constrain(node.inner, rules, is_checked_again))
+        return Nullable(constrain(node.inner, rules, pydantic_checks_too))
     if isinstance(node, Described):
-        return Described(constrain(node.inner, rules, is_checked_again), node.keywords)
+        return Described(constrain(node.inner, rules, pydantic_checks_too), node.keywords)
     members = node.children if isinstance(node, Union) else [node]
     for name, limit in rules:
         if not any(_applies((name, limit), member) for member in members):
@@ -91,17 +96,17 @@ def constrain(node: Node, rules: Sequence[Rule], is_checked_again: bool = False)
     if isinstance(node, Constrained):
         return Constrained(node.inner, [*node.rules, *rules])
     is_ordinary = all(name in _SAME_IN_EVERY_LIBRARY for name, _ in rules)
-    return Constrained(node, rules, is_checked_again and is_ordinary)
+    return Constrained(node, rules, pydantic_checks_too and is_ordinary)
 
 
 def _applies(rule: Rule, node: Node) -> bool:
     name, limit = rule
-    shape = shape_of(node)
-    cls = shape.cls if isinstance(shape, Scalar) else None
+    inner = unwrapped(node)
+    cls = inner.cls if isinstance(inner, Scalar) else None
     if cls and isinstance(node, Converted) and node.cls and not issubclass(node.cls, cls):
         cls = None  # such as a Path, which is made from a string but has no length
     if name in ("min_length", "max_length"):
-        return isinstance(shape, Array | Tuple | Map) or cls in (str, bytes, bytearray)
+        return isinstance(inner, Array | Tuple | Map) or cls in (str, bytes, bytearray)
     if name == "pattern":
         return cls is str
     if name == "tz":
@@ -145,7 +150,7 @@ class Checked(Wrapper):
             first = invalid.faults[0]
             if first.path or first.expected != self.inner.expected:
                 raise
-            raise Invalid([self.mismatch(value)]) from None  # which also names the rules
+            raise Invalid([self.mismatch(value)]) from None  # this fault also names the rules
         try:
             return self._checked(result)
         except REJECTIONS:
@@ -153,12 +158,14 @@ class Checked(Wrapper):
 
 
 class Constrained(Checked):
-    """A type with rules. msgspec enforces them where it can."""
+    """A type with rules such as `("ge", 0)`, from its annotation."""
 
-    def __init__(self, inner: Node, rules: Sequence[Rule], is_checked_again: bool = False) -> None:
-        cls = getattr(shape_of(inner), "cls", None)
+    def __init__(
+        self, inner: Node, rules: Sequence[Rule], pydantic_checks_too: bool = False
+    ) -> None:
+        cls = getattr(unwrapped(inner), "cls", None)
         self.rules = [(name, _as_limit(name, limit, cls)) for name, limit in rules]
-        self.is_checked_again = is_checked_again
+        self.pydantic_checks_too = pydantic_checks_too
         self.is_strict = any(name == "strict" for name, _ in rules)
         words = ", ".join(filter(None, map(in_words, self.rules)))
         super().__init__(inner, words, [(_KINDS[name].holds, limit) for name, limit in self.rules])
@@ -170,8 +177,8 @@ class Constrained(Checked):
     def wire_is_exact(self) -> bool:
         return self._meta is not None
 
-    def is_json(self) -> bool:
-        return self._meta is not None and self.inner.is_json()
+    def builds_as_builtins(self) -> bool:
+        return self._meta is not None and self.inner.builds_as_builtins()
 
     def build(self, value: str, source: Source) -> str:
         built = self.inner.build(value, source)
@@ -184,7 +191,7 @@ class Constrained(Checked):
         for name, limit in self.rules:
             keyword = _keyword(name, schema)
             if name == "tz" and not limit:
-                schema.pop("format", None)  # which would call for an offset
+                schema.pop("format", None)  # the format requires an offset
             if keyword in schema:
                 schema["allOf"] = [*schema.get("allOf", ()), {keyword: _as_json(limit)}]
             elif keyword:

@@ -19,7 +19,7 @@ from .formatted import Formatted
 from .node import Node, Renderer, Tier
 from .reading import FAST_PATH_EXITS, NO_MATCH, Invalid, Reading, construct
 from .scalars import INTEGER, STRING, Scalar
-from .wrappers import shape_of
+from .wrappers import unwrapped
 
 # Enough to show the pattern; the model need not be told a thousand times.
 _MAX_FAULTS_IN_A_CONTAINER = 10
@@ -102,8 +102,8 @@ class Array(Node):
             _check_hashes(items)
         return self.make(items)
 
-    def is_json(self) -> bool:
-        return self.make is list and self.item.is_json()
+    def builds_as_builtins(self) -> bool:
+        return self.make is list and self.item.builds_as_builtins()
 
     def accept(self, value: object, reading: Reading) -> Any:
         if not isinstance(value, list | tuple | set | frozenset | deque):
@@ -121,7 +121,7 @@ class Array(Node):
     @cached_property
     def _has_loadable_items(self) -> bool:
         """Whether one item can take the fast path, without the checks made on a whole call."""
-        if isinstance(shape_of(self.item), Scalar):  # a scalar is as quick to read carefully
+        if isinstance(unwrapped(self.item), Scalar):  # a scalar is as quick to read carefully
             return False
         return not any(
             node.wire is Any or node.holds_time or node.recursive_name
@@ -196,7 +196,7 @@ class Key(Node):
         self.inner = inner
         self.children = [inner]
         # Two spellings of one date or UUID would collapse into one key unnoticed.
-        has_one_spelling = inner.wire is not Any and not isinstance(shape_of(inner), Formatted)
+        has_one_spelling = inner.wire is not Any and not isinstance(unwrapped(inner), Formatted)
         self._msgspec_reads_it = True
         if inner is INTEGER:
             self.wire = _SMALL_INTEGER

@@ -11,10 +11,11 @@ from .._core.conversion_options import Schema
 from .._core.json import SCALARS
 from .._signature.credentials import is_secret_default
 from .._signature.docstrings import Docstring, says_more_than_a_type
+from .anything import ANYTHING
 from .mirror import Slot
 from .node import Node, Renderer
 from .reading import NO_MATCH
-from .wrappers import ANYTHING, Described, Nullable, describe, wire_or_null
+from .wrappers import Described, Nullable, describe, wire_or_null
 
 REQUIRED: Any = object()
 """The default of a field that has none."""
@@ -40,10 +41,10 @@ class Field(msgspec.Struct):
     node: Node
     default: Any = REQUIRED
     factory: Callable[[], Any] | None = None
-    shown: Any = NO_MATCH
-    about: str = ""
+    shown_default: Any = NO_MATCH
+    attribute: str = ""
     positional: bool = False
-    hooked: bool = False
+    has_bind_hook: bool = False
 
     @property
     def required(self) -> bool:
@@ -53,13 +54,13 @@ class Field(msgspec.Struct):
     def defaults_to_null(self) -> bool:
         """Whether leaving the field out has just the effect of sending null."""
         if self.factory is not None:
-            return self.shown is None
+            return self.shown_default is None
         return self.default is None
 
     def slot(self, null_is_default: bool) -> Slot:
         """This field's wire type in a mirror, and what the mirror holds if the key is absent."""
         wire = self.node.wire
-        if self.hooked:
+        if self.has_bind_hook:
             return Slot(wire, msgspec.UNSET)
         if self.required:
             return Slot(wire)
@@ -72,7 +73,7 @@ class Field(msgspec.Struct):
     def schema(self, docs: Docstring, render: Renderer) -> Schema:
         """The schema of the field's type, with its description and its default."""
         schema = render(self.node)
-        name = self.about or self.name
+        name = self.attribute or self.name
         text = docs.parameters.get(name) or docs.parameters.get(self.key, "")
         in_words = docs.types.get(name) or docs.types.get(self.key)
         if in_words and (self.node is ANYTHING or says_more_than_a_type(in_words)):
@@ -89,7 +90,7 @@ class Field(msgspec.Struct):
     def _default_to_show(self) -> object:
         if self.factory in (list, dict, set, tuple):
             return self.factory()
-        return self.default if self.shown is NO_MATCH else self.shown
+        return self.default if self.shown_default is NO_MATCH else self.shown_default
 
 
 def _describes_itself(node: Node) -> bool:

@@ -11,11 +11,11 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
 
+from .anything import RAW
 from .choices import Choice
 from .constraints import constrain
 from .containers import Array
 from .node import Node
-from .raw import RAW
 from .scalars import BOOLEAN, FLOAT, INTEGER, STRING
 from .unions import Union
 from .wrappers import Converted, Described, Reference

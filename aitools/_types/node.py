@@ -97,7 +97,7 @@ class Node:
     """Whether this needs a number's digits as they were written, which a parsed float has lost."""
     holds_time = False
     """Whether this has a time of day. msgspec rounds its fraction, where we cut it off."""
-    is_checked_later = False
+    is_checked_by_parent = False
     """Whether any value passes here, even null, for the enclosing pydantic model to check."""
     runs_user_code = False
     """Whether a constructor, a validator or a hook takes part in making the value."""
@@ -123,7 +123,7 @@ class Node:
         item = source.variable()
         return f"[{self.build(item, source)} for {item} in {values}]"
 
-    def is_json(self) -> bool:
+    def builds_as_builtins(self) -> bool:
         """Whether `msgspec.to_builtins`, which runs in C, turns the wire value into the user's."""
         return False
 

@@ -23,7 +23,7 @@ from .node import Node
 from .reading import NeedsCare
 from .records import Record
 from .scalars import BOOLEAN, DECIMAL, FLOAT, INTEGER, ExactNumber
-from .wrappers import Converted, Described, Nullable, Wrapper, shape_of
+from .wrappers import Converted, Described, Nullable, Wrapper, unwrapped
 
 _QUOTABLE: dict[Node, type] = {INTEGER: int, FLOAT: float, BOOLEAN: bool}
 
@@ -35,7 +35,7 @@ class Quoted(Wrapper):
 
     def __init__(self, inner: Node) -> None:
         super().__init__(inner)
-        self._cls = _QUOTABLE[shape_of(inner)]
+        self._cls = _QUOTABLE[unwrapped(inner)]
         self.wire, self._unquote = _wire_and_unquote(inner.wire)
 
     def build(self, value: str, source: Source) -> str:
@@ -136,7 +136,7 @@ def _rewrap(wrapper: Wrapper, inner: Node) -> Node:
     if isinstance(wrapper, Nullable):
         return Nullable(inner)
     if isinstance(wrapper, Constrained):
-        return Constrained(inner, wrapper.rules, wrapper.is_checked_again)
+        return Constrained(inner, wrapper.rules, wrapper.pydantic_checks_too)
     if isinstance(wrapper, Converted):
         return Converted(inner, wrapper.make, wrapper.cls)
     return inner if isinstance(wrapper, Described) else wrapper

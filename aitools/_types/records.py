@@ -28,7 +28,7 @@ from .fields import OMITTED, REQUIRED, Field
 from .mirror import Mirror
 from .node import Node, Rank, Renderer, Tier
 from .reading import NO_MATCH, Invalid, Reading, check_text, construct
-from .wrappers import means_null, shape_of, takes_free_text
+from .wrappers import means_null, takes_free_text, unwrapped
 
 _MAX_UNKNOWN_KEYS = 10
 _DERIVED_FROM_FIELDS = ("mirror", "builder", "expected", "reserved", "_by_spelling")
@@ -107,7 +107,7 @@ class Record(Node):
         fields = list(self.fields)
         for at, field in enumerate(fields):
             if field.key in keys:
-                fields[at] = replace(field, default=REQUIRED, factory=None, shown=NO_MATCH)
+                fields[at] = replace(field, default=REQUIRED, factory=None, shown_default=NO_MATCH)
         return self.with_fields(fields)
 
     def with_mirror(self, mirror: Mirror) -> Self:
@@ -144,19 +144,19 @@ class Record(Node):
     @property
     def null_means_default(self) -> bool:
         for field in self.optional_keys:
-            keeps_null = field.node.nullable or shape_of(field.node).is_checked_later
-            if field.hooked or (keeps_null and not field.defaults_to_null):
+            keeps_null = field.node.nullable or unwrapped(field.node).is_checked_by_parent
+            if field.has_bind_hook or (keeps_null and not field.defaults_to_null):
                 return False
         return True
 
-    def is_json(self) -> bool:
+    def builds_as_builtins(self) -> bool:
         # A mirror that is shared with other records would give the keys in another order.
         if self.make is not dict or list(self.mirror.slots) != list(self.by_key):
             return False
         return all(
             field.name == field.key
             and (field.required or field.default is OMITTED)
-            and field.node.is_json()
+            and field.node.builds_as_builtins()
             for field in self.fields
         )
 
@@ -164,13 +164,13 @@ class Record(Node):
         if self.make is None:
             return source.call(source.constant(self.cls), self._arguments(value, source))
         may_omit_keys = any(field.default is OMITTED for field in self.fields)
-        if may_omit_keys and self.is_json():
+        if may_omit_keys and self.builds_as_builtins():
             return f"{source.constant(msgspec.to_builtins)}({value})"
         built = self.build_dict(value, source)
         return built if self.make is dict else f"{source.constant(self.make)}({built})"
 
     def build_each(self, values: str, source: Source) -> str:
-        if self.is_json():
+        if self.builds_as_builtins():
             return f"{source.constant(msgspec.to_builtins)}({values})"
         cls = self.cls
         if self.make is not None or not _is_made_the_usual_way(cls):
@@ -193,7 +193,7 @@ class Record(Node):
         built = (build or _default_build)(field.node, value, source)
         if absent is msgspec.NODEFAULT or (absent is field.default and built == value):
             return built
-        if field.hooked:
+        if field.has_bind_hook:
             default = source.constant(OMITTED)
         elif field.factory is not None:
             default = f"{source.constant(field.factory)}()"
@@ -257,7 +257,7 @@ class Record(Node):
                     if not (can_be_null and means_null(value, field.node, reading)):
                         faults += _faults_of_field(field, value, invalid)
                         continue
-            if field.hooked or field.default is OMITTED:
+            if field.has_bind_hook or field.default is OMITTED:
                 continue
             if field.required:
                 faults.append(Fault("missing", (field.key,), field.node.expected))
@@ -280,7 +280,7 @@ class Record(Node):
         fields: dict[str, Field | None] = {}
         for field in self.fields:
             spelt = spelling(field.key)
-            fields[spelt] = None if spelt in fields or field.hooked else field
+            fields[spelt] = None if spelt in fields or field.has_bind_hook else field
         return fields
 
     @property

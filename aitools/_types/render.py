@@ -37,7 +37,7 @@ def render_schema(
 
 
 def conformance_test(root: Node) -> Callable[[object], bool]:
-    """A test that passes only JSON which fits the node's schema, though not all such JSON."""
+    """A quick test of JSON against the node's schema. It may fail a value that does fit."""
     if not all(node.wire_is_exact for node in root.descendants()):
         return lambda value: False
 

@@ -33,7 +33,7 @@ class Scalar(Node):
         self.expected = expected
         self.accepts = frozenset(accepts or [cls])
 
-    def is_json(self) -> bool:
+    def builds_as_builtins(self) -> bool:
         return self.cls in SCALARS
 
     def accept(self, value: object, reading: Reading) -> Any:

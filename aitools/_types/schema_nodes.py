@@ -13,6 +13,7 @@ from .._core.faults import Fault, clip
 from .._core.json import Number
 from .._core.lazy import cached_property
 from .._signature.docstrings import Docstring
+from .anything import Anything
 from .containers import read_all
 from .fields import Field
 from .node import PARSED_CLASSES, Node, Tier
@@ -20,7 +21,7 @@ from .reading import NO_MATCH, Invalid, Reading
 from .records import Record
 from .scalars import Float, String, too_many_digits
 from .unions import Union
-from .wrappers import Anything, Reference, Wrapper
+from .wrappers import Reference, Wrapper
 
 _MAX_FORMS_SHOWN = 4
 

@@ -25,13 +25,14 @@ from .._core.json import SCALARS
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import any_of
+from .anything import ANYTHING, decode_raw
 from .choices import Choice
 from .node import Node, Rank, Renderer, WrongShape
 from .one_pass import one_pass
 from .reading import REJECTIONS, Invalid, NeedsCare, Reading, require_no_floats
 from .records import Record
 from .scalars import STRING
-from .wrappers import ANYTHING, decode_raw, shape_of
+from .wrappers import unwrapped
 
 
 class Affinity(NamedTuple):
@@ -82,14 +83,14 @@ class Union(Node):
     @property
     def may_choose_by_keys(self) -> bool:
         """Whether some members can be told apart only by which keys an object has, not by a tag."""
-        shapes = [
-            shape_of(member)
+        members = [
+            unwrapped(member)
             for member in self.children
             if not member.accepts or not member.accepts.isdisjoint((dict, list))
         ]
-        if len(shapes) < 2:
+        if len(members) < 2:
             return False
-        tags = [_tags(shape) if isinstance(shape, Record) else {} for shape in shapes]
+        tags = [_tags(inner) if isinstance(inner, Record) else {} for inner in members]
         has_deciding_tag = any(
             len({each[key] for each in tags}) == len(tags) for key in _shared_keys(tags)
         )
@@ -110,7 +111,7 @@ class Union(Node):
             return candidates
         for member in self._ranked:
             for cls in member.accepts or candidates:
-                may_fit = _key_test(shape_of(member)) if cls is dict else None
+                may_fit = _key_test(unwrapped(member)) if cls is dict else None
                 candidates[cls].append(_Candidate(member, may_fit))
         return candidates
 
@@ -214,8 +215,8 @@ class Union(Node):
 
     def _wrong_tag(self, decoded: object) -> list[Fault]:
         """If all the records share a tag and it is missing or wrong, the fault for that tag."""
-        shapes = map(shape_of, self.children)
-        tags = [_tags(shape) for shape in shapes if isinstance(shape, Record)]
+        members = map(unwrapped, self.children)
+        tags = [_tags(inner) for inner in members if isinstance(inner, Record)]
         if not tags or not isinstance(decoded, Mapping):
             return []
         shared = _shared_keys(tags)
@@ -240,7 +241,7 @@ class Union(Node):
 def check_distinct(members: list[Node]) -> None:
     """Raise if two classes have the same fields, since choosing between them would be a guess."""
     classes: dict[Rank, type] = {}
-    for record in map(shape_of, members):
+    for record in map(unwrapped, members):
         if not isinstance(record, Record) or record.cls is None:
             continue
         # Two fields without a wire type may differ, though their ranks are equal.
@@ -275,14 +276,14 @@ def _required_keys(record: Record) -> set[str]:
 
 
 def _preference(member: Node) -> Rank:
-    return shape_of(member).rank._replace(tier=member.tier)
+    return unwrapped(member).rank._replace(tier=member.tier)
 
 
 def _tags(record: Record) -> dict[str, str | int]:
     """The fields that have one allowed value, with that value."""
     tags = {}
     for field in record.fields:
-        choice = shape_of(field.node)
+        choice = unwrapped(field.node)
         if isinstance(choice, Choice) and len(choice.values) == 1 and not field.node.nullable:
             (value,) = choice.values
             if isinstance(value, str | int):
@@ -308,7 +309,7 @@ def _key_test(node: Node) -> Callable[[dict[str, Any]], bool] | None:
 
 
 def _affinity(member: Node, decoded: object) -> Affinity:
-    record = shape_of(member)
+    record = unwrapped(member)
     if (
         not isinstance(record, Record)
         or not isinstance(decoded, Mapping)
@@ -323,7 +324,7 @@ def _are_tied(first: Node, second: Node, decoded: object) -> bool:
     """Whether, after repair, nothing says that the first member was meant and not the second."""
     one, other = _preference(first), _preference(second)
     # Records with the same fields, such as two TypedDicts that give the same value, are no tie.
-    if isinstance(shape_of(first), Record) and one._replace(class_name=other.class_name) == other:
+    if isinstance(unwrapped(first), Record) and one._replace(class_name=other.class_name) == other:
         return False
     is_same_kind = one.tier == other.tier and one.size == other.size
     return is_same_kind and _affinity(first, decoded) == _affinity(second, decoded)

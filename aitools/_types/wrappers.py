@@ -2,82 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, NewType, Optional
 
 import msgspec
 
 from .._core.conversion_options import Schema
-from .._core.faults import Fault, found
-from .._core.json import Number
 from .._core.lazy import cached_property
 from .._core.source import Source
 from .._schema.transforms import add_note, or_null
 from .node import Node, Rank, Renderer, Tier, compile_expression
-from .reading import NO_MATCH, Invalid, Reading, check_text, construct
-
-
-class Anything(Node):
-    """Any JSON value, or a live object as it is."""
-
-    nullable = True
-
-    @property
-    def wire_is_exact(self) -> bool:
-        return self is ANYTHING
-
-    def accept(self, value: Any, reading: Reading) -> Any:
-        return self.plain_value(value, reading)
-
-    def plain_value(self, value: Any, reading: Reading) -> Any:
-        """Check a value, and replace the `Raw` and `Number` inside it."""
-        cls = type(value)
-        if cls is str:
-            return check_text(value)
-        if cls is float or cls is Number:
-            if not math.isfinite(value):
-                raise Invalid([Fault("invalid", (), "a finite number", found(value))])
-            return value if self.needs_digits else float(value)
-        if cls is msgspec.Raw:
-            return self.plain_value(decode_raw(value, reading), reading)
-        if cls is dict or cls is list:
-            return self._plain_container(value, reading)
-        return value
-
-    def _plain_container(self, container: Any, reading: Reading) -> Any:
-        """A copy, since the tool may change it, and the original is in the model's history."""
-        result = container.copy()
-        entries = container.items() if type(container) is dict else enumerate(container)
-        for step, item in entries:
-            try:
-                if type(step) is str:
-                    check_text(step)
-                result[step] = self.plain_value(item, reading)
-            except Invalid as invalid:
-                raise Invalid(invalid.under(step)) from None
-        return result
-
-
-ANYTHING = Anything()
-
-
-def decode_raw(raw: msgspec.Raw, reading: Reading) -> Any:
-    """The JSON value in a `Raw`. Raises `Invalid` unless it holds exactly one."""
-    decoded = reading.decoded(raw)
-    if decoded is NO_MATCH:
-        raise Invalid([Fault("invalid", (), "one JSON value")])
-    return decoded
-
-
-class Unconverted(Anything):
-    """Shown to the model as a type, but left as JSON for a bind hook."""
-
-    def __init__(self, shown: Node) -> None:
-        self.children = [shown]
-
-    def schema(self, render: Renderer) -> Schema:
-        return render(self.children[0])
+from .reading import Invalid, Reading, construct
 
 
 class Wrapper(Node):
@@ -120,8 +55,8 @@ class Nullable(Wrapper):
         self.nullable = True
         self.expected = f"{inner.expected} or null"
 
-    def is_json(self) -> bool:
-        return self.inner.is_json()
+    def builds_as_builtins(self) -> bool:
+        return self.inner.builds_as_builtins()
 
     def build(self, value: str, source: Source) -> str:
         if self.inner.is_plain:
@@ -179,8 +114,8 @@ class Described(Wrapper):
     def build_each(self, values: str, source: Source) -> str:
         return self.inner.build_each(values, source)
 
-    def is_json(self) -> bool:
-        return self.inner.is_json()
+    def builds_as_builtins(self) -> bool:
+        return self.inner.builds_as_builtins()
 
     @property
     def wire_is_exact(self) -> bool:
@@ -305,7 +240,7 @@ class Reference(Node):
         return Rank(self.tier)
 
 
-def shape_of(node: Node) -> Node:
+def unwrapped(node: Node) -> Node:
     """The node inside any wrappers and references, such as descriptions and constraints."""
     while isinstance(node, Wrapper | Reference) and node.children:
         node = node.children[0]

@@ -12,10 +12,10 @@ from ..._core.source import Source
 from ..._schema.transforms import close_object, drop_title, has_optional_keys, typed_enum
 from ..._schema.walk import transform
 from ..._signature.foreign import refuse_foreign_marker
-from ..classes import Compiling
+from ..anything import Anything
+from ..classes import CompilerProtocol
 from ..node import Renderer
 from ..reading import Reading, construct, require_no_floats
-from ..wrappers import Anything
 from .core_schemas import adapter_for, refusal_for, schemas_in
 from .guard import guarded_validator
 
@@ -31,12 +31,12 @@ class Delegated(Anything):
     """A value that pydantic reads from parsed JSON.
 
     Args:
-        in_model: Whether this is a field of a pydantic model, which then validates it.
+        in_pydantic: Whether this is a field of a pydantic model, which then validates it.
     """
 
     runs_user_code = True
 
-    def __init__(self, annotation: object, compiler: Compiling, in_model: bool) -> None:
+    def __init__(self, annotation: object, compiler: CompilerProtocol, in_pydantic: bool) -> None:
         _refuse_bindings(annotation, set())
         adapter = adapter_for(annotation)
         mode = "serialization" if compiler.for_result else "validation"
@@ -46,7 +46,7 @@ class Delegated(Anything):
             raise refusal_for(error, "pydantic has no JSON Schema for its type") from None
         self._core_schema = adapter.core_schema
         self._options = compiler.options
-        self.is_checked_later = in_model
+        self.is_checked_by_parent = in_pydantic
         self.nullable = {"type": "null"} in self._schema.get("anyOf", ())
         self.expected = f"a valid {self._schema.get('format', self._schema.get('type', 'value'))}"
         parts = [] if compiler.for_result else list(schemas_in(self._core_schema))
@@ -66,7 +66,7 @@ class Delegated(Anything):
     def build(self, value: str, source: Source) -> str:
         if self.needs_digits:
             value = f"{source.constant(require_no_floats)}({value})"
-        if self.is_checked_later:
+        if self.is_checked_by_parent:
             return value
         return f"{source.constant(self._validate)}({value})"
 
@@ -77,7 +77,7 @@ class Delegated(Anything):
         if may_hold_json and type(reading.decoded(value)) is container:
             value = reading.decoded(value)
         value = self.plain_value(value, reading)
-        return value if self.is_checked_later else construct(self._validate, value)
+        return value if self.is_checked_by_parent else construct(self._validate, value)
 
     def schema(self, render: Renderer) -> Schema:
         return render.adopt(transform(self._schema, drop_title, close_object, typed_enum))

@@ -29,7 +29,7 @@ from ..reading import Invalid, Reading
 from ..scalars import DECIMAL
 from .core_schemas import HOLDS_DATA, CoreSchema, class_built_by, kind_of, schemas_in
 from .errors import error_carrying, faults_from_pydantic
-from .markers import is_hidden, keys_of
+from .markers import hidden_keys, is_hidden, is_pydantic_class
 
 # By the name that pydantic's core schemas have for them.
 _SCALARS = {
@@ -225,20 +225,10 @@ def _model_from_blank(cls: Any, post_init: str | None, blank: _Blank) -> object:
     return model
 
 
-def hidden_keys(cls: type) -> list[str]:
-    """The names and aliases of the optional fields that a pydantic class hides."""
-    return [
-        key
-        for name, info in getattr(cls, "__pydantic_fields__", {}).items()
-        if is_hidden(info.metadata) and not info.is_required()
-        for key in keys_of(name, info)
-    ]
-
-
 def _hidden_spellings(cls: type | None) -> set[str]:
     if cls is None:
         return set()
-    if hasattr(cls, "__pydantic_fields__"):
+    if is_pydantic_class(cls):
         return set(map(spelling, hidden_keys(cls)))
     try:
         annotations = get_type_hints(cls, include_extras=True)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .guard import hidden_keys
+from .markers import hidden_keys, is_root_model
 
 
-class HeldField(NamedTuple):
+class InstanceField(NamedTuple):
     """One field of an object that a tool is about to get.
 
     Attributes:
@@ -26,12 +26,12 @@ class HeldField(NamedTuple):
 
 def without_root_model(value: Any) -> Any:
     """What a `RootModel` holds; any other value as it is."""
-    while getattr(type(value), "__pydantic_root_model__", False):
+    while is_root_model(type(value)):
         value = value.root
     return value
 
 
-def pydantic_fields(value: Any) -> list[HeldField] | None:
+def pydantic_fields(value: Any) -> list[InstanceField] | None:
     """The fields of a model or a pydantic dataclass; None for anything else."""
     declared = getattr(type(value), "__pydantic_fields__", None)
     if declared is None:
@@ -46,6 +46,6 @@ def pydantic_fields(value: Any) -> list[HeldField] | None:
             alias = getattr(info.validation_alias, "choices", [info.validation_alias])[0]
             key = alias if isinstance(alias, str) else name
             is_input = info.init is not False and name not in hidden
-            fields.append(HeldField(name, key, getattr(value, name), is_input, name in given))
+            fields.append(InstanceField(name, key, getattr(value, name), is_input, name in given))
     extra = getattr(value, "model_extra", None) or {}
-    return fields + [HeldField(key, key, item) for key, item in extra.items()]
+    return fields + [InstanceField(key, key, item) for key, item in extra.items()]

@@ -1,10 +1,13 @@
-"""What pydantic puts in `Annotated`, or as a default: `Field`, validators and settings."""
+"""Reading what pydantic declares, without importing it: its classes, fields and markers.
+
+A *marker* is what pydantic puts in `Annotated` or as a default: a `Field`, a validator, a setting.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -36,7 +39,13 @@ class Marker(msgspec.Struct, kw_only=True):
 
 
 class FieldDefault(msgspec.Struct):
-    """The default in a `Field`: `make` gives it, and `value` is it unless it has a factory."""
+    """The default in a `Field`.
+
+    Attributes:
+        make: Gives the default for one call.
+        value: The default itself, unless `has_factory`.
+        needs_other_fields: Whether the factory takes the other fields' values as an argument.
+    """
 
     make: Callable[[], object]
     value: object
@@ -106,7 +115,7 @@ def _read_settings(item: Any) -> Marker:
 
 
 class _LinearPattern:
-    """A pattern run by pydantic's engine, which its author counted on: that never backtracks."""
+    """A pattern run by pydantic's engine. Its author may rely on that engine never backtracking."""
 
     def __init__(self, pattern: str) -> None:
         from pydantic_core import SchemaValidator, core_schema
@@ -171,3 +180,37 @@ def is_pydantic_class(cls: object) -> bool:
 
 def is_root_model(cls: object) -> bool:
     return bool(getattr(cls, "__pydantic_root_model__", False))
+
+
+def config_of(cls: object) -> Mapping[str, Any]:
+    """The settings of a model or a pydantic dataclass; empty for any other class."""
+    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+
+
+def hidden_keys(cls: type) -> list[str]:
+    """The names and aliases of the optional fields that a pydantic class hides."""
+    return [
+        key
+        for name, info in getattr(cls, "__pydantic_fields__", {}).items()
+        if is_hidden(info.metadata) and not info.is_required()
+        for key in keys_of(name, info)
+    ]
+
+
+def complete(cls: Any, resolve: Callable[[str, object], object]) -> None:
+    """Finish a class whose building was put off, or that names a class defined further down.
+
+    Raises `NameError` if pydantic still lacks a name after `resolve` has supplied it.
+    """
+    rebuild = getattr(cls, "model_rebuild", None)
+    if rebuild is None:
+        rebuild = partial(sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls)
+    names: dict[str, object] = {}
+    while True:
+        try:
+            rebuild(_types_namespace=names)  # a documented parameter, despite its underscore
+            return
+        except NameError as error:
+            if not error.name or error.name in names:
+                raise
+            names[error.name] = resolve(error.name, cls)

@@ -1,13 +1,13 @@
 """pydantic models and dataclasses.
 
-A model is a record like any other, so it gets the same repair and the same refusals, and pydantic
-then validates the converted fields. Only what must see the raw input is left to pydantic entirely.
+Such a class is a record like any other, so it gets the same repair and the same refusals, and
+pydantic then validates the converted fields. Only a class or a field whose validators must see the
+raw input is left to pydantic entirely, as a `Delegated` node.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any
@@ -18,23 +18,28 @@ from ..._core.lazy import cached_property
 from ..._core.source import Source
 from ..._signature.annotations import NotYetDefined
 from ..._signature.foreign import refuse_foreign_marker
-from ..classes import ClassReader, Compiling, class_docs
+from ..anything import ANYTHING
+from ..classes import ClassReader, class_docs
 from ..constraints import Constrained
 from ..containers import Array
 from ..fields import OMITTED, REQUIRED, Field
 from ..node import Node
 from ..reading import NO_MATCH
 from ..records import Record
-from ..wrappers import ANYTHING, Converted, Described, Nullable, Reference, shape_of
+from ..wrappers import Converted, Described, Nullable, Reference, unwrapped
 from .core_schemas import schemas_in
 from .delegated import Delegated
-from .guard import guarded_validator, hidden_keys
-from .markers import alias_of, aliases_of, is_root_model, keys_of
+from .guard import guarded_validator
+from .markers import alias_of, aliases_of, complete, config_of, hidden_keys, is_root_model, keys_of
 from .own_init import has_model_validators, leaving_models_unbuilt, refuse_repeated_validators
 
 
 class _Validators:
-    """The two ways to validate one class: by its own validator, which is quicker, or guarded."""
+    """Validates one class: by its own validator, which is quicker, or by a guarded one.
+
+    A value is *built* if aitools has already converted it. Which validator is safe depends on the
+    nodes whose values are built.
+    """
 
     def __init__(self, cls: Any, nodes: list[Node], options: SerializerOptions) -> None:
         self._cls = cls
@@ -54,7 +59,7 @@ class _Validators:
         """The validator for input in which the values of these nodes have been built."""
         if self.must_guard(nodes):
             return self._guarded
-        if dataclasses.is_dataclass(self._cls):  # whose validator, if strict, takes no dict
+        if dataclasses.is_dataclass(self._cls):  # in strict mode its validator takes no dict
             return self._call_class
         validate: Callable[[Any], Any] = self._cls.__pydantic_validator__.validate_python
         return validate
@@ -86,16 +91,16 @@ class _Validators:
     def _needs_guard(self, node: Node) -> bool:
         """Whether the class's own validator would mistreat this part of its input."""
         cls = getattr(node, "cls", None)
-        if isinstance(node, Delegated):  # it would coerce
+        if isinstance(node, Delegated):  # it would coerce values, such as true to 1
             return True
         if isinstance(node, Reference):  # it would take exponential time on unions
-            return getattr(shape_of(node), "cls", None) is None
+            return getattr(unwrapped(node), "cls", None) is None
         if isinstance(node, Record) and node.make is dict:  # it would look for aliases
             return self._has_aliased_dict_keys
         if has_model_validators(cls):
             return True  # it would run them a second time
         if isinstance(node, Record | Converted):
-            return any(_config_of(each).get("revalidate_instances") for each in (cls, self._cls))
+            return any(config_of(each).get("revalidate_instances") for each in (cls, self._cls))
         return False
 
     @cached_property
@@ -125,12 +130,13 @@ class Model(Record):
 
 
 class _InputWriter:
-    """Writes the fast path's input to a model, leaving to pydantic what it would do anyway.
+    """Writes the expression that the fast path hands to pydantic.
 
-    That is building the nested models, and checking the constraints that it knows.
+    It skips the work that pydantic will do anyway: building the nested models, and checking the
+    constraints that pydantic knows.
 
     Attributes:
-        built: The nodes whose values are handed over finished.
+        built: The nodes whose values are handed over already converted.
     """
 
     def __init__(self) -> None:
@@ -139,7 +145,9 @@ class _InputWriter:
     def write(self, node: Node, value: str, source: Source) -> str:
         if isinstance(node, Model):
             return node.build_dict(value, source, self.write)
-        if isinstance(node, Described) or (isinstance(node, Constrained) and node.is_checked_again):
+        if isinstance(node, Described) or (
+            isinstance(node, Constrained) and node.pydantic_checks_too
+        ):
             return self.write(node.inner, value, source)
         if isinstance(node, Nullable) and not node.is_plain:
             return f"(None if {value} is None else {self.write(node.inner, value, source)})"
@@ -156,14 +164,17 @@ class ModelReader(ClassReader):
     def node(self) -> Node:
         cls, compiler = self.cls, self._compiler
         if not cls.__pydantic_complete__:
-            _rebuild(cls, compiler)
-        # An `__init__` of its own calls pydantic unguarded, so it gets only converted fields.
+            try:
+                complete(cls, compiler.resolve)
+            except NameError as error:
+                raise DefinitionError(f"pydantic cannot complete {cls.__name__}: {error}") from None
+        # A custom `__init__` calls pydantic unguarded, so it gets only converted fields.
         has_own_init = getattr(cls, "__pydantic_custom_init__", False)
         if compiler.for_result or (_reads_raw_input(cls) and not has_own_init):
-            return Delegated(cls, compiler, self._in_model)
+            return Delegated(cls, compiler, self._in_pydantic)
         if _has_alias_paths(cls):
             raise DefinitionError(f"{cls.__name__} cannot have both an AliasPath and an __init__")
-        config = _config_of(cls)
+        config = config_of(cls)
         raw = set() if has_own_init else _raw_input_fields(cls, config)
         hidden = hidden_keys(cls)
         fields = [
@@ -187,8 +198,8 @@ class ModelReader(ClassReader):
 
     @property
     def _record_class(self) -> type[Record]:
-        # An own `__init__` must get the same input on every path, and an outer model would hand
-        # a dataclass a dict, which strict mode refuses.
+        # `Model` lets an outer model build this class from a dict. That would give a custom
+        # `__init__` different input on the two paths, and a strict dataclass refuses a dict.
         is_plain_model = getattr(self.cls, "__pydantic_custom_init__", True) is False
         return Model if is_plain_model else Record
 
@@ -197,26 +208,22 @@ class ModelReader(ClassReader):
         refuse_foreign_marker(info.default)
         key = (by_alias and alias_of(info)) or name
         if is_raw:
-            node: Node = Delegated(annotation, self._compiler, in_model=True)
+            node: Node = Delegated(annotation, self._compiler, in_pydantic=True)
         else:
             node = self._own_or_delegated(annotation)
         if info.is_required():
-            return Field(key, key, node, REQUIRED, about=name)
+            return Field(key, key, node, REQUIRED, attribute=name)
         shown = NO_MATCH if info.default_factory else info.default
         # Left out, so that pydantic applies the default and knows which fields were set.
-        return Field(key, key, node, OMITTED, shown=shown, about=name)
+        return Field(key, key, node, OMITTED, shown_default=shown, attribute=name)
 
     def _own_or_delegated(self, annotation: object) -> Node:
         try:
-            return self._compiler.compile(annotation, in_model=True)
+            return self._compiler.compile(annotation, in_pydantic=True)
         except NotYetDefined:
             raise
         except DefinitionError:  # pydantic may know a type or a constraint that we do not
-            return Delegated(annotation, self._compiler, in_model=True)
-
-
-def _config_of(cls: object) -> Mapping[str, Any]:
-    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+            return Delegated(annotation, self._compiler, in_pydantic=True)
 
 
 def _has_alias_paths(cls: Any) -> bool:
@@ -242,19 +249,3 @@ def _raw_input_fields(cls: Any, config: Mapping[str, Any]) -> set[str]:
     if config.get("str_strip_whitespace"):
         names |= {name for name, info in fields.items() if info.metadata}
     return set(fields) if "*" in names else names
-
-
-def _rebuild(cls: Any, compiler: Compiling) -> None:
-    """Complete a model that named a class further down."""
-    names: dict[str, object] = {}
-    rebuild = getattr(cls, "model_rebuild", None) or partial(
-        sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls
-    )
-    while True:
-        try:
-            rebuild(_types_namespace=names)  # a documented parameter, despite its underscore
-            return
-        except NameError as error:
-            if not error.name or error.name in names:
-                raise DefinitionError(f"pydantic cannot complete {cls.__name__}: {error}") from None
-            names[error.name] = compiler.resolve(error.name, cls)

@@ -22,7 +22,7 @@ from ..._results.records import Field, Record, Resolve, register_reader
 from ..._results.shapes import ANYTHING, Shape, declared
 from ..._results.simplify import simplify
 from ..._signature.annotations import own_annotations, peel
-from .markers import aliases_of
+from .markers import aliases_of, complete, config_of, is_pydantic_class
 from .results_preparing import Exclusions, Preparer
 from .results_schema import OutputSchema
 
@@ -65,7 +65,7 @@ class ModelRecord(Record):
         self.fields = [field for field in self.fields if field.name not in self.excluded]
         self.holds_fields_in_dict = self._is_model
 
-        config = owner.model_config if self._is_model else getattr(owner, "__pydantic_config__", {})
+        config = config_of(owner)
         self._has_extras = self._is_model and config.get("extra") == "allow"
         self.serialized = frozenset(
             field.name
@@ -247,29 +247,12 @@ def _return_type(info: Any, owner: type, resolve: Resolve) -> Any:
 
 
 def _read_class(cls: Any, resolve: Resolve) -> Record | None:
-    if "pydantic" not in sys.modules or not hasattr(cls, "__pydantic_fields__"):
+    if "pydantic" not in sys.modules or not is_pydantic_class(cls):
         return None
     owner = next(base for base in cls.__mro__ if "__pydantic_fields__" in vars(base))
     if not owner.__pydantic_complete__:
-        _complete(owner, resolve)
+        complete(owner, resolve)
     return ModelRecord(cls, owner)
-
-
-def _complete(cls: Any, resolve: Resolve) -> None:
-    """Finish a class whose building was put off, or that names a class further down."""
-    if issubclass(cls, sys.modules["pydantic"].BaseModel):
-        rebuild = cls.model_rebuild
-    else:
-        rebuild = partial(sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls)
-    names: dict[str, Any] = {}
-    while True:
-        try:
-            rebuild(_types_namespace=names)
-            return
-        except NameError as error:
-            if not error.name or error.name in names:
-                raise
-            names[error.name] = resolve(error.name, cls)
 
 
 register_reader(_read_class)
