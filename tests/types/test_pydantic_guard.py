@@ -14,7 +14,7 @@ from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from aitools import DefinitionError, SerializerOptions
-from tests.support import received, received_from, refused
+from tests.support import NO_DEFAULT, received, received_from, refused, tool_of
 
 
 class SeesRawInput(BaseModel):
@@ -221,3 +221,15 @@ def test_an_own_init_that_would_repeat_a_validator_is_refused():
 
     with pytest.raises(DefinitionError, match="Price twice; use model_post_init"):
         received(Order, {"price": {"cents": 5}})
+
+
+@pytest.mark.parametrize("decorate", [dataclass, pydantic.dataclasses.dataclass])
+@pytest.mark.parametrize("name", ["model_config", "model_extra", "model_fields_set"])
+def test_a_dataclass_field_may_be_named_like_an_attribute_of_a_model(decorate, name):
+    job = decorate(type("Job", (), {"__annotations__": {name: int}, name: 1}))
+    run = pydantic.create_model("Run", job=(job, ...))
+    sent, shown = {"job": {name: 2}}, []
+    assert received(run, sent) == run(job=job(2))
+    tool, _ = tool_of({"x": (run, NO_DEFAULT)}, requires_approval=True)
+    tool.invoke({"x": sent}, approve=lambda call: shown.append(call.arguments) or True)
+    assert shown == [{"x": sent}]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .markers import hidden_keys, is_root_model
+from .markers import hidden_keys, is_model, is_root_model
 
 
 class InstanceField(NamedTuple):
@@ -36,7 +36,8 @@ def pydantic_fields(value: Any) -> list[InstanceField] | None:
     declared = getattr(type(value), "__pydantic_fields__", None)
     if declared is None:
         return None
-    given = getattr(value, "model_fields_set", declared)
+    given = value.model_fields_set if is_model(type(value)) else declared
+    extra = (value.model_extra or {}) if is_model(type(value)) else {}
     hidden = hidden_keys(type(value))
     fields = []
     for name, info in declared.items():
@@ -47,5 +48,4 @@ def pydantic_fields(value: Any) -> list[InstanceField] | None:
             key = alias if isinstance(alias, str) else name
             is_input = info.init is not False and name not in hidden
             fields.append(InstanceField(name, key, getattr(value, name), is_input, name in given))
-    extra = getattr(value, "model_extra", None) or {}
     return fields + [InstanceField(key, key, item) for key, item in extra.items()]

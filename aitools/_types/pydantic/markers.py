@@ -178,13 +178,18 @@ def is_pydantic_class(cls: object) -> bool:
     return hasattr(cls, "__pydantic_fields__")
 
 
+def is_model(cls: object) -> bool:
+    """Whether this is a `BaseModel`. On any other class, `model_config` is just a user's field."""
+    return hasattr(cls, "__pydantic_root_model__")
+
+
 def is_root_model(cls: object) -> bool:
     return bool(getattr(cls, "__pydantic_root_model__", False))
 
 
-def config_of(cls: object) -> Mapping[str, Any]:
+def config_of(cls: Any) -> Mapping[str, Any]:
     """The settings of a model or a pydantic dataclass; empty for any other class."""
-    return getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
+    return cls.model_config if is_model(cls) else getattr(cls, "__pydantic_config__", {})
 
 
 def hidden_keys(cls: type) -> list[str]:
@@ -202,8 +207,9 @@ def complete(cls: Any, resolve: Callable[[str, object], object]) -> None:
 
     Raises `NameError` if pydantic still lacks a name after `resolve` has supplied it.
     """
-    rebuild = getattr(cls, "model_rebuild", None)
-    if rebuild is None:
+    if is_model(cls):
+        rebuild = cls.model_rebuild
+    else:
         rebuild = partial(sys.modules["pydantic.dataclasses"].rebuild_dataclass, cls)
     names: dict[str, object] = {}
     while True:
