@@ -346,6 +346,32 @@ def test_calls_that_the_first_release_held_still_resume():
     ]
 
 
+def test_calls_that_the_first_release_showed_through_hooks_still_resume():
+    class Cents:
+        def __init__(self, count):
+            self.count = count
+
+    def pay(amount: Cents):
+        return amount.count
+
+    titled = ParameterBinding(bind=lambda parameter, arguments: arguments["name"].title())
+
+    def tip(name: Annotated[str, titled], amount: Cents):
+        return [name, amount.count]
+
+    def resume(rate):
+        hooks = SerializerOptions(
+            enc_hook=lambda cents: f"{cents.count} cents",
+            dec_hook=lambda cls, euros: cls(euros * rate),
+        )
+        registry = ToolRegistry([pay, tip], requires_approval=True, serializer_options=hooks)
+        lines = (ROOT / "tests/fixtures/held_calls_with_hooks.jsonl").read_text().splitlines()
+        return registry.dispatch([ToolCall.from_json(line) for line in lines], approve=yes)
+
+    assert [result.value for result in resume(100)] == [500, ["Ann", 500]]
+    assert [result.status for result in resume(200)] == ["invalid_arguments"] * 2
+
+
 def test_a_denial_can_give_its_reason():
     registry = ToolRegistry([AIFunction(lambda: 1, name="f", requires_approval=True)])
     result = registry.call("f", approve=lambda call: "Refunds over 50 need a manager.")
