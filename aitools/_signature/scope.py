@@ -145,7 +145,7 @@ class Scope:
 
 
 def _evaluate(annotation: object, module_globals: dict[str, Any], names: dict[str, object]) -> Any:
-    """Evaluate with_class_attributes part of an annotation that is text."""
+    """Evaluate every part of an annotation that is text."""
     if isinstance(annotation, str):
         reference = typing.ForwardRef(annotation, is_argument=False, is_class=True)  # allows Final
     else:
