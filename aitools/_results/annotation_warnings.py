@@ -1,4 +1,4 @@
-"""What a return annotation shows to be wrong before the tool has ever run."""
+"""Warnings about a return annotation, for `aitools check`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _WRITTEN_WITHOUT_CONVERTER = (
 
 def warnings_about(shape: Shape, *, has_enc_hook: bool) -> list[str]:
     """One sentence for each class in a result's shape that cannot be sent or cannot be found."""
-    doubts: list[str] = []
+    warnings: list[str] = []
     seen: set[Shape] = set()
     waiting = [(shape, "the return annotation")]
     while waiting:
@@ -45,16 +45,16 @@ def warnings_about(shape: Shape, *, has_enc_hook: bool) -> list[str]:
         elif not isinstance(shape, Leaf):
             waiting += [(child, place) for child in shape.children()]
         elif isinstance(shape.cls, Unresolved):
-            doubts.append(
+            warnings.append(
                 f"{place} names {shape.cls.__name__}, which is not defined at run time, so every "
                 "field of the value is sent; import it outside TYPE_CHECKING"
             )
         elif not has_enc_hook and not _may_be_sendable(shape.cls):
-            doubts.append(
+            warnings.append(
                 f"{place} names {name_of(shape.cls)}, which cannot be sent; return something "
                 "else, or give SerializerOptions an enc_hook"
             )
-    return doubts
+    return warnings
 
 
 def _fields_of(shape: Fields) -> list[tuple[Shape, str]]:

@@ -34,24 +34,24 @@ _ITERABLES = (abc.Iterable, abc.AsyncIterable)
 
 
 def resolve_in_module(annotation: Any, owner: object) -> Any:
-    """A `Resolve` for where there is no tool, and so no local names."""
+    """A `Resolve` for use without a tool. It knows only the names of the owner's module."""
     scope = Scope(None, None, {})
     scope.final = True
     return scope.resolve(annotation, owner)
 
 
 class ShapeReader:
-    """Reads the shapes of one tool's results. What it remembers is freed with the tool."""
+    """Reads the shapes of one tool's results. Its caches are freed with the tool."""
 
     def __init__(self, resolve: Resolve = resolve_in_module) -> None:
         self._resolve = resolve
         self._undeclared: ClassCache[Fields | None] = ClassCache()
-        # For each class or alias, its type arguments so far and their shapes.
+        # For each class or alias, the shape for each list of type arguments that has been read.
         self._named: dict[Any, list[tuple[Any, Shape]]] = {}
-        self._alias_lock = threading.RLock()  # no other thread may meet an alias half read
+        self._alias_lock = threading.RLock()  # no other thread may see a half-read alias
 
     def undeclared(self, cls: type) -> Fields | None:
-        """The shape of a class with fields that no annotation names; None for any other class."""
+        """The shape of a value's own class, where no annotation names it; None without fields."""
         try:
             return self._undeclared[cls]
         except KeyError:
@@ -61,14 +61,14 @@ class ShapeReader:
         if record is not None and not is_sent_as_content(cls):
             read_shapes: Callable[[], dict[str, Shape]] = dict
             if record.declares_its_fields:
-                # Another reader, so that the classes which this one names are forgotten with it.
+                # A separate reader, so that the classes of these fields are freed with `cls`.
                 read_shapes = partial(ShapeReader(self._resolve)._field_shapes, record, cls)
             shape = Fields(record, read_shapes, self.undeclared, is_declared=False)
         self._undeclared.put(cls, shape, cls)
         return shape
 
     def read(self, annotation: Any, owner: object = None) -> Shape:
-        """The shape of an annotation that `owner`, a class or an alias, has."""
+        """The shape of an annotation. `owner` is the class or the alias in which it is written."""
         if annotation is None:
             annotation = NoneType
         if annotation is Any or annotation is object:
@@ -139,9 +139,7 @@ class ShapeReader:
             read_named = partial(self._typed_dict_shapes, cls, annotation)
             return Entries(ANYTHING, read_named, cls.__required_keys__)
         if (record := self._record(cls)) is not None:
-            if (
-                not record.all_fields
-            ):  # a base such as `Struct`, which says nothing of its subclasses
+            if not record.all_fields:  # a base such as `Struct` says nothing about its subclasses
                 return ANYTHING
             read_shapes = partial(self._field_shapes, record, annotation)
             return Fields(record, read_shapes, self.undeclared, is_declared=True)
@@ -179,7 +177,11 @@ class ShapeReader:
 
 
 def _union(members: list[Shape]) -> Shape:
-    """The shape of a union. Lists cannot be told apart unread, so their items form a union."""
+    """The shape of a union.
+
+    `list[A] | list[B]` becomes `list[A | B]`, since a list's type is unknown until its items are
+    read. The same goes for mappings.
+    """
     members = [each for each in members if not (type(each) is Leaf and each.cls is NoneType)]
     lists = [each for each in members if type(each) is Items]
     if len(lists) > 1:
@@ -189,6 +191,6 @@ def _union(members: list[Shape]) -> Shape:
     if len(mappings) > 1:
         members = [each for each in members if each not in mappings]
         members.append(Entries(_union([each.others for each in mappings])))
-    # Of two members that fit equally, the first wins, so let that be one which may narrow.
+    # Of two members that fit equally the first wins, so a mapping that shows everything goes last.
     members.sort(key=lambda each: type(each) is Entries and each.others is ANYTHING)
     return members[0] if len(members) == 1 else OneOf(members)

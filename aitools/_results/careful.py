@@ -1,4 +1,9 @@
-"""The careful encoder: it takes any result, a step at a time, and says what is wrong with it."""
+"""The careful encoder: it takes any result, and names the path of whatever cannot be sent.
+
+It converts each value one step at a time, by its shape, its fields or its converter, until only
+plain data is left. It always ends, even for a cyclic value or an endless iterator, and the quick
+encoder must give the same text for whatever it accepts.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +25,7 @@ from .shapes import ANYTHING, Declared, EachDeclared, Shape
 _MEDIA_BYTES_PER_CHAR = 32
 _MAX_CHARS = 100_000_000
 _USUAL_LIMIT = SerializerOptions.max_result_chars
-_WORTH_REMEMBERING = 200  # characters
+_MIN_CHARS_TO_CACHE = 200
 
 encode = msgspec.json.Encoder().encode
 
@@ -31,12 +36,12 @@ class _Seen(msgspec.Struct):
     characters: int
 
 
-class Walk:
+class CarefulEncoder:
     """Turns one result into dicts, lists, scalars and content.
 
-    On the way it counts a lower bound of the text's length, so that it stops even if the result is
-    endless: at `max_result_chars` for what iterators give, and at `_MAX_CHARS` for the whole.
-    Its methods raise `Refusal`; an iterator's own exception passes through.
+    It keeps a lower bound of the text's length, so that it stops even if the result is endless: at
+    `max_result_chars` for what iterators yield, and at `_MAX_CHARS` for the whole result. Its
+    methods raise `Refusal`; an iterator's own exception passes through.
 
     Args:
         in_iterator: Whether the values that it is given come from an iterator.
@@ -52,16 +57,18 @@ class Walk:
         self._room_for_iterators = options.max_result_chars + 1
         self._room_for_media = _MEDIA_BYTES_PER_CHAR * max(options.max_result_chars, _USUAL_LIMIT)
         self._in_iterator = in_iterator
-        self._items_are_made = in_iterator  # so one object may come again with other contents
+        # An iterator may yield the same object again with other contents, so do not cache it.
+        self._items_may_be_reused = in_iterator
         self._seen: dict[tuple[int, Shape, int], _Seen] = {}
 
     def plain(self, value: Any, shape: Shape, depth: int, may_be_content: bool = False) -> Any:
         """The plain form of a value that lies inside `depth` containers."""
         if type(value) in SCALARS:
             return self._scalar(value)
-        if self._spent < _USUAL_LIMIT or self._items_are_made:
+        if self._spent < _USUAL_LIMIT or self._items_may_be_reused:
             return self._plain(value, shape, depth, may_be_content)
-        # Shared references can multiply to a vast text, which this finds out in a few steps.
+        # Shared references can multiply into a vast text. Caching each large value reaches the
+        # length limit in a few steps, without building that text.
         if type(value) is Declared and not shape.narrows:
             value, shape = value.value, value.shape
         key, before = (id(value), shape, depth), self._spent
@@ -69,24 +76,22 @@ class Walk:
             self._spend(self._seen[key].characters - 1)
             return self._seen[key].plain
         plain = self._plain(value, shape, depth, may_be_content)
-        if self._spent - before > _WORTH_REMEMBERING and not isinstance(value, Iterator):
+        if self._spent - before > _MIN_CHARS_TO_CACHE and not isinstance(value, Iterator):
             self._seen[key] = _Seen(value, plain, self._spent - before)
         return plain
 
     def _plain(self, value: Any, shape: Shape, depth: int, may_be_content: bool) -> Any:
-        is_converted = False  # from a collection, such as a data frame, whose iterator has an end
-        # Bounded, since a hook may go on for ever without getting anywhere.
+        is_finite = False  # true for an iterator over a sized collection, such as a data frame
+        # Bounded, since an `enc_hook` may convert for ever without reaching plain data.
         for _ in range(MAX_DEPTH):
             cls = type(value)
             if cls in SCALARS:
                 return self._scalar(value)
             if cls is Declared:
-                # What the tool declares comes before what a model says of its own root.
+                # The tool's annotation takes precedence over a pydantic RootModel's own type.
                 value, shape = value.value, shape if shape.narrows else value.shape
             elif cls is EachDeclared:
-                return self._array(
-                    value.items, value.shape, depth + 1, may_be_content, is_converted
-                )
+                return self._array(value.items, value.shape, depth + 1, may_be_content, is_finite)
             elif cls is msgspec.Raw and not shape.narrows:
                 return self._raw(value)
             elif isinstance(value, AIContent):
@@ -96,10 +101,10 @@ class Walk:
             elif cls is dict:
                 return self._object(_with_shape_inside(value, shape), depth + 1)
             elif cls is list or cls is tuple or _is_stream(value):
-                # If a shape is left, it did not fit the list, and may well fit the items.
-                return self._array(value, shape, depth + 1, may_be_content, is_converted)
+                # A shape that did not fit the list may still fit its items.
+                return self._array(value, shape, depth + 1, may_be_content, is_finite)
             else:
-                is_converted = converter_for(cls) is not None and isinstance(value, Sized)
+                is_finite = converter_for(cls) is not None and isinstance(value, Sized)
                 value = self._simpler(value)
         raise no_json_form(value, "converting it never ends")
 
@@ -124,8 +129,8 @@ class Walk:
         return value
 
     def _raw(self, value: msgspec.Raw) -> msgspec.Raw:
-        """JSON that is already written is checked, and keeps the spelling of its numbers."""
-        self._simpler(value)
+        """Check JSON that is already written. Its numbers keep their spelling."""
+        self._simpler(value)  # raises if it is invalid or too deep
         compact = msgspec.json.format(value, indent=-1)
         self._spend(len(compact.decode()))
         return msgspec.Raw(compact)
@@ -140,7 +145,7 @@ class Walk:
         return value
 
     def _narrowed(self, value: Any, shape: Shape) -> Any:
-        """What the shape makes of a value; the value itself if it does not fit."""
+        """The value narrowed by the shape; the value itself if it does not fit."""
         try:
             return value if shape.fit(value) is None else shape.narrow(value, self._options)
         except Refusal:
@@ -171,17 +176,17 @@ class Walk:
             raise no_json_form(value, str(error)) from error
 
     def _array(
-        self, items: Iterable[Any], shape: Shape, depth: int, may_be_content: bool, has_end: bool
+        self, items: Iterable[Any], shape: Shape, depth: int, may_be_content: bool, is_finite: bool
     ) -> list[Any]:
         if depth > MAX_DEPTH:
             raise too_deep()
         self._spend(0)
         may_hold_content = may_be_content and depth == 1
         plain: list[Any] = []
-        outside = self._in_iterator, self._items_are_made
+        outside = self._in_iterator, self._items_may_be_reused
         if not isinstance(items, list | tuple):
-            self._in_iterator |= not has_end
-            self._items_are_made = True
+            self._in_iterator |= not is_finite
+            self._items_may_be_reused = True
         try:
             for item in items:
                 plain.append(self.plain(item, shape, depth, may_hold_content))
@@ -189,7 +194,7 @@ class Walk:
             refusal.path.insert(0, len(plain))
             raise
         finally:
-            self._in_iterator, self._items_are_made = outside
+            self._in_iterator, self._items_may_be_reused = outside
             if isinstance(items, Generator):
                 items.close()
         return plain
@@ -214,12 +219,12 @@ class Walk:
         return plain
 
 
-def _with_shape_inside(entries: dict[Any, Any], unused: Shape) -> dict[Any, Any]:
-    """A row that holds just one object, as from `select(User)`, passes its shape on to that."""
-    if not unused.narrows or len(entries) != 1:
+def _with_shape_inside(entries: dict[Any, Any], shape: Shape) -> dict[Any, Any]:
+    """For a row with one object in it, as from `select(User)`, apply the shape to that object."""
+    if not shape.narrows or len(entries) != 1:
         return entries
     [(key, item)] = entries.items()
-    return entries if isinstance(item, dict | list) else {key: Declared(item, unused)}
+    return entries if isinstance(item, dict | list) else {key: Declared(item, shape)}
 
 
 def _is_binary_file(value: Any) -> bool:

@@ -12,7 +12,7 @@ _MAX_ENTRIES = 512
 
 
 def lives_in_its_module(cls: type) -> bool:
-    """False for a class that was made in a function, and so may hold on to a whole request."""
+    """Whether a class is permanent. One made in a function may refer to a whole request's data."""
     found: Any = sys.modules.get(cls.__module__)
     for name in cls.__qualname__.split("."):
         found = getattr(found, "__dict__", {}).get(name)
@@ -20,7 +20,7 @@ def lives_in_its_module(cls: type) -> bool:
 
 
 class _UntilCollected(dict[Any, Any]):
-    """A dict that only its reference to itself keeps alive, until the collector next runs."""
+    """A dict that is kept alive only by a cycle, and so lasts until the next garbage collection."""
 
     def __init__(self) -> None:
         self._itself = self
@@ -34,26 +34,26 @@ class ClassCache(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._lasting: dict[Any, T] = {}
-        self._passing: weakref.ref[_UntilCollected] | None = None
+        self._permanent: dict[Any, T] = {}
+        self._temporary: weakref.ref[_UntilCollected] | None = None
 
     def __getitem__(self, key: Any) -> T:
         try:
-            return self._lasting[key]
+            return self._permanent[key]
         except KeyError:
-            return self._passing_entries()[key]
+            return self._temporary_entries()[key]
 
     def put(self, key: Any, value: T, *classes: type) -> None:
         """Remember a value that refers to these classes."""
-        is_lasting = all(map(lives_in_its_module, classes))
-        entries = self._lasting if is_lasting else self._passing_entries()
+        is_permanent = all(map(lives_in_its_module, classes))
+        entries = self._permanent if is_permanent else self._temporary_entries()
         if len(entries) >= _MAX_ENTRIES:
             entries.clear()
         entries[key] = value
 
-    def _passing_entries(self) -> dict[Any, T]:
-        entries = None if self._passing is None else self._passing()
+    def _temporary_entries(self) -> dict[Any, T]:
+        entries = None if self._temporary is None else self._temporary()
         if entries is None:
             entries = _UntilCollected()
-            self._passing = weakref.ref(entries)
+            self._temporary = weakref.ref(entries)
         return entries

@@ -1,4 +1,4 @@
-"""The table that says how an object without fields takes one step towards JSON."""
+"""The table of converters. Each takes an object without fields one step closer to JSON."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ class Converter(msgspec.Struct, frozen=True):
     Attributes:
         module: The module that exports the classes.
         class_names: Their names in that module.
-        convert: Gives a simpler value, whose parts may need more steps. It uses nothing up.
+        convert: Gives a simpler value, whose parts may need more steps. It must not consume or
+            change its argument, since a value may be converted twice.
         gives_media: Whether that value is content, such as an image.
     """
 
@@ -44,7 +45,7 @@ _by_class: WeakKeyDictionary[type, Converter | None] = WeakKeyDictionary()
 
 
 def register(module: str, *class_names: str, convert: Convert, gives_media: bool = False) -> None:
-    """Add a `Converter` to the table. Where two take a class, the later one wins."""
+    """Add a `Converter` to the table. If two match a class, the later one wins."""
     _converters.insert(0, Converter(module, class_names, convert, gives_media))
     _by_class.clear()
 
@@ -65,7 +66,7 @@ def is_sent_as_content(cls: type) -> bool:
 
 
 def convert(value: Any, enc_hook: Convert | None) -> Any:
-    """One step, by the table or else by the user's hook. Raises `TypeError` if there is none."""
+    """Convert by the table, or else by the user's hook. Raises `TypeError` if neither can."""
     converter = converter_for(type(value))
     if converter is not None:
         return converter.convert(value)

@@ -28,12 +28,15 @@ import msgspec
 from .._core.conversion_options import SerializerOptions
 from .._core.source import Source
 from .fields import Fields
-from .plain_data import LEAVES, LONG
+from .plain_data import FEW_VALUES, LEAVES
 from .records import Field
 from .shapes import ANYTHING, Entries, Items, Leaf, Shape
 
 Budget: TypeAlias = Iterator[int] | None
-"""One item for each step that is still allowed; None until a step is taken."""
+"""The steps that one result may still take, as an iterator; None until the first step.
+
+It stops a cyclic value. See `QuickEncoder._step`.
+"""
 
 Prepare: TypeAlias = Callable[[Any, int, Budget], Any]
 """`prepare(value, depth, budget)` gives what msgspec may write for the value, or raises."""
@@ -62,20 +65,20 @@ def prepare(sources, depth, budget):
 """
 
 _ANY_FIELD = """\
-if {is_unexpected}:
+if {needs_preparing}:
     {prepare}"""
 
 _LIST_FIELD = """\
 if type({value}) is list:
     for item in {value}:
-        if {item_is_unexpected}:
+        if {item_needs_preparing}:
             {prepare}
             break
 elif {value} is not None:
     {prepare}"""
 
 _DICT_FIELD = """\
-if type({value}) is dict and len({value}) <= {long}:
+if type({value}) is dict and len({value}) <= {few}:
     for key in {value}:
         if type(key) is not str or type({value}[key]) not in leaves:
             {prepare}
@@ -158,14 +161,15 @@ class CopyWriter:
         function = self._source.constant(self._for_shape(shape))
         prepare = f"{value} = {function}({value}, depth + 1, budget)"
         if isinstance(shape, Items) and isinstance(shape.item, Leaf):
-            test = self._is_unexpected("item", shape.item)
-            return _LIST_FIELD.format(value=value, item_is_unexpected=test, prepare=prepare)
+            test = self._needs_preparing("item", shape.item)
+            return _LIST_FIELD.format(value=value, item_needs_preparing=test, prepare=prepare)
         if _is_for_a_dict(shape) and not shape.narrows:
-            return _DICT_FIELD.format(value=value, long=LONG, prepare=prepare)
-        return _ANY_FIELD.format(is_unexpected=self._is_unexpected(value, shape), prepare=prepare)
+            return _DICT_FIELD.format(value=value, few=FEW_VALUES, prepare=prepare)
+        test = self._needs_preparing(value, shape)
+        return _ANY_FIELD.format(needs_preparing=test, prepare=prepare)
 
-    def _is_unexpected(self, value: str, shape: Shape) -> str:
-        """A test that passes over only leaves, and is quickest for the one that is declared."""
+    def _needs_preparing(self, value: str, shape: Shape) -> str:
+        """The source of a test that is false only for a leaf. It tries the declared class first."""
         if shape.narrows:
             return f"{value} is not None"
         is_no_leaf = f"type({value}) not in leaves"
@@ -180,6 +184,6 @@ def _is_for_a_dict(shape: Shape) -> bool:
 
 @lru_cache(maxsize=256)
 def _struct_with(keys: tuple[str, ...]) -> type:
-    """A Struct that is written with these keys. It lives only until then, so it is not tracked."""
+    """A Struct that is written with these keys. Its instances are short-lived, hence `gc=False`."""
     names = {f"f{position}": key for position, key in enumerate(keys)}
     return msgspec.defstruct("Copy", list(names), rename=names, gc=False)

@@ -12,7 +12,7 @@ from .._core.content import AIContent, TextContent, well_formed
 from .._core.conversion_options import SerializerOptions
 from .._core.json import SCALARS
 from .annotations import ShapeReader
-from .careful import Walk, encode
+from .careful import CarefulEncoder, encode
 from .refusals import Refusal
 from .shapes import ANYTHING, Shape
 
@@ -30,7 +30,7 @@ class Written(msgspec.Struct):
 
 
 def from_json(text: str) -> Written:
-    """A result that is one JSON string, such as a date, is sent as a `str` is: without quotes."""
+    """JSON text as a result. A lone string, such as a date, is sent without quotes like a `str`."""
     if text.startswith('"'):
         return Written(msgspec.json.decode(text))
     return Written(text, is_json=True)
@@ -48,7 +48,7 @@ class ResultEncoder:
 
     def write(self, value: Any, shape: Shape, shapes: ShapeReader) -> Written:
         try:
-            plain = Walk(self.options, shapes).plain(value, shape, 0, may_be_content=True)
+            plain = CarefulEncoder(self.options, shapes).plain(value, shape, 0, may_be_content=True)
             items = plain if type(plain) is list else [plain]
             if any(isinstance(item, AIContent) for item in items):
                 return _from_content(value, items)
@@ -65,26 +65,26 @@ class ResultEncoder:
 
     def collect(self, items: Iterator[Any]) -> list[Any]:
         """Read an iterator, stopping at the limit, into a list that another process can write."""
-        keep = self._keeper()
+        copy_item = self._item_copier()
         try:
-            return [keep(item) for item in items]
+            return [copy_item(item) for item in items]
         finally:
             if isinstance(items, Generator):
                 items.close()
 
     async def acollect(self, items: AsyncIterable[Any]) -> list[Any]:
         """`collect` for an async iterable."""
-        return await read_async(items, self._keeper())
+        return await read_async(items, self._item_copier())
 
     def item_reader(self, shape: Shape, shapes: ShapeReader) -> Callable[[Any], Any]:
         """A function that gives the plain form of each item of one result, in turn."""
-        walk = Walk(self.options, shapes, in_iterator=True)
+        encoder = CarefulEncoder(self.options, shapes, in_iterator=True)
         count = 0
 
         def read(item: Any) -> Any:
             nonlocal count
             try:
-                plain = walk.plain(item, shape, 1, may_be_content=True)
+                plain = encoder.plain(item, shape, 1, may_be_content=True)
             except Refusal as refusal:
                 refusal.path.insert(0, count)
                 raise refusal.as_error() from refusal.__cause__
@@ -93,21 +93,24 @@ class ResultEncoder:
 
         return read
 
-    def _keeper(self) -> Callable[[Any], Any]:
-        """Measures each item, and keeps a copy of its class, which the declared type may need."""
+    def _item_copier(self) -> Callable[[Any], Any]:
+        """A function that counts each item against the limit, and returns a copy of it.
+
+        The copy keeps the item's class if it can be pickled, since the declared type may need that.
+        """
         import pickle
 
         read = self.item_reader(ANYTHING, ShapeReader())
 
-        def keep(item: Any) -> Any:
+        def copy_item(item: Any) -> Any:
             try:
                 copy = pickle.loads(pickle.dumps(item))
-            except Exception:  # it cannot travel as it is
+            except Exception:  # it cannot be pickled, so send its plain form
                 return read(item)
             read(item)
             return copy
 
-        return keep
+        return copy_item
 
 
 async def read_async(items: AsyncIterable[Any], read: Callable[[Any], Any]) -> list[Any]:

@@ -18,12 +18,15 @@ from .shapes import ANYTHING, Declared, Fit, Leaf, Match, Shape, declared, fit_b
 
 
 class Fields(Shape):
-    """A class with fields. Only those are written, whatever object they come from.
+    """A class with fields. Only its fields are written, whatever the class of the value.
+
+    The value may be an instance, a mapping that has the keys, or another object that has the
+    attributes, such as an ORM row.
 
     Args:
-        read_shapes: Gives the shape of each field. It is called when they are needed.
-        own_shape: Gives the shape that another class has by itself, or None if it has no fields.
-        is_declared: False if no annotation names the class, which is then just a value's own.
+        read_shapes: Gives the shape of each field. It is called on first use.
+        own_shape: Gives the shape of a value's own class, or None if that has no fields.
+        is_declared: False if this is only a value's own class, which no annotation names.
     """
 
     is_class = True
@@ -63,11 +66,11 @@ class Fields(Shape):
         present = sum(item is not UNSET for item in found.values())
         if present and any(_contradicts(self.shapes.get(name), found[name]) for name in found):
             return Fit(Match.SOME_FIELDS)  # the weakest fit, so any other member of a union wins
-        is_doubtful = any(field.is_required and found[field.name] is UNSET for field in stored)
+        is_partial = any(field.is_required and found[field.name] is UNSET for field in stored)
         if isinstance(value, Mapping) and not any(field.is_required for field in stored):
-            # Any mapping has all that such a class requires. This one may be an error's dict.
-            is_doubtful = present < len(stored) and present < len(value)
-        return fit_by_fields(present, len(stored), is_doubtful)
+            # With no required fields, every mapping would fit, even a dict that reports an error.
+            is_partial = present < len(stored) and present < len(value)
+        return fit_by_fields(present, len(stored), is_partial)
 
     def _is_positional(self, value: Any) -> bool:
         """Whether a plain tuple or list stands for a named tuple."""
@@ -76,13 +79,13 @@ class Fields(Shape):
         return len(value) == len(self.record.all_fields)
 
     def has_attributes(self, cls: type) -> bool:
-        """Whether a class's attributes may stand for fields, which `str.title` must not."""
+        """Whether a class's attributes may be read as fields. `str.title`, for one, may not."""
         if issubclass(cls, AIContent | Iterator | WithArtifact | type):
             return False
         return self._own_shape(cls) is not None or converter_for(cls) is None
 
-    def own_rules(self, cls: type) -> Fields | None:
-        """The shape of a value's own class, if that hides or rewrites a declared field."""
+    def stricter_own_shape(self, cls: type) -> Fields | None:
+        """The shape of a value's own class, if that class hides or rewrites a declared field."""
         own = self._own_shape(cls)
         if cls is self.record.cls or own is None or not own.record.declares_its_fields:
             return None
@@ -107,7 +110,7 @@ class Fields(Shape):
             values = {
                 field.name: _find_or_default(value, field) for field in self.record.all_fields
             }
-        own = self.own_rules(type(value))
+        own = self.stricter_own_shape(type(value))
         if own is None:
             return self.record.arrange(value, values, self.shapes, options)
         values |= dict.fromkeys(own.record.excluded - self.record.excluded, UNSET)
@@ -139,7 +142,7 @@ class Fields(Shape):
 
 
 def _contradicts(shape: Shape | None, value: Any) -> bool:
-    """Whether a value is not among those of a `Literal`, which so tags another class."""
+    """Whether a `Literal` field has some other value, as the tag of another class would."""
     allowed = shape.allowed if isinstance(shape, Leaf) else ()
     return bool(allowed) and isinstance(value, str | int) and value not in allowed
 
@@ -148,7 +151,7 @@ def _find(source: Any, field: Field) -> Any:
     """A field's value in a mapping or an object of another class, else `UNSET`."""
     if isinstance(source, Mapping):
         for key in (*field.read_from, field.name, field.key):
-            if key in source:  # which also keeps a `defaultdict` from inventing a value
+            if key in source:  # this also keeps a `defaultdict` from inventing a value
                 return source[key]
         return UNSET
     for name in (*field.read_from, field.name):

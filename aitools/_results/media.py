@@ -16,7 +16,7 @@ PDF = "application/pdf"
 
 
 def visible(text: str) -> str:
-    """Blank text, which providers refuse, becomes the JSON string for it."""
+    """Providers refuse blank text, so write it as a JSON string. Other text is unchanged."""
     if text and not text.isspace():
         return text
     return '"' + text.encode("unicode_escape").decode() + '"'
@@ -28,14 +28,21 @@ def blocks(
     data: Callable[[DataContent, str], Any],
     link: Callable[[UriContent, str], Any] = lambda item, media_type: None,
 ) -> list[Any]:
-    """One block for each piece of content. `data` and `link` give None for what cannot be sent."""
+    """Make one provider block for each piece of a result's content.
+
+    Args:
+        text: Makes a block of text.
+        data: Makes a block from bytes and their media type. If it returns None, the provider cannot
+            take that type, and the model is told so in text.
+        link: The same for a link.
+    """
     made = []
     for item in result.content:
         block = None
         if isinstance(item, DataContent) and item.data:
-            block = data(item, media_type_of(item))
+            block = data(item, plain_type(item.media_type))
         elif isinstance(item, UriContent):
-            block = link(item, media_type_of(item))
+            block = link(item, plain_type(item.media_type))
         made.append(text(visible(well_formed(_in_words(item)))) if block is None else block)
     return made
 
@@ -45,10 +52,6 @@ def _in_words(item: AIContent) -> str:
     if text is None:
         return f"The tool returned {item.describe()}, which cannot be shown to you here."
     return text
-
-
-def media_type_of(item: DataContent | UriContent) -> str:
-    return plain_type(item.media_type)
 
 
 def is_web(item: UriContent) -> bool:

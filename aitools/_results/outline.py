@@ -1,6 +1,6 @@
-"""JSON text that is taken apart only as far as it is looked at.
+"""An outline: JSON text that is split into its members only as deep as somebody reads.
 
-Nothing is parsed to a number, so no digit can change.
+Numbers are never parsed, so no digit can change.
 """
 
 from __future__ import annotations
@@ -87,7 +87,7 @@ class Outline(Protocol):
         """An object's keys in order: all of them, unless that would be too much to fetch."""
 
     def members_as_json(self, start: int, longest: int) -> Iterator[str]:
-        """The members from `start` on. It may end at one of more than `longest` characters."""
+        """The members from `start` on. It may stop at a member longer than `longest`."""
 
 
 class JsonOutline:
@@ -151,7 +151,7 @@ class JsonOutline:
 
 
 class MemberText(JsonOutline):
-    """A member's JSON as a string, of which a slice needs only the parts that it shows."""
+    """A member's JSON text, seen as a string. It lets a page show a member that fits on none."""
 
     def __init__(self, member: Member) -> None:
         self.kind = "string"
@@ -170,7 +170,7 @@ class MemberText(JsonOutline):
 
 
 def slice_of(pieces: Iterable[str | Outline], start: int, stop: int) -> str:
-    """A slice of the text that these make, where an outline stands for its JSON."""
+    """A slice of the joined pieces, where an outline stands for its JSON."""
     texts = []
     for piece in pieces:
         if stop <= 0:
@@ -189,7 +189,7 @@ def outline_of_text(text: str) -> JsonOutline:
 
 
 def outline_of_json(text: str) -> JsonOutline:
-    """Text that is said to be JSON. Unless it is an array, an object or a string, it stays text."""
+    """The outline of JSON text. Invalid JSON, or a number, boolean or null, is taken as text."""
     try:
         outline = JsonOutline(msgspec.json.decode(well_formed(text).encode(), type=msgspec.Raw))
     except (ValueError, RecursionError):  # middleware may have written it

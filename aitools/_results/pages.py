@@ -1,4 +1,15 @@
-"""Making a page: as much of a JSON value as fits in a budget, and a list of what was left out."""
+"""Making a page: as much of a JSON value as fits in a budget, and a list of what was left out.
+
+A string is cut where the room ends. An array or an object is cut in one of two ways:
+
+- If it has few members, all of them appear, and the largest are themselves cut to share the room.
+  So small members survive beside a large one.
+- Otherwise it is taken for a list of rows, which appear in order until the room ends.
+
+The guarantees: a page is valid JSON, is never longer than its budget, and says what it left out.
+Reading on from an entry of `omitted` always gets further. A member that can fit on no page, such
+as one with a huge key, is skipped and offered as text.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +24,12 @@ SMALLEST_PAGE = 100
 """The fewest characters in which a first page without a handle is sure to fit."""
 
 MEMBER_AS_TEXT = "~#"
-"""With a position, the last step of the path to a member's JSON text. No JSON Pointer has it."""
+"""The path step `~#3` gives the JSON text of member 3. It is not valid in a JSON Pointer."""
 
 _MAX_MEMBERS_TO_SHARE = 64  # a larger array or object is a list of rows, and is read in order
 _MIN_CHARS_PER_MEMBER = 20
 _MAX_ITEMS_CUT = 10
-_MAX_KEYS_CUT_BY_CHOICE = 3
+_MAX_SMALL_MEMBERS_CUT = 3
 
 
 class _Piece(NamedTuple):
@@ -93,7 +104,7 @@ class _PageMaker:
     """Cuts values to size. Each member is counted with the comma or the bracket after it.
 
     Args:
-        handle: None if nothing more will be read.
+        handle: The handle of the stored result; None if no later page can be read.
     """
 
     def __init__(self, budget: int, handle: str | None) -> None:
@@ -101,7 +112,7 @@ class _PageMaker:
         self._most_room = _room_after(_key("handle", handle or ""), budget)
 
     def can_be_read(self, value: Outline, path: str, *, is_last_step: bool = False) -> bool:
-        """Whether each page at this path is sure to have room to get further."""
+        """Whether a later page at this path is sure to have room for some of the value."""
         if value.kind == "scalar" or (path.count("/") > MAX_DEPTH and not is_last_step):
             return False
         if self._handle is None:
@@ -114,18 +125,18 @@ class _PageMaker:
         return len(keys) + len('"\\u0000"') + len(_entry(path, most, most)) <= self._most_room
 
     def cut(self, value: Outline, path: str, start: int, room: int) -> _Piece | None:
-        """What fits of a value from `start` on; None if there is no room even to say so."""
+        """What fits of a value from `start` on; None if not even its `omitted` entry fits."""
         if value.kind == "string":
             return _cut_string(value, path, start, room)
-        whole = _whole_members(value, start, room - 1)
-        if start + len(whole) == value.total:
-            return _joined(value, path, value.total, [_Piece(",".join(whole))])
-        # Only here does it give up, before it goes deeper, so that no cut is ever made twice.
+        uncut = _uncut_members(value, start, room - 1)
+        if start + len(uncut) == value.total:
+            return _joined(value, path, value.total, [_Piece(",".join(uncut))])
+        # This is the only place that gives up. It comes before any recursion, so no work is wasted.
         if room < len("[]") + _room_for_entry(value, path):
             return None
         if start == 0 and (shared := self._share_room(value, path, room - 1)):
             return _joined(value, path, value.total, shared)
-        return self._cut_in_order(value, path, start, room - 1, whole)
+        return self._cut_in_order(value, path, start, room - 1, uncut)
 
     def _cut_member(self, member: Member, path: str, room: int) -> _Piece | None:
         if member.size <= room:
@@ -136,64 +147,67 @@ class _PageMaker:
         return piece and _Piece(member.label + piece.text, piece.omitted)
 
     def _cut_in_order(
-        self, value: Outline, path: str, start: int, room: int, whole: list[str]
+        self, value: Outline, path: str, start: int, room: int, uncut: list[str]
     ) -> _Piece:
-        """Whole members, and part of the next only if half of the room would be left empty."""
-        for_entry = _room_for_entry(value, path)
-        used = sum(map(len, whole)) + len(whole)
-        while whole and used > room - for_entry:
-            used -= len(whole.pop()) + 1
-        pieces, stop = [_Piece(",".join(whole))], start + len(whole)
+        """Members in order. The next is cut only if over half of the room would be left empty."""
+        entry_room = _room_for_entry(value, path)
+        used = sum(map(len, uncut)) + len(uncut)
+        while uncut and used > room - entry_room:
+            used -= len(uncut.pop()) + 1
+        pieces, stop = [_Piece(",".join(uncut))], start + len(uncut)
         left = room - used - 1
-        if left - for_entry > used or not whole:
+        if left - entry_room > used or not uncut:
             member = value.member(stop)
             # Small members survive beside the large one, if that leaves room for it.
-            for after in (_whole_members(value, stop + 1, left // 2), []):
+            for after in (_uncut_members(value, stop + 1, left // 2), []):
                 later = _Piece(",".join(after))
                 end = stop + 1 + len(after)
                 share = left - (later.size + 1 if after else 0)
                 if end < value.total:
-                    share -= for_entry
+                    share -= entry_room
                 if piece := self._cut_member(member, _path_of(member, stop, path), share):
                     return _joined(value, path, end, [*pieces, piece, later])
         return _joined(value, path, stop, pieces)
 
     def _share_room(self, value: Outline, path: str, room: int) -> list[_Piece] | None:
-        """All the members of a small array or object, of which the largest share what is left."""
+        """Every member of a small array or object, with the largest cut to share the room.
+
+        Returns None if that is impossible, or would cut too many.
+        """
         if value.total > min(_MAX_MEMBERS_TO_SHARE, room // _MIN_CHARS_PER_MEMBER):
             return None
         members = [value.member(position) for position in range(value.total)]
         paths = [_path_of(member, at, path) for at, member in enumerate(members)]
-        least = [member.size for member in members]
-        spare = room - sum(least) - len(members)
-        # A row that would fit on a later page is not cut to make room for others.
-        choices = _MAX_KEYS_CUT_BY_CHOICE if value.kind == "object" else 0
+        sizes = [member.size for member in members]
+        spare = room - sum(sizes) - len(members)
+        # An array's item that would fit on a later page is never cut to make room for others. A few
+        # such members of an object may be.
+        small_cuts_left = _MAX_SMALL_MEMBERS_CUT if value.kind == "object" else 0
         cut: list[int] = []
-        for at in sorted(range(len(members)), key=least.__getitem__, reverse=True):
-            if least[at] <= self._most_room:
-                if spare >= 0 or choices == 0:
+        for at in sorted(range(len(members)), key=sizes.__getitem__, reverse=True):
+            if sizes[at] <= self._most_room:
+                if spare >= 0 or small_cuts_left == 0:
                     break
-                choices -= 1
+                small_cuts_left -= 1
             if self.can_be_read(members[at].value, paths[at]):
-                empty = len(members[at].label + "[]") + _room_for_entry(
-                    members[at].value, paths[at]
-                )
-                spare += least[at] - empty
-                least[at] = empty
+                entry_room = _room_for_entry(members[at].value, paths[at])
+                empty = len(members[at].label + "[]") + entry_room
+                spare += sizes[at] - empty
+                sizes[at] = empty
                 cut.append(at)
         if spare < 0 or (value.kind == "array" and len(cut) > _MAX_ITEMS_CUT):
             return None
         pieces: dict[int, _Piece] = {}
         while cut:  # the smallest first, so that the others get what it does not need
             at = cut.pop()
-            piece = self._cut_member(members[at], paths[at], least[at] + spare // (len(cut) + 1))
+            piece = self._cut_member(members[at], paths[at], sizes[at] + spare // (len(cut) + 1))
             assert piece is not None
-            spare -= piece.size - least[at]
+            spare -= piece.size - sizes[at]
             pieces[at] = piece
         return [pieces.get(at) or _Piece(member.as_json()) for at, member in enumerate(members)]
 
 
-def _whole_members(value: Outline, start: int, room: int) -> list[str]:
+def _uncut_members(value: Outline, start: int, room: int) -> list[str]:
     texts = []
     for text in value.members_as_json(start, room):
         room -= len(text) + 1
@@ -204,7 +218,7 @@ def _whole_members(value: Outline, start: int, room: int) -> list[str]:
 
 
 def _joined(value: Outline, path: str, stop: int, pieces: list[_Piece]) -> _Piece:
-    """An array or an object of these pieces, which reach to just before the member `stop`."""
+    """An array or an object of these pieces, which end just before the member `stop`."""
     opening, closing = BRACKETS[value.kind]
     omitted = [entry for piece in pieces for entry in piece.omitted]
     if stop < value.total:
@@ -214,20 +228,20 @@ def _joined(value: Outline, path: str, stop: int, pieces: list[_Piece]) -> _Piec
 
 
 def _skipping(value: Outline, path: str, start: int, room: int) -> _Piece:
-    """Get past a member whose key, number or path fits on no page. It can be read as text."""
+    """Skip a member whose key, number or path fits on no page, and point to its JSON text."""
     room -= len("[]") + _room_for_entry(value, path)
     length = MemberText(value.member(start)).total
     pointer = _Piece("", (_entry(f"{path}/{MEMBER_AS_TEXT}{start}", 0, length),))
     if pointer.size > room:
         pointer = _Piece("")
-    after = _whole_members(value, start + 1, room - pointer.size)
+    after = _uncut_members(value, start + 1, room - pointer.size)
     return _joined(value, path, start + 1 + len(after), [pointer, _Piece(",".join(after))])
 
 
 def _cut_string(value: Outline, path: str, start: int, room: int) -> _Piece | None:
     text = value.characters(start, start + room)
-    if start + len(text) == value.total and len(whole := quoted(text)) <= room:
-        return _Piece(whole)
+    if start + len(text) == value.total and len(uncut := quoted(text)) <= room:
+        return _Piece(uncut)
     room -= _room_for_entry(value, path)
     if room < len('""'):
         return None

@@ -1,8 +1,10 @@
-"""A JSON value cut into parts, so that reading a page needs only the parts that it shows.
+"""A JSON value cut into parts for a store, so that reading a page fetches only what it shows.
 
-A value that is too large for one part is a `_Large`, which says where its parts are. The parts of
-a string hold characters, and those of an array or an object hold members, which may again be large.
-docs/toolsets.md gives this form, which later releases must read.
+A value that is too large for one part is a `_Large`, which says where its parts are. The parts of a
+string hold characters. The parts of an array or an object hold members, which may be large in turn.
+A large object also has a hash index, so that a key is found with one fetch.
+
+docs/toolsets.md gives this format. Later releases must be able to read it.
 """
 
 from __future__ import annotations
@@ -32,9 +34,9 @@ class _Large(msgspec.Struct, omit_defaults=True):
     starts: list[int]
     """For each of its parts, the position of the first character or member."""
     first_index: int = 0
-    """For an object, the first of as many parts again, which give the position of each key."""
+    """For an object, the number of its first index part. It has one index part for each part."""
     text_ends: list[int] = []
-    """For each of its parts, where that ends in the value's JSON, with the comma after it."""
+    """For each of its parts, the offset in the value's JSON just past the part and its comma."""
 
 
 class _Part(msgspec.Struct, omit_defaults=True):
@@ -42,8 +44,9 @@ class _Part(msgspec.Struct, omit_defaults=True):
     keys: list[str] = []
     values: list[msgspec.Raw] = []
     large: dict[int, _Large] = {}
-    """By their places in `values`, which holds null there."""
+    """The large members, by their index in `values`, which holds null for them."""
     positions: dict[str, int] = {}
+    """In an index part, the position of each key in its object."""
 
 
 class _Root(msgspec.Struct):
@@ -122,9 +125,10 @@ def _text_ends(kind: Kind, parts: list[_Part]) -> list[int]:
 
 
 def _length_of_members(part: _Part) -> int:
-    """With a comma after each. Less its first bracket, a list has one mark after each item."""
+    """The length of the JSON of a part's members, with a comma after each."""
+    # Without its "[", an encoded list has one character after each item, as a comma or a colon is.
     length = sum(len(_encode(items).decode()) - 1 for items in (part.keys, part.values) if items)
-    # Only an empty array or object has no parts.
+    # Count each large member in place of its null. One without parts is `[]` or `{}`.
     return length + sum((item.text_ends or [2])[-1] - len(_NULL) for item in part.large.values())
 
 
@@ -136,7 +140,10 @@ def _indexes(keys: list[str], count: int) -> list[bytes]:
 
 
 class PartsNeeded(Exception):
-    """Fetch these parts, `add` them, and try again. So a store may be sync or async."""
+    """Tells the caller to fetch these parts, `add` them, and try again.
+
+    This keeps the code that cuts pages the same for sync and async stores.
+    """
 
     def __init__(self, numbers: list[int]) -> None:
         self.numbers = numbers
@@ -176,7 +183,7 @@ class _LargeOutline:
     def as_json(self) -> str:
         if self.kind == "string":
             return quoted(self.characters(0, self.total))
-        self._parts_between(0, self.total)  # all in one try
+        self._parts_between(0, self.total)  # ask for all the missing parts at once
         opening, closing = BRACKETS[self.kind]
         return opening + ",".join(self.members_as_json(0, self.size)) + closing
 

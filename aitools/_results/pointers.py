@@ -26,23 +26,23 @@ class Place(NamedTuple):
 
 
 def find(root: Outline, path: str) -> Place:
-    """Follow a JSON Pointer, or failing that a path that can mean only one value.
+    """Find the value at a JSON Pointer, or at a path in another style that has only one meaning.
 
     Raises:
-        ArgumentError: If it leads nowhere, or could mean several values.
+        ArgumentError: If the path leads nowhere, or could mean several values.
     """
     start = Place(root, "")
     if not path or path.startswith("/"):
-        place, rest = _walk(start, path.split("/")[1:], joins_steps=False)
+        place, rest = _follow_steps(start, path.split("/")[1:], joins_steps=False)
         if not rest:
             return place
-    walks = [_walk(start, steps, joins_steps=True) for steps in _readings(root, path)]
-    found = {place.path: place for place, rest in walks if not rest}
+    attempts = [_follow_steps(start, steps, joins_steps=True) for steps in _readings(root, path)]
+    found = {place.path: place for place, rest in attempts if not rest}
     if len(found) == 1:
         return found.popitem()[1]
     if found:
         raise ArgumentError(f"This path could mean any of {listing(found)}. Give one of those.")
-    raise _no_member(*max(walks, key=lambda walk: walk[0].path.count("/")))
+    raise _no_member(*max(attempts, key=lambda attempt: attempt[0].path.count("/")))
 
 
 def describe(value: Outline, path: str) -> str:
@@ -52,7 +52,7 @@ def describe(value: Outline, path: str) -> str:
 
 
 def _readings(root: Outline, path: str) -> list[list[str]]:
-    """The steps that may be meant by "/", "rows/0", "#/rows/0", "$.rows[0]" or "/value/rows"."""
+    """Each list of steps that a path such as "rows/0", "#/rows/0" or "$.rows[0]" may mean."""
     plain = path.removeprefix("/")
     spellings = [plain, plain.removesuffix("/")]
     if path == "#" or path.startswith("#/"):
@@ -61,7 +61,8 @@ def _readings(root: Outline, path: str) -> list[list[str]]:
         dotted = _IN_BRACKETS.sub(r".\1", re.sub(r"^\$(?=[.[]|$)", "", plain))
         spellings.append(dotted.removeprefix(".").replace(".", "/"))
     readings = [text.split("/") if text else [] for text in dict.fromkeys(spellings)]
-    # A page shows the result as its "value". A number after that may count from the page's start.
+    # A page shows the result under "value", so a model may start a path with that. It is not
+    # dropped before an index, which the model may have counted from the start of a later page.
     return readings + [
         steps[1:]
         for steps in readings
@@ -69,7 +70,7 @@ def _readings(root: Outline, path: str) -> list[list[str]]:
     ]
 
 
-def _walk(place: Place, steps: list[str], *, joins_steps: bool) -> tuple[Place, list[str]]:
+def _follow_steps(place: Place, steps: list[str], *, joins_steps: bool) -> tuple[Place, list[str]]:
     """Follow steps as far as they lead. Gives the place reached, and the steps that are left.
 
     Args:

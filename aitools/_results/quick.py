@@ -1,7 +1,8 @@
-"""The quick encoder: it prepares the usual results for one pass of msgspec.
+"""The quick encoder: it prepares the usual results so that msgspec writes them in one pass.
 
-Plain data is only looked at. An object with fields is copied by generated code. Anything else
-raises, and the careful encoder starts again, so nothing here may use a value up.
+Plain data is only checked, and an object with fields is copied by generated code. For anything else
+this raises, and the careful encoder starts again from the same value. So nothing here may consume
+an iterator or change a value.
 """
 
 from __future__ import annotations
@@ -24,10 +25,10 @@ from .class_cache import ClassCache, lives_in_its_module
 from .converters import Convert, convert, converter_for
 from .copying import Budget, CopyWriter, Prepare
 from .fields import Fields
-from .plain_data import CONTAINERS, MAX_LEVELS, Look
+from .plain_data import CONTAINERS, MAX_LEVELS, PlainDataCheck
 from .shapes import Entries, Items, Leaf, OneOf, Positions, Shape
 
-# Keys that are all of one of these classes cannot be the same as text.
+# If all of a dict's keys have the same one of these classes, no two are written as the same text.
 _KEY_CLASSES = frozenset({str, int, datetime.date, uuid.UUID})
 _NEVER_QUICK = (
     AIContent,
@@ -41,21 +42,21 @@ _NEVER_QUICK = (
 _MAX_NESTED_SHAPES = 12
 
 
-class Unusual(Exception):
-    """The value needs the careful encoder."""
+class _NeedsCarefulEncoder(Exception):
+    """The quick encoder gives up on this value."""
 
 
 class QuickEncoder:
     """Makes the `Prepare` functions of one tool.
 
     Attributes:
-        leaves: Those of `look`, to which the enums of scalars that the tool returns are added.
+        leaves: The classes that need no preparing. The tool's enums are added as they turn up.
     """
 
     def __init__(self, options: SerializerOptions, shapes: ShapeReader) -> None:
         self._limit = options.max_result_chars
-        self.look = Look(self._limit)
-        self.leaves = self.look.leaves
+        check = PlainDataCheck(self._limit)
+        self.is_plain, self.leaves = check.is_plain, check.leaves
         self._options = options
         self._shapes = shapes
         self._to_leaf: dict[type, Convert] = {}  # a short cut for paths, URLs and the like
@@ -68,7 +69,7 @@ class QuickEncoder:
             return self.anything
         if shape.prepare is None:
             if shape in self._unfinished or len(self._unfinished) > _MAX_NESTED_SHAPES:
-                return self._when_reached(shape)
+                return self._on_first_use(shape)
             with self._making(shape):
                 shape.prepare = self._make(shape)
         return shape.prepare
@@ -82,10 +83,10 @@ class QuickEncoder:
             self._unfinished.remove(shape)
 
     def anything(self, value: Any, depth: int, budget: Budget) -> Any:
-        """Prepare a value of which nothing is declared."""
+        """Prepare a value that has no declared shape."""
         cls = type(value)
         if cls in CONTAINERS:
-            if depth < MAX_LEVELS and self.look.is_plain(value):
+            if depth < MAX_LEVELS and self.is_plain(value):
                 return value
         elif cls in self.leaves:
             return value
@@ -94,7 +95,7 @@ class QuickEncoder:
         return self._rebuilt(value, depth, budget)
 
     def _rebuilt(self, value: Any, depth: int, budget: Budget) -> Any:
-        """Prepare a value that is no leaf, without another look, which would often fail again."""
+        """Prepare a value that is not a leaf, without `is_plain`, which would often fail again."""
         budget = self._step(depth, budget)
         cls, leaves = type(value), self.leaves
         if cls is dict:
@@ -139,14 +140,14 @@ class QuickEncoder:
         if budget is None:
             budget = iter(range(self._limit // 2))
         if depth >= MAX_LEVELS or next(budget, None) is None:
-            raise Unusual
+            raise _NeedsCarefulEncoder
         return budget
 
     def _converted(self, value: Any) -> Any:
         cls = type(value)
         converter = converter_for(cls)
         if isinstance(value, _NEVER_QUICK) or (converter is not None and converter.gives_media):
-            raise Unusual
+            raise _NeedsCarefulEncoder
         self._learn_enum(cls)
         simpler = convert(value, self._options.enc_hook)
         if converter is not None and type(simpler) in self.leaves and lives_in_its_module(cls):
@@ -154,14 +155,14 @@ class QuickEncoder:
         return simpler
 
     def _learn_enum(self, cls: type) -> None:
-        """msgspec writes a member's value unseen, so only an enum of scalars can be a leaf."""
+        """Count an enum as a leaf if its values are all scalars. msgspec would not check them."""
         if not (issubclass(cls, enum.Enum) and lives_in_its_module(cls)):
             return
         if all(type(member.value) in SCALARS for member in cls.__members__.values()):
             self.leaves.add(cls)
 
-    def _when_reached(self, shape: Shape) -> Prepare:
-        """For a shape that contains itself, or lies too deep to be worth making beforehand."""
+    def _on_first_use(self, shape: Shape) -> Prepare:
+        """Put off making the function of a shape that contains itself, or is deeply nested."""
 
         def prepare(value: Any, depth: int, budget: Budget) -> Any:
             budget = self._step(depth, budget)
@@ -183,7 +184,7 @@ class QuickEncoder:
 
     def _for_fields(self, shape: Fields) -> Prepare:
         if not shape.record.is_plain:
-            return self._leaf
+            return self._only_a_leaf
         return self._copier(shape, shape.record.cls)
 
     def _for_items(self, shape: Items) -> Prepare:
@@ -194,7 +195,7 @@ class QuickEncoder:
 
         def prepare(value: Any, depth: int, budget: Budget) -> Any:
             if type(value) is not list and type(value) is not tuple:
-                return self._leaf(value, depth, budget)
+                return self._only_a_leaf(value, depth, budget)
             return [prepare_item(each, depth + 1, budget) for each in value]
 
         return prepare
@@ -204,7 +205,7 @@ class QuickEncoder:
 
         def prepare(value: Any, depth: int, budget: Budget) -> Any:
             if type(value) is not tuple:
-                return self._leaf(value, depth, budget)
+                return self._only_a_leaf(value, depth, budget)
             pairs = zip(positions, value, strict=True)
             return [prepare_item(item, depth + 1, budget) for prepare_item, item in pairs]
 
@@ -217,7 +218,7 @@ class QuickEncoder:
 
         def prepare(value: Any, depth: int, budget: Budget) -> Any:
             if type(value) is not dict:
-                return self._leaf(value, depth, budget)
+                return self._only_a_leaf(value, depth, budget)
             _check_keys(value)
             copy = value.copy()
             for key, item in value.items():
@@ -238,18 +239,18 @@ class QuickEncoder:
             if type(value) in by_class:
                 return by_class[type(value)](value, depth, budget)
             if type(value) is not list and type(value) is not dict:
-                return self._leaf(value, depth, budget)
+                return self._only_a_leaf(value, depth, budget)
             member = shape.best_for(value)
             if member is None:
-                raise Unusual
+                raise _NeedsCarefulEncoder
             return members[member](value, depth, budget)
 
         return prepare
 
-    def _leaf(self, value: Any, depth: int, budget: Budget) -> Any:
-        """Prepare a value that is not what its shape expects: None, say. No shape alters a leaf."""
+    def _only_a_leaf(self, value: Any, depth: int, budget: Budget) -> Any:
+        """Prepare a value that its shape does not expect, such as None. Only a leaf is safe."""
         if type(value) not in self.leaves:
-            raise Unusual
+            raise _NeedsCarefulEncoder
         return value
 
     def _copier(self, shape: Fields, cls: type, *, for_list: bool = False) -> Prepare:
@@ -260,7 +261,7 @@ class QuickEncoder:
         except KeyError:
             pass
         if not _can_copy(shape, cls):
-            raise Unusual
+            raise _NeedsCarefulEncoder
         with self._making(shape):
             copier = self._write_copier(shape, cls, for_list)
         self._copiers.put(key, copier, cls, shape.record.cls)
@@ -277,7 +278,7 @@ class QuickEncoder:
                 self._learn_enum(field_shape.cls)
         for_others: Prepare = from_other_class if shape.is_declared else self.anything
         writer = CopyWriter(shape, cls, self.leaves, self._options, self.for_shape, for_others)
-        return writer.for_list(otherwise=self._leaf) if for_list else writer.for_one()
+        return writer.for_list(otherwise=self._only_a_leaf) if for_list else writer.for_one()
 
 
 def _can_copy(shape: Fields, cls: type) -> bool:
@@ -287,15 +288,13 @@ def _can_copy(shape: Fields, cls: type) -> bool:
         return False
     if cls is record.cls:
         return True
-    if shape.own_rules(cls) is not None:
+    if shape.stricter_own_shape(cls) is not None:
         return False
     if record.cls in cls.__mro__:
         return True
-    if (
-        not record.fields
-        or record.serialized
-        or any(field.is_computed or field.read_from for field in record.fields)
-    ):
+    if not record.fields or record.serialized:
+        return False
+    if any(field.is_computed or field.read_from for field in record.fields):
         return False
     return cls is dict or (shape.has_attributes(cls) and not issubclass(cls, Mapping))
 
@@ -303,4 +302,4 @@ def _can_copy(shape: Fields, cls: type) -> bool:
 def _check_keys(entries: dict[Any, Any]) -> None:
     classes = set(map(type, entries))
     if len(classes) > 1 or not classes <= _KEY_CLASSES:
-        raise Unusual
+        raise _NeedsCarefulEncoder

@@ -52,12 +52,13 @@ class Record:
     """The fields of one class.
 
     Attributes:
-        fields: Those that a result shows.
-        excluded: The names of those that the class says must never be shown.
+        all_fields: Every field, including those whose names start with `_`.
+        fields: The fields that a result shows.
+        excluded: The names of the fields that the class says must never be shown.
         tag: Constant entries that come before the fields.
         is_array: Whether the values are written as an array, without their keys.
         is_root: Whether it is written as its one field, `root`.
-        serialized: The names of those that the class's own library has to write.
+        serialized: The names of the fields that the class's own library has to write.
         is_plain: Whether it is always written as just its fields, so that generated code can do
             the work of `read` and `arrange`.
         holds_fields_in_dict: Whether `vars` is the quickest way to an object's fields.
@@ -110,7 +111,7 @@ class Record:
         shapes: Mapping[str, Shape],
         options: SerializerOptions,
     ) -> Any:
-        """What to write for these values, which come from `source`: an instance, or a stand-in."""
+        """The dict or list to write for these values, which were read from `source`."""
         entries = dict(self.tag)
         for field in self.fields:
             value = values.get(field.name, UNSET)
@@ -130,11 +131,11 @@ class Record:
         return list(entries.values()) if self.is_array else entries
 
 
-Reader: TypeAlias = Callable[[Any, Resolve], Record | None]
-_readers: list[Reader] = []
+RecordReader: TypeAlias = Callable[[Any, Resolve], Record | None]
+_readers: list[RecordReader] = []
 
 
-def register_reader(reader: Reader) -> None:
+def register_reader(reader: RecordReader) -> None:
     """Add `reader(cls, resolve)`, which gives a class's record or None. A later one wins."""
     _readers.insert(0, reader)
 
@@ -150,7 +151,7 @@ def record_of(cls: type, resolve: Resolve) -> Record | None:
 
 
 def _field(name: str, key: str, default: Any, factory: Any, absent: object) -> Field:
-    """A field from its default and its factory, each of which may be the library's `absent`."""
+    """A field from its default and its factory. `absent` is the library's marker for neither."""
     if factory is not absent:
         return Field(name, key, is_required=False, default=factory)
     if default is not absent:

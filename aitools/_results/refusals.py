@@ -10,10 +10,10 @@ _MAX_STEPS_SHOWN = 12
 
 
 class Refusal(Exception):
-    """Raised at the part of a result that cannot be sent. It gathers its path on the way out.
+    """Raised at the part of a result that cannot be sent. Each container adds to its `path`.
 
     Attributes:
-        reason: For the model. It names nothing of the program or of the data.
+        reason: For the model. It reveals nothing about the program or the data.
         detail: For the developer.
     """
 

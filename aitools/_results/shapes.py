@@ -28,32 +28,37 @@ class Match(enum.IntEnum):
 
 
 class Fit(NamedTuple):
-    """How well a value fits a shape. In a union, the greatest wins."""
+    """How well a value fits a shape. In a union, the greatest fit wins.
+
+    Attributes:
+        closeness: Breaks a tie between equal matches.
+    """
 
     match: Match
     closeness: tuple[int, ...] = ()
 
 
-def fit_by_fields(present: int, declared: int, is_doubtful: bool) -> Fit | None:
+def fit_by_fields(present: int, declared: int, is_partial: bool) -> Fit | None:
     """The fit of a value that has `present` of a shape's `declared` fields."""
     if present == 0:
         return None
-    return Fit(Match.SOME_FIELDS if is_doubtful else Match.ALL_FIELDS, (present, -declared))
+    return Fit(Match.SOME_FIELDS if is_partial else Match.ALL_FIELDS, (present, -declared))
 
 
 class Shape:
     """The base of all shapes, and itself the shape that leaves a value as it is."""
 
     is_class = False
+    """Whether this is the shape of a class with fields."""
     prepare: Callable[..., Any] | None = None
     """The quick encoder's function for this shape, once it has been made."""
 
     def fit(self, value: Any) -> Fit | None:
-        """None if the value is of another shape altogether."""
+        """How well the value fits this shape; None if it does not fit at all."""
         return None
 
     def narrow(self, value: Any, options: SerializerOptions) -> Any:
-        """For a value that fits: what to write in its place. Its parts may be `Declared`."""
+        """What to write for a value that fits. Its parts may be wrapped in `Declared`."""
         return value
 
     def children(self) -> Iterable[Shape]:
@@ -115,10 +120,9 @@ class Items(Shape):
 
     def fit(self, value: Any) -> Fit | None:
         # Any other collection, such as a data frame, fits once it has been converted.
-        is_array = isinstance(value, list | tuple | Iterator) and not isinstance(value, _NOT_ARRAYS)
-        if is_array:
+        if isinstance(value, list | tuple | Iterator) and not isinstance(value, _NOT_ARRAYS):
             return Fit(Match.CONTAINER)
-        # One object in place of a list of them is an easy slip, and must not undo the narrowing.
+        # A tool may return one object where it declares a list. It must still be narrowed.
         is_one_item = not isinstance(value, Mapping) and self.item.is_class and self.item.fit(value)
         return Fit(Match.SOME_FIELDS) if is_one_item else None
 

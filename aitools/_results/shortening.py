@@ -17,16 +17,16 @@ _HINT = "This result was too long, and what is omitted cannot be read. Ask for l
 
 
 class Divided(NamedTuple):
-    """A long result as the text to be paged and the media that go beside its first page."""
+    """A long result, divided into the text to be paged and the media to go with the first page."""
 
     outline: JsonOutline
     media: list[AIContent]
     room: int
-    """The characters that the links among the media leave for that page."""
+    """The characters left for the first page, after any links among the media."""
 
 
 def is_too_long(result: ToolResult, limit: int) -> bool:
-    """Text files count, and so do links, which a model may get in words."""
+    """Whether a result is over the limit. Text files and links count, as a model may read them."""
     if blocks := result.content:
         return len(_joined(blocks)) > limit
     return len(result.text) > limit
@@ -35,7 +35,7 @@ def is_too_long(result: ToolResult, limit: int) -> bool:
 def divided(result: ToolResult, budget: int) -> Divided:
     blocks = result.content
     if not blocks:
-        # The text for what `marshal_result` gave is JSON too, unless that was a string.
+        # The text of a value from `marshal_result` is JSON too, unless the value was a string.
         is_json = result.is_json or not isinstance(result.value, str | None)
         return Divided((outline_of_json if is_json else outline_of_text)(result.text), [], budget)
     for_links = sum(len(item.describe()) + 1 for item in blocks if isinstance(item, UriContent))
@@ -55,7 +55,7 @@ def _joined(blocks: list[AIContent]) -> str:
 
 
 def shortened(result: ToolResult, limit: int) -> ToolResult:
-    """The result, with a first page for its text if that passes the limit."""
+    """The result, with its text replaced by a first page if it is over the limit."""
     if result.is_error:
         limit = max(limit, _ROOM_FOR_AN_ERROR)
     if not is_too_long(result, limit):

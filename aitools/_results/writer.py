@@ -15,7 +15,7 @@ from .annotations import ShapeReader
 from .careful import encode
 from .copying import Prepare
 from .encode import ResultEncoder, from_json, read_async
-from .plain_data import CONTAINERS, LONG
+from .plain_data import CONTAINERS, FEW_VALUES
 from .quick import QuickEncoder
 from .records import Resolve
 from .shapes import ANYTHING, Items, Leaf, OneOf, Shape
@@ -23,7 +23,7 @@ from .shapes import ANYTHING, Items, Leaf, OneOf, Shape
 Finish: TypeAlias = Callable[[Any, ToolCall, CallOptions], Any]
 """`finish(value, call, options)` gives a `ToolResult`, or a coroutine for one."""
 
-_SMALL_DICT = 24  # the members of a larger one are better looked at all together
+_SMALL_DICT = 24  # a larger dict is quicker to check with `is_plain`
 
 
 class Collected(list[Any]):
@@ -62,10 +62,11 @@ class ResultWriter:
         read = self._encoder.item_reader(_item_shape(self.shape), self._shapes)
         return Collected(await read_async(items, read))
 
-    def quickly(self, otherwise: Finish) -> Finish:
-        """A function that writes the usual results, and hands any other, unread, to `otherwise`.
+    def quick_finish(self, otherwise: Finish) -> Finish:
+        """A function that writes the usual results, and passes any other value to `otherwise`.
 
-        An awaitable, an async iterable, a `WithArtifact` and a `ToolResult` are always handed on.
+        It always passes on an awaitable, an async iterable, a `WithArtifact` and a `ToolResult`.
+        The shape decides which kind of value is tried first: text, plain data or anything.
         """
         finish = self._finish_any(otherwise)
         if self.shape.narrows:
@@ -96,18 +97,18 @@ class ResultWriter:
         return finish
 
     def _finish_plain(self, for_others: Finish, otherwise: Finish) -> Finish:
-        leaves, is_plain = self._quick.leaves, self._quick.look.is_plain
+        leaves, is_plain = self._quick.leaves, self._quick.is_plain
 
         def finish(value: Any, call: ToolCall, options: CallOptions) -> Any:
             if type(value) is dict and len(value) <= _SMALL_DICT:
-                # The commonest result is a small dict, for which this is the cheapest look.
+                # The commonest result is a small dict, so `is_plain` is inlined for it.
                 for key in value:
                     if type(key) is not str:
                         return for_others(value, call, options)
                     if type(value[key]) in leaves:
                         continue
                     member = value[key]
-                    if type(member) is list and len(member) <= LONG:
+                    if type(member) is list and len(member) <= FEW_VALUES:
                         for item in member:
                             if type(item) not in leaves:
                                 break
@@ -130,6 +131,8 @@ class ResultWriter:
         leaves = self._quick.leaves
 
         prepare: Prepare
+
+        # The first call generates the code, and replaces this function with it.
 
         def make_and_prepare(value: Any, depth: int, budget: Any) -> Any:
             nonlocal prepare

@@ -27,10 +27,11 @@ def with_approval(
 ) -> Step:
     """Read the arguments, or resume a held call, and go on only if the tool may run.
 
-    `inner` gets `ReadArguments`, so it runs with the very values that were shown.
+    `inner` gets `ReadArguments`, so the tool runs with exactly the values that the person saw.
     """
-    # A resumed call is known by its `original`. A predicate may say otherwise by then, middleware
-    # must not rewrite it again, and its yes must not reach an inner call.
+    # A resumed call is recognised by its `original`. Three kinds of tool need that mark: a
+    # predicate may give another answer by then, middleware must not rewrite the call again, and the
+    # approval of an outer call must not count for its inner calls.
     marks_resumed_calls = (
         callable(tool_options.requires_approval)
         or bool(tool_options.middleware)
@@ -50,7 +51,8 @@ def with_approval(
         was_held = call.original is not None
         if was_held:
             values = held_calls.resume(call, values)
-        # A parent was approved before it made the inner call, which `approve` now answers for.
+        # This tool was approved before it made the inner call that is now being resumed, so
+        # `approve` answers only for the inner call.
         was_approved = may_be_parent and call.resumes is not None
         if not was_approved and (
             was_held or await _is_approval_needed(plan, tool_options, values, given, options, wait)
@@ -90,7 +92,7 @@ def makes_inner_calls(plan: Plan) -> bool:
 async def _run_bind_hooks(
     plan: Plan, values: Values, given: AIFunctionArguments, call: ToolCall, wait: Wait
 ) -> None:
-    """Put into `values` what the bind hooks make of the model's arguments, since that is shown."""
+    """Run the bind hooks into `values` now, so that the person approves their output."""
     for item in plan.parameters.supplied:
         if item.field_index is not None:
             value = item.supplier(given, call, {})
@@ -127,7 +129,7 @@ async def _awaited(answer: Any, options: CallOptions, wait: Wait) -> Any:
     """The answer of a sync or an async callback. The call's token interrupts the wait."""
     if not inspect.isawaitable(answer):
         return answer
-    from .stopping import unless_cancelled  # which imports asyncio
+    from .stopping import unless_cancelled  # late, since it imports asyncio
 
     try:
         return await wait(unless_cancelled(answer, options))
@@ -137,7 +139,7 @@ async def _awaited(answer: Any, options: CallOptions, wait: Wait) -> Any:
 
 
 async def _ask(shown: ToolCall, options: CallOptions, wait: Wait) -> None:
-    """Return only if `approve` says yes."""
+    """Ask `approve`, and raise unless it says yes."""
     approve = options.get("approve")
     if approve is None:
         raise ApprovalRequired("This call needs a person's approval. It has not run.", shown)

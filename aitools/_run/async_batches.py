@@ -1,4 +1,4 @@
-"""Running the calls of one turn for an async caller, overlapping those that may."""
+"""Running the calls of one turn for an async caller, concurrently where their tools allow it."""
 
 from __future__ import annotations
 
@@ -33,19 +33,19 @@ async def run_batch(jobs: list[Job], options: CallOptions, width: int) -> list[T
 
 
 class Batch:
-    """The calls of one turn, each known by its position.
+    """The calls of one turn, each identified by its position.
 
-    Each call has a task of its own, so that none can cancel another, or the caller. All the tasks
-    are made at the start, and each waits until it is let in. The loop starts tasks in order, so
-    calls that never wait all finish within one pass of it.
+    Each call has its own task, so that no call can cancel another call or the caller. All the tasks
+    are created at the start, and each waits until it is admitted. The loop starts tasks in order,
+    so calls that never wait all finish within one pass of the loop.
 
     Args:
         options: The options of each call.
         width: The most calls that run at once.
 
     Attributes:
-        running: The calls that were let in, until `make_room` is called for each.
-        emptied: If there is one, this future is resolved when the last call has made room.
+        running: The calls that were admitted, until `make_room` is called for each.
+        emptied: If the caller sets this future, it is resolved when `running` becomes empty.
     """
 
     def __init__(self, jobs: list[Job], options: list[CallOptions], width: int) -> None:
@@ -57,7 +57,7 @@ class Batch:
         self._width = width
         self._tasks: list[asyncio.Task[None]] = []
         self._results: list[ToolResult | None] = [None] * len(jobs)
-        self._next = 0  # the first call that has not been let in
+        self._next = 0  # the first call that has not been admitted
         self._waiting: dict[int, asyncio.Future[None]] = {}
         self._running_may_overlap = False
         self._held: ToolResult | None = None
@@ -65,26 +65,26 @@ class Batch:
         self._is_cancelled = False
 
     async def start(self, on_end: Callable[[int], None]) -> None:
-        """Start the calls. `on_end` is told of each that ends, and must see to `make_room`."""
-        self._let_in()
+        """Start the calls. `on_end(position)` must call `make_room`, at once or later."""
+        self._admit()
         create_task = self.loop.create_task
         for at in range(len(self._jobs)):
             self._tasks.append(create_task(self._run(at, on_end)))
         await asyncio.sleep(0)
         for at, task in enumerate(self._tasks):
             if self._results[at] is None and task.cancelled():  # before its first step
-                self._results[at] = self._cancelled(at, None)
+                self._results[at] = self._cancelled_result(at, None)
                 on_end(at)
 
     def make_room(self, at: int) -> None:
-        """Let in the calls that were waiting for this one, which has ended."""
+        """Admit the calls that were waiting for the call at this position, which has ended."""
         self.running.discard(at)
         if self._next < len(self._jobs):
-            self._let_in()
+            self._admit()
         if not self.running and self.emptied is not None and not self.emptied.done():
             self.emptied.set_result(None)
 
-    def _let_in(self) -> None:
+    def _admit(self) -> None:
         running = self.running
         while self._next < len(self._jobs) and len(running) < self._width and not self._raised:
             at = self._next
@@ -92,7 +92,7 @@ class Batch:
             if running and not (may_overlap and self._running_may_overlap):
                 return
             self._next += 1
-            if self._results[at] is None:  # or else its task was cancelled while it waited
+            if self._results[at] is None:  # otherwise its task was cancelled while it waited
                 running.add(at)
                 self._running_may_overlap = may_overlap
             if at in self._waiting and not self._waiting[at].done():
@@ -111,30 +111,31 @@ class Batch:
                 result = job.entry(job.call.arguments, self._options[at], job.call)
                 if type(result) is not ToolResult:
                     result = await result
-            # Not returned: a task that has cancelled itself would lose its value.
+            # Stored and not returned, since a task that cancels itself loses its return value.
             self._results[at] = result
             if result.status == "needs_approval" and self._held is None:
                 self._held = result
         except asyncio.CancelledError as error:
             if self._is_cancelled:
                 raise
-            self._results[at] = self._cancelled(at, error)  # as by the tool itself
+            # The batch was not cancelled, so the tool cancelled its own task.
+            self._results[at] = self._cancelled_result(at, error)
         except BaseException as error:  # such as a framework's signal; no further call starts
             self._raised[at] = error
-            if isinstance(error, KeyboardInterrupt | SystemExit):  # which stop the loop itself
+            if isinstance(error, KeyboardInterrupt | SystemExit):  # these must stop the loop
                 raise
         finally:
             if not self._is_cancelled:
                 on_end(at)
 
-    def _cancelled(self, at: int, error: BaseException | None) -> ToolResult:
+    def _cancelled_result(self, at: int, error: BaseException | None) -> ToolResult:
         call = self._jobs[at].call
         result = ToolResult(call.id, call.name, "cancelled", PARTLY_RUN, error, call.provider_data)
         log_result(result)
         return result
 
     def result(self, at: int) -> ToolResult:
-        """The result of a call that has ended. Raises what it raised for the caller, if it did."""
+        """The result of a call that has ended. Raises any exception that is for the caller."""
         result = self._results[at]
         if result is None:
             raise self._raised[at]
@@ -151,7 +152,7 @@ class Batch:
                 task.add_done_callback(_cancelled_tasks.discard)
 
     async def stop(self) -> None:
-        """Cancel them, and wait until they have released their resources."""
+        """Cancel the calls, and wait until they have released their resources."""
         self.cancel()
         if unfinished := [task for task in self._tasks if not task.done()]:
             shield = Shield()

@@ -1,14 +1,16 @@
-"""The steps that a call gains when it has a ledger.
+"""The extra steps of a call that has a ledger, so that it runs at most once.
 
-    recorded            gives a recorded result; else records what the middleware lets out
+    recorded              replays a recorded result; else records what the middleware returns
       middleware
-        unless_barred   ends a call that must not run, where middleware such as tracing sees it
+        unless_forbidden  ends a call that must not run; inside middleware, so tracing sees it
           approval
-            claiming    once the arguments are valid, approved and injected
+            claiming      claims the call, once its arguments are valid, approved and injected
               resources
-                starting
+                starting  notes that the function is being called
 
-Whenever there is doubt, the claim stays, and the call's outcome is unknown to later dispatches.
+The steps share one `_Attempt` through a context variable. If the function never started, the claim
+is released and the call can be dispatched again. If it is unclear whether the function finished,
+the claim stays, and later dispatches give `"outcome_unknown"`.
 """
 
 from __future__ import annotations
@@ -21,7 +23,7 @@ from msgspec.structs import replace
 
 from .._core.call_options import CallOptions
 from .._core.calls import ToolCall, outermost
-from .._core.errors import AIToolsError, OutcomeUnknown, ToolCancelled, ToolError
+from .._core.errors import AIToolsError, OutcomeUnknown, ToolError
 from .._core.faults import clip
 from .._core.fingerprints import fingerprint_of
 from .._core.json import plain_copy
@@ -32,7 +34,7 @@ from .._core.tool_options import ToolOptions
 from .call_records import CallRecords
 from .failures import Failures
 from .signals import is_run_again_after
-from .steps import NOT_RUN, Pending, Step, check_not_cancelled
+from .steps import Pending, Step, cancelled_before_start, check_not_cancelled
 from .waiting import Wait, directly
 
 _UNFINISHED: frozenset[Status] = frozenset({"timed_out", "cancelled", "outcome_unknown"})
@@ -51,13 +53,11 @@ class _Attempt:
         outer: The attempt whose tool has made this call, if any.
 
     Attributes:
-        barrier: Why the tool must not run, once that is known.
+        reason_not_to_run: Why the tool must not run, once that is known.
     """
 
-    barrier: AIToolsError | None = None
-    _has_barred_inner_call = False
-    _key: str
-    _records_key: str
+    reason_not_to_run: AIToolsError | None = None
+    _has_forbidden_inner_call = False
 
     def __init__(
         self, call: ToolCall, ledger: Ledger, may_repeat: bool, outer: _Attempt | None
@@ -70,48 +70,50 @@ class _Attempt:
         self._records = CallRecords(ledger, self._records_key, call)
         self._may_repeat = may_repeat
         self._outer = outer
-        # A worker that was given up on may race with the end of its call. One of them comes first.
-        self._first: dict[str, str] = {}
+        # A worker thread may reach `start` just as its caller times out and reaches `end`.
+        # `setdefault` is atomic, so both agree on which came first.
+        self._first_event: dict[str, str] = {}
 
     async def look_up(self, wait: Wait) -> ToolResult | None:
         """The recorded result. If there is none, note any reason not to run."""
         try:
             result = await self._records.read_result(wait)
             if result is None and not self._may_repeat and await self._records.owner(wait):
-                self._bar(OutcomeUnknown(_UNKNOWN))
+                self._forbid(OutcomeUnknown(_UNKNOWN))
             return result
         except Exception as error:
-            self._bar(self._store_failure(error))
+            self._forbid(self._store_failure(error))
             return None
 
     async def claim(self, wait: Wait) -> None:
-        """Return only if the tool may run."""
+        """Claim the call, and raise if the tool may not run."""
         try:
             is_won = self._may_repeat or await self._records.claim(wait)
         except Exception as error:
-            raise self._bar(self._store_failure(error)) from error
+            raise self._forbid(self._store_failure(error)) from error
         if not is_won:
-            raise self._bar(OutcomeUnknown(_UNKNOWN))
-        if self._first.get("event") == "end":
+            raise self._forbid(OutcomeUnknown(_UNKNOWN))
+        if self._first_event.get("event") == "end":  # the caller gave up meanwhile
             await self.release(wait)
 
     def start(self) -> None:
-        """Note that the tool starts now. Raises if its call has ended without it."""
-        if self._first.setdefault("event", "start") != "start":
-            raise ToolCancelled(f"The call was cancelled. {NOT_RUN}")
+        """Note that the tool starts now. Raises if the call has already ended."""
+        if self._first_event.setdefault("event", "start") != "start":
+            raise cancelled_before_start()
 
     def end(self) -> bool:
         """Note that the call has ended. Gives whether the tool has started."""
-        return self._first.setdefault("event", "end") == "start"
+        return self._first_event.setdefault("event", "end") == "start"
 
     async def settle(self, result: ToolResult, wait: Wait) -> ToolResult:
         """Record the result, release the claim or leave it. Gives the result for the caller."""
         try:
             if not self.end():
                 await self.release(wait)
-                if isinstance(self.barrier, OutcomeUnknown):  # the other may have finished by now
+                # The dispatch that has the claim may have finished by now.
+                if isinstance(self.reason_not_to_run, OutcomeUnknown):
                     return await self._records.read_result(wait) or result
-            elif self._waits_to_go_on(result):
+            elif self._will_be_resumed(result):
                 await self.release(wait)
             elif self._is_final(result):
                 await self._records.write_result(result, wait)
@@ -126,8 +128,8 @@ class _Attempt:
         except Exception as error:
             self._log("release", error)
 
-    def _waits_to_go_on(self, result: ToolResult) -> bool:
-        """Whether the result has a held call which, when dispatched, enters this tool again."""
+    def _will_be_resumed(self, result: ToolResult) -> bool:
+        """Whether the result has a held call that will enter this tool again once approved."""
         held = result.held_call
         if held is None:
             return False
@@ -136,19 +138,20 @@ class _Attempt:
         return self._ledger.key(held) == self._key
 
     def _is_final(self, result: ToolResult) -> bool:
-        """Whether the result of a tool that has started is to answer every later dispatch."""
+        """Whether to record the result of a tool that started, for every later dispatch."""
         if not self._may_repeat:
             return result.status not in _UNFINISHED
-        # Anything else passes on that something has yet to run, or is running elsewhere.
+        # This tool may run again, so do not record a result that only says that an inner call has
+        # yet to run, or is running elsewhere.
         if result.status == "failed":
-            return not self._has_barred_inner_call
+            return not self._has_forbidden_inner_call
         return result.status == "ok"
 
-    def _bar(self, reason: AIToolsError) -> AIToolsError:
-        self.barrier = reason
+    def _forbid(self, reason: AIToolsError) -> AIToolsError:
+        self.reason_not_to_run = reason
         outer = self._outer
         while outer is not None:
-            outer._has_barred_inner_call = True
+            outer._has_forbidden_inner_call = True
             outer = outer._outer
         return reason
 
@@ -168,13 +171,13 @@ _current: ContextVar[_Attempt] = ContextVar("aitools_ledger_attempt")
 
 
 def recorded(inner: Step, tool_options: ToolOptions, failures: Failures, wait: Wait) -> Step:
-    """The outermost of these steps."""
+    """Replay the call's recorded result, or else run `inner` and record its result."""
     may_repeat = _may_repeat(tool_options)
 
     async def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         ledger, outer = options["ledger"], _current.get(None)
         assert ledger is not None
-        call = replace(call, arguments=_own_copy(arguments), fingerprint=fingerprint_of(call))
+        call = replace(call, arguments=_copy_of(arguments), fingerprint=fingerprint_of(call))
         attempt = _Attempt(call, ledger, may_repeat, outer)
         if (replayed := await attempt.look_up(wait)) is not None:
             return replayed
@@ -198,35 +201,35 @@ async def is_known(ledger: Ledger, call: ToolCall, tool_options: ToolOptions) ->
     """Whether a dispatch would now give a recorded result or `"outcome_unknown"`."""
     attempt = _Attempt(call, ledger, _may_repeat(tool_options), None)
     result = await attempt.look_up(directly)
-    return result is not None or isinstance(attempt.barrier, OutcomeUnknown)
+    return result is not None or isinstance(attempt.reason_not_to_run, OutcomeUnknown)
 
 
 def _may_repeat(tool_options: ToolOptions) -> bool:
     return bool(tool_options.idempotent or tool_options.read_only or tool_options.forwards)
 
 
-def _own_copy(arguments: Any) -> Any:
-    """A tool that changed the caller's dict would make it another call for the next dispatch."""
+def _copy_of(arguments: Any) -> Any:
+    """Copy the arguments: if a tool changed the caller's dict, a retry would get another key."""
     try:
         return plain_copy(arguments)
-    except RecursionError:  # it will be refused
+    except RecursionError:  # reading the arguments will refuse them
         return arguments
 
 
-def unless_barred(inner: Step) -> Step:
-    """Raise, before anybody is asked, if it is known that the call must not run."""
+def unless_forbidden(inner: Step) -> Step:
+    """Raise, before approval is asked for, if the look-up found that the call must not run."""
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
-        barrier = _current.get().barrier
-        if barrier is not None:
-            raise barrier
+        reason_not_to_run = _current.get().reason_not_to_run
+        if reason_not_to_run is not None:
+            raise reason_not_to_run
         return inner(arguments, call, options)
 
     return step
 
 
 def claiming(inner: Callable[..., Any], wait: Wait) -> Callable[..., Any]:
-    """Go on only with the claim. No resource is open yet: one might lock the store's own file."""
+    """Claim the call before any resource opens, since a resource might lock the store's file."""
 
     async def execute(*given: Any) -> ToolResult:
         await _current.get().claim(wait)

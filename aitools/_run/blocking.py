@@ -1,4 +1,4 @@
-"""Work that may block, done so that no event loop is blocked and none is started needlessly."""
+"""Calling a function that may block or be async, without ever blocking an event loop."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from .driving import block_on
-from .waiting import Outcome, Wait, directly
+from .waiting import Outcome, Wait, call_on, directly
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ class StoreCall(Generic[T]):
 
 
 async def perform(work: StoreCall[Any] | Callable[[], Any], wait: Wait) -> Any:
-    """Call a function, on a worker thread if the caller is async. Await it if it is async."""
+    """Call a function, on a worker thread if the caller is async, and await it if it is async."""
     if isinstance(work, StoreCall):
         function, needs_thread = work._start, wait is directly and work._blocks()
     else:
@@ -71,10 +71,7 @@ async def _on_thread(function: Callable[[], Any]) -> Any:
             outcome = Outcome(function())
         except BaseException as error:
             outcome = Outcome(error=error)
-        try:
-            loop.call_soon_threadsafe(deliver, outcome)
-        except RuntimeError:  # the loop has closed, so nobody is waiting
-            pass
+        call_on(loop, deliver, outcome)
 
     pool.submit(partial(copy_context().run, job))
     return (await future).unwrap()

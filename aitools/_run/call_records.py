@@ -1,8 +1,8 @@
-"""What a ledger keeps of one call in its store. docs/at-most-once.md gives the stored form.
+"""What a ledger stores about one call. docs/at-most-once.md gives the stored form.
 
-The right to run a call is a claim, won with `put_if_absent`. Claims are numbered, and one that is
-given up is marked, never deleted: a delete that a client sent twice could remove the next owner's.
-The result has a key of its own, so a full store can drop it and still keep the claim.
+The right to run a call is a claim, won with `put_if_absent`. Claims are numbered. A released claim
+is marked and never deleted, because a delete that a client sent twice could remove the next owner's
+claim. The result has its own key, so a full store can drop the result and still keep the claim.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ def _record_of(result: ToolResult) -> _Finished:
     value = result._attachments.value  # from `marshal_result`, if it is not content
     if value is not msgspec.UNSET and holds_only_json(value, limit=len(text)):
         finished.value = value
-    if result._attachments.whole is not None:  # or a script would get the page for its value
+    if result._attachments.whole is not None:  # a script needs the whole value, not the page
         finished.whole = _record_of(result._attachments.whole)
     return finished
 
@@ -68,7 +68,7 @@ class CallRecords:
         self._store = ledger.store
         self._ttl = ledger.ttl
         self._owner = os.urandom(12).hex()
-        self._claim_number = 0  # the first that is not known to be released
+        self._claim_number = 0  # the first claim that is not known to be released
 
     @property
     def _claim_key(self) -> str:
@@ -93,7 +93,7 @@ class CallRecords:
         while not self._has_claim:
             number = self._claim_number
             put = StoreCall(self._store.put_if_absent, self._claim_key, data, self._ttl)
-            # A client that lost the reply tries again, and is then refused by its own write.
+            # A store's client may lose the reply and retry, and then be refused by its own write.
             if await perform(put, wait) or (owner := await self.owner(wait)) == self._owner:
                 self._has_claim = True
             elif owner is not None or number == self._claim_number:

@@ -19,7 +19,7 @@ from .._plan.plan import Plan
 from .._plan.reader import Values
 from .._results.writer import Finish
 from .resources import Resources
-from .steps import HadFinished, Pending, Step, check_not_cancelled
+from .steps import FinishedBeforeCancel, Pending, Step, check_not_cancelled
 from .waiting import Wait
 
 _at_most_once = lazy_import("aitools._run.at_most_once")
@@ -31,7 +31,7 @@ _Execute: TypeAlias = Callable[
 
 
 class ReadArguments(AIFunctionArguments):
-    """Arguments together with the values that they were read as, which are then not read again."""
+    """Arguments that approval has already read, with the values, so they are not read twice."""
 
     __slots__ = ("is_approved", "values_read")
     values_read: Values
@@ -79,7 +79,7 @@ def calling(
 
 
 def _reading_and_applying(function: Callable[..., Any], plan: Plan, finish: Finish) -> Step:
-    """For a runner that takes nothing but the arguments."""
+    """The step for a tool from a declaration, whose runner takes only the arguments."""
     read, apply = plan.read, plan.code.apply
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
@@ -128,13 +128,14 @@ def _with_injection(
         for supplier in suppliers:
             value = supplier(arguments, call, options)
             if type(value) is CoroutineType:
-                return await_and_go_on(value, values, supplied, arguments, call, options)
+                return supply_the_rest(value, values, supplied, arguments, call, options)
             supplied.append(value)
         return execute(function, values, supplied, arguments, call, options)
 
-    async def await_and_go_on(
+    async def supply_the_rest(
         pending: Any, values: Values, supplied: list[Any], *given: Any
     ) -> ToolResult:
+        """Continue `step` from the first supplier that was async."""
         supplied.append(await wait(pending))
         for supplier in suppliers[len(supplied) :]:
             value = supplier(*given)
@@ -146,7 +147,7 @@ def _with_injection(
 
 
 def _value_read(index: int, arguments: ReadArguments, call: ToolCall, options: CallOptions) -> Any:
-    """In place of a bind hook that has run already."""
+    """The supplier that stands in for a bind hook which approval has already run."""
     return arguments.values_read[index]
 
 
@@ -186,7 +187,7 @@ def _with_resources(inner: _Execute, plan: Plan, tool_options: ToolOptions, wait
                     supplied[at] = await wait(resources.enter_async(manager))
                 else:
                     supplied[at] = resources.enter(manager, name)
-            # This includes writing the result, since a generator may still be reading from one.
+            # `inner` also writes the result, since a generator may still need the resources.
             result = inner(function, values, supplied, arguments, call, options)
             if type(result) is not ToolResult:
                 result = await result
@@ -198,13 +199,13 @@ def _with_resources(inner: _Execute, plan: Plan, tool_options: ToolOptions, wait
         failure = await resources.release(None)
         if failure is None:
             return result
-        if resources.did_only_cancel:
-            failure.__cause__ = HadFinished(result, options)
+        if resources.was_only_cancelled:
+            failure.__cause__ = FinishedBeforeCancel(result, options)
         raise failure
 
     return execute
 
 
 def _tool_did_finish(error: BaseException) -> bool:
-    """Whether only the sending of the result failed. The model is told so, and the work is kept."""
+    """Whether only writing the result failed, so that resources should commit, not roll back."""
     return isinstance(error, ResultError) and error.tool is None and not error.stopped_tool

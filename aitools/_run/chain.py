@@ -6,7 +6,7 @@ Each feature wraps the step inside it, and a tool gets only those that it uses. 
     checks              refuses a call that is cut off or already cancelled
     approval            also resumes a held call
     progress
-    place               on the loop or on a thread, under the timeout and the token
+    stopping            on the loop or on a thread, under the timeout and the token
     calling             read, inject, open resources, call the function
     marshaling          inside `calling`, so that the resources are still open
 
@@ -45,11 +45,11 @@ class Chain:
     Args:
         is_async: Whether the caller awaits the call.
         needs_text: False for `invoke`, which gives only the value.
-        has_ledger: Whether this is the chain behind another's `steps_with_ledger`.
+        has_ledger: Whether to add the steps of `at_most_once`. Only `steps_with_ledger` sets it.
 
     Attributes:
-        needed_steps: Does what `all_steps` does, for a call that has no token and was neither cut
-            off nor held. It leaves out the steps that have nothing to do then.
+        needed_steps: A shorter `all_steps` for the usual call, which has no token and was neither
+            cut off nor held. It leaves out the steps that such a call does not need.
     """
 
     def __init__(
@@ -80,16 +80,19 @@ class Chain:
         if options.middleware or options.requires_approval or has_ledger:
             self.needed_steps = self.all_steps
         else:
-            self.needed_steps = self._run(is_read=False, may_have_token=False)
+            self.needed_steps = self._from_progress(is_read=False, may_have_token=False)
 
     @cached_property
     def all_steps(self) -> Step:
         """The outermost step."""
         options = self._options
-        step = self._approved if options.requires_approval else self._run(is_read=False)
-        step = self._checked(step)
+        if options.requires_approval:
+            step = self._from_approval
+        else:
+            step = self._from_progress(is_read=False)
+        step = self._with_checks(step)
         if self._has_ledger:
-            step = _at_most_once().unless_barred(step)
+            step = _at_most_once().unless_forbidden(step)
         limit = options.serializer_options.max_result_chars
         if options.middleware and limit < SerializerOptions.max_result_chars:
             step = noting_limit(step, limit)
@@ -111,27 +114,30 @@ class Chain:
             has_ledger=True,
         ).all_steps
 
-    def _checked(self, inner: Step) -> Step:
+    def _with_checks(self, inner: Step) -> Step:
         def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
             if "cancellation" in options:
                 check_not_cancelled(options)
             if call.is_cut_off:
                 raise cut_off_error()
-            if call.original is not None:  # held by this tool, whatever its options are now
-                return self._approved(arguments, call, options)
+            # A held call resumes through approval even if the tool no longer requires it.
+            if call.original is not None:
+                return self._from_approval(arguments, call, options)
             return inner(arguments, call, options)
 
         return step
 
     @cached_property
-    def _approved(self) -> Step:
-        from .approval import with_approval  # which most programs never need
+    def _from_approval(self) -> Step:
+        """The approval step, and everything inside it."""
+        from .approval import with_approval  # late, since most programs never need it
 
-        inner = self._run(is_read=True)
+        inner = self._from_progress(is_read=True)
         return with_approval(inner, self._function, self._plan, self._options, self._wait)
 
-    def _run(self, *, is_read: bool, may_have_token: bool = True) -> Step:
-        step = self._placed(is_read, may_have_token)
+    def _from_progress(self, *, is_read: bool, may_have_token: bool = True) -> Step:
+        """The progress step, if the tool needs it, and everything inside it."""
+        step = self._from_stopping(is_read, may_have_token)
         if not self._injected.isdisjoint([Progress, CallOptions]):
             step = _progress().with_progress(step, self._options.timeout, self._wait)
         return step
@@ -149,15 +155,15 @@ class Chain:
             has_ledger=self._has_ledger,
         )
 
-    def _placed(self, is_read: bool, may_have_token: bool) -> Step:
-        """`calling`, on the right thread and under its limits."""
+    def _from_stopping(self, is_read: bool, may_have_token: bool) -> Step:
+        """`calling`, on the right thread and under the timeout and the token."""
         options = self._options
         is_async_tool = self._variant is not None or self._plan.runs_on_loop(options)
         is_unlimited = options.timeout is None and options.executor is None
         if not self._is_async and not is_async_tool and is_unlimited:
             return self._calling(is_read, Request)
 
-        from . import stopping  # which imports asyncio
+        from . import stopping  # late, since it imports asyncio
 
         takes_token = options.marshal_result is not None or not self._injected.isdisjoint(
             [CancellationToken, CallOptions]
@@ -169,15 +175,16 @@ class Chain:
                 step = stopping.on_loop(step, limits)
             return step if self._is_async else _on_own_loop(step)
 
-        # A thread cannot be cancelled, so between its steps it looks at a token.
-        has_steps = bool(self._injected or options.create_instance or options.executor)
-        limits = stopping.Limits(options.timeout, needs_token=takes_token or has_steps)
+        # A thread cannot be cancelled, so it checks a token between the stages of a call.
+        has_several_stages = bool(self._injected or options.create_instance or options.executor)
+        limits = stopping.Limits(options.timeout, needs_token=takes_token or has_several_stages)
         step = self._calling(is_read, Request)
         if self._is_async:
             return stopping.on_thread_for_async_caller(step, limits, self._submit())
         return stopping.on_thread_for_sync_caller(step, limits, self._submit())
 
     def _submit(self) -> Callable[..., Any]:
+        """The function that hands the call to a worker thread."""
         from . import pool
         from .executors import sends_only_the_function
 
@@ -188,7 +195,7 @@ class Chain:
 
 
 def _on_own_loop(inner: Step) -> Step:
-    """For a sync caller: all of `inner` as one request to the loop that is started for it."""
+    """For a sync caller of an async tool: run all of `inner` on an event loop, as one request."""
 
     async def on_loop(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         result = inner(arguments, call, options)

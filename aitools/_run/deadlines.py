@@ -1,7 +1,8 @@
 """The timeouts of one tool's calls, with one timer for all of them.
 
 Setting and cancelling a timer takes longer than the rest of a small call. A tool's calls all have
-the same timeout, so they fall due in the order in which they began, and only the first needs one.
+the same timeout, so they expire in the order in which they began, and only the oldest needs a
+timer.
 """
 
 from __future__ import annotations

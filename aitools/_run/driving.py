@@ -1,4 +1,9 @@
-"""Running a call's coroutine by hand, on a thread that has no event loop."""
+"""Running a call's coroutine on a thread that has no event loop.
+
+`drive` steps the coroutine with `send`. The coroutine yields a `Request` for each thing that needs
+an event loop, and `drive` has that awaited on a loop and sends the outcome back. A call that makes
+no request never starts a loop.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +65,7 @@ def drive(coroutine: Coroutine[Any, Any, T], context: Context) -> T:
 
 
 def _start_loop() -> PrivateLoop:
-    from .request_server import PrivateLoop  # which imports asyncio
+    from .request_server import PrivateLoop  # late, since it imports asyncio
 
     return PrivateLoop()
 

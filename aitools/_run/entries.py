@@ -1,7 +1,10 @@
 """The way into a tool's steps, for a sync and for an async caller.
 
-An entry gives the call its own copy of the context variables, runs it to its end, turns a
-failure into a result, and shortens a result that is too long.
+An entry gives the call its own copy of the context variables, runs it to its end, turns a failure
+into a result, and shortens a result that is too long.
+
+Both entries begin with the same choice of steps. It is written out twice because every call passes
+through here, and a shared function would add a frame to each.
 """
 
 from __future__ import annotations
@@ -23,7 +26,7 @@ from .waiting import continue_within, running_loop, running_loop_error
 
 _ENDED = object()
 
-# No step looks at these options before the tool's own parameters are supplied.
+# These options are used only to supply parameters, so a call with no others can skip the checks.
 _are_only_data = frozenset({"context", "services"}).issuperset
 
 
@@ -76,7 +79,8 @@ def sync_entry(chain: Steps, name: str, on_error: Callable[[ToolResult], None]) 
         return result if result.status == "ok" else report(result, call)
 
     def report(result: ToolResult, call: ToolCall) -> ToolResult:
-        # The caller's mistake, found too late to raise beforehand. But a batch must go on.
+        # A sync call inside a running loop is the caller's mistake, so it is raised. In a batch it
+        # stays a result, or the other calls' results would be lost.
         is_in_batch = call is not without_id
         if type(result.exception) is EventLoopError and not is_in_batch:
             raise result.exception
@@ -103,6 +107,7 @@ def async_entry(chain: Steps, name: str, on_error: Callable[[ToolResult], None])
         context = copy_context()
         results: list[ToolResult] = []
         running = run(step, arguments, call, options, results)
+        # Run up to the first wait now, so that a call which never waits needs no coroutine.
         awaited = context.run(next, running, _ENDED)
         if awaited is not _ENDED:
             return wait_for_end(context, running, awaited, results)

@@ -19,14 +19,14 @@ from .driving import block_on
 
 
 def sends_only_the_function(executor: Executor, is_async: bool) -> bool:
-    """False for a sync tool on a pool of threads, which takes the tool's factories too."""
+    """Whether the executor gets only the function. A thread pool runs all of a sync tool's call."""
     interpreters: Any = getattr(concurrent.futures, "InterpreterPoolExecutor", ())
     is_threads = isinstance(executor, ThreadPoolExecutor) and not isinstance(executor, interpreters)
     return is_async or not is_threads
 
 
 def on_executor(inner: Callable[..., Any], executor: Executor, limit: int) -> Callable[..., Any]:
-    """Give `inner`, in place of the function, one that blocks while the executor runs it."""
+    """Replace the function with a proxy that submits it to the executor and waits."""
 
     def execute(function: Callable[..., Any], *rest: Any) -> Any:
         *_, options = rest
@@ -59,7 +59,7 @@ def _submit(
 def _run(
     function: Callable[..., Any], args: Any, kwargs: dict[str, Any], limit: int, nonce: str
 ) -> Any:
-    """On the executor. A coroutine or a generator cannot travel back, so it is finished here."""
+    """Runs on the executor. A coroutine or a generator cannot be sent back, so it is run here."""
     value = function(*args, **kwargs)
     if inspect.isawaitable(value):
         value = block_on(value)

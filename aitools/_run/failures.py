@@ -26,7 +26,8 @@ from .signals import is_signal
 PARTLY_RUN = "The call was cancelled; it may have partly run."
 _INTERNAL_ERROR = "The tool failed with an internal error."
 
-# These say how far the call got. From a nested call, that would be untrue of the outer one.
+# These errors say how far a call got, such as "it did not run". An error from a nested call would
+# be untrue of the outer call, so they count only while `error.tool` is None.
 _ABOUT_THIS_CALL: tuple[tuple[type[AIToolsError], Status], ...] = (
     (ArgumentError, "invalid_arguments"),
     (ApprovalDenied, "denied"),
@@ -50,16 +51,16 @@ class Failures:
         self._in_task = in_task
 
     def as_result(self, error: BaseException, call: ToolCall) -> ToolResult:
-        """The result of a call that raised. Raises again what is meant for the caller."""
+        """The result of a call that raised. An exception meant for the caller is raised again."""
         if self._in_task:
             _raise_if_task_is_cancelled(error, call)
         if not (isinstance(error, Exception) or _is_cancellation(error) or _is_own_exit(error)):
             raise error
         if all(map(is_signal, _leaves(error))):
-            raise next(_leaves(error))  # out of any task group, where a framework would not look
+            raise next(_leaves(error))  # unwrapped, since a framework does not look in groups
         status, text = self._describe(error)
         if isinstance(error, AIToolsError) and error.tool is None:
-            error = _marked_as_ended(error, call.name)
+            error = _with_tool_name(error, call.name)
         result = ToolResult(call.id, call.name, status, text, error, call.provider_data)
         if status == "needs_approval" and isinstance(error, ApprovalRequired):
             return with_attachments(result, held_call=error.call)
@@ -89,6 +90,7 @@ class Failures:
 
 
 def _message(error: BaseException) -> str:
+    # A `ResultError`'s own `str` includes its detail, which is only for the developer.
     text = BaseException.__str__(error) if isinstance(error, ResultError) else str(error)
     return well_formed(text) or "The tool failed."
 
@@ -101,8 +103,8 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _marked_as_ended(error: AIToolsError, tool: str) -> AIToolsError:
-    """The error with its `tool` set, by which an outer call knows that it is not its own."""
+def _with_tool_name(error: AIToolsError, tool: str) -> AIToolsError:
+    """The error with its `tool` set, so that an outer call knows it came from a nested call."""
     if isinstance(
         error, ArgumentError | ApprovalRequired | ToolTimeout | OutcomeUnknown | ResultError
     ):
@@ -130,15 +132,15 @@ def _raise_if_task_is_cancelled(error: BaseException, call: ToolCall) -> None:
 
 
 def _cancellation_behind(error: BaseException | None) -> BaseException | None:
-    """The `CancelledError` that this is, or that the tool was handling when it raised this."""
+    """The `CancelledError` behind an error: itself, or one that the tool was handling then."""
     frames: set[FrameType] = set()
-    # These three mean that whoever cancelled has dealt with it.
+    # These three classes mean that whoever cancelled has already dealt with the cancellation.
     while error is not None and not isinstance(
         error, TimeoutError | ToolCancelled | BaseExceptionGroup
     ):
         own_frames = _frames(error)
         if frames and frames.isdisjoint(own_frames):
-            break  # the caller was handling this one before the call began
+            break  # the caller was handling this error before the call began
         if _is_cancellation(error):
             return error
         frames.update(own_frames)
@@ -155,7 +157,7 @@ def _frames(error: BaseException) -> list[FrameType]:
 
 
 def _is_own_exit(error: BaseException) -> bool:
-    """Whether the tool called `sys.exit`, as argparse does, and not a signal handler."""
+    """Whether the tool itself called `sys.exit`, as argparse does, rather than a signal handler."""
     if not isinstance(error, SystemExit):
         return False
     import signal

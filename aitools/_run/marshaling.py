@@ -31,8 +31,8 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
     Args:
         needs_text: False for `invoke`, which gives what `marshal_result` returns, JSON or not.
     """
-    # `finish`, made at the end, writes the usual results itself and leaves the rest to these.
-    # They come back to it with the value that they have unwrapped.
+    # `finish`, which is made at the end, writes the usual results itself and passes any other to
+    # `finish_carefully`. A function that unwraps a value passes it back to `finish`.
 
     def finish_carefully(value: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
         if _is_awaitable(value):
@@ -65,38 +65,41 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
     finish: Finish = finish_carefully
     by_hook: Finish | None = None
     if tool_options.marshal_result is None:
-        finish = plan.writer.quickly(otherwise=finish_carefully)
+        finish = plan.writer.quick_finish(otherwise=finish_carefully)
     else:
-        by_hook = _by_hook(plan, tool_options, wait, needs_text)
+        by_hook = _finish_by_hook(plan, tool_options, wait, needs_text)
     return finish_on_loop if plan.target.is_async and wait is directly else finish
 
 
 def _passed_on(inner: ToolResult, call: ToolCall) -> ToolResult:
-    """An inner call's result as the outer call's. One that is held will answer to the outer id."""
+    """Make an inner call's result the outer call's. A held call takes the outer call's id."""
     result = as_answer_to(call, inner)
     if inner.held_call is None:
         return result
-    return with_attachments(result, held_call=_answering(inner.held_call, call))
+    return with_attachments(result, held_call=_with_id_of(inner.held_call, call))
 
 
-def _answering(held: ToolCall, call: ToolCall) -> ToolCall:
+def _with_id_of(held: ToolCall, call: ToolCall) -> ToolCall:
+    """A held call whose outermost parent has the id of `call`."""
     if held.parent is not None:
-        return msgspec.structs.replace(held, parent=_answering(held.parent, call))
+        return msgspec.structs.replace(held, parent=_with_id_of(held.parent, call))
     return msgspec.structs.replace(held, id=call.id, provider_data=call.provider_data)
 
 
-def _by_hook(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
-    """Give a value to `marshal_result`. What that returns is the result's value, as it is."""
+def _finish_by_hook(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool) -> Finish:
+    """Pass a value to `marshal_result`, whose return value becomes the result's value."""
     hook, writer = tool_options.marshal_result, plan.writer_without_type
     assert hook is not None
-    write = writer.quickly(otherwise=lambda value, call, options: _write(writer, value, call, wait))
+    write = writer.quick_finish(
+        otherwise=lambda value, call, options: _write(writer, value, call, wait)
+    )
 
     async def finish(value: Any, call: ToolCall, options: CallOptions) -> ToolResult:
         value = hook(value, plan.return_type, options.get("cancellation") or CancellationToken())
         if _is_awaitable(value):
             value = await wait(value)
         text = ""
-        if needs_text or tool_options.middleware:  # which reads the text, even under `invoke`
+        if needs_text or tool_options.middleware:  # middleware reads the text even under `invoke`
             try:
                 written = write(value, call, options)
                 result: ToolResult = written if type(written) is ToolResult else await written
@@ -107,8 +110,10 @@ def _by_hook(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bool
                 if result.content:
                     return result
                 text = result.text
-        kept = Attachments(value)
-        return ToolResult(call.id, call.name, "ok", text, None, call.provider_data, False, kept)
+        attachments = Attachments(value)
+        return ToolResult(
+            call.id, call.name, "ok", text, None, call.provider_data, False, attachments
+        )
 
     return finish
 
@@ -138,7 +143,7 @@ async def _write_async_items(
 
 
 def _note_if_stopped(error: ResultError, value: object) -> None:
-    """A generator that was not read to its end did not finish its work."""
+    """Tell the model if the tool is a generator that was stopped, and so did not finish."""
     if isinstance(value, GeneratorType | AsyncGeneratorType) and error.tool is None:
         error.stopped_tool = True
         error.args = (

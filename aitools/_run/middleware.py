@@ -33,21 +33,23 @@ def with_middleware(inner: Step, middleware: Middleware, failures: Failures, wai
             layer = start(call)
         if type(layer) is not GeneratorType:
             raise TypeError("Middleware must be a generator function: `result = yield`.")
+        # Each `yield` asks either for the inner step to run, or for other work to be done. The
+        # generator gets the outcome back, and may yield again, as a retry does.
         result: Any = None
         resume: Callable[[Any], Any] = layer.send
         reply: Any = None
         while True:
             try:
-                asked = resume(reply)
+                yielded = resume(reply)
             except StopIteration as done:
                 if done.value is not None and done.value is not result:
                     return _as_result(done.value, call, replaces=result)
                 break
             try:
-                if asked is not None and not isinstance(asked, ToolCall):
-                    reply = await _do(asked, wait)
+                if yielded is not None and not isinstance(yielded, ToolCall):
+                    reply = await _perform(yielded, wait)
                 else:
-                    attempt = call if asked is None else _changed_call(call, asked, options)
+                    attempt = call if yielded is None else _changed_call(call, yielded, options)
                     try:
                         outcome = inner(attempt.arguments, attempt, options)
                         result = outcome if type(outcome) is ToolResult else await outcome
@@ -72,24 +74,24 @@ def _needs_two_arguments(middleware: Middleware) -> bool:
     return False
 
 
-def _do(asked: object, wait: Wait) -> Awaitable[Any]:
+def _perform(yielded: object, wait: Wait) -> Awaitable[Any]:
     """Do the work that middleware has yielded."""
-    if inspect.isawaitable(asked) and not isinstance(asked, StoreCall):
-        return wait(asked)
-    if isinstance(asked, StoreCall) or callable(asked):
-        return perform(asked, wait)
+    if inspect.isawaitable(yielded) and not isinstance(yielded, StoreCall):
+        return wait(yielded)
+    if isinstance(yielded, StoreCall) or callable(yielded):
+        return perform(yielded, wait)
     raise TypeError("Middleware must yield nothing, a ToolCall, an awaitable or a function.")
 
 
-def _changed_call(call: ToolCall, asked: ToolCall, options: CallOptions) -> ToolCall:
+def _changed_call(call: ToolCall, yielded: ToolCall, options: CallOptions) -> ToolCall:
     """The call to run when middleware yields one of its own."""
     if call.original is not None or call.resumes is not None:
-        return call  # it was changed before it was held, and must now run as it was shown
-    arguments = asked.arguments
-    if isinstance(call.arguments, AIFunctionArguments) and asked.arguments is not call.arguments:
+        return call  # middleware changed it before it was held; it must run as it was approved
+    arguments = yielded.arguments
+    if isinstance(call.arguments, AIFunctionArguments) and yielded.arguments is not call.arguments:
         given = with_call_options(call.arguments, options)
         arguments = AIFunctionArguments(arguments, services=given.services, context=given.context)
-    return replace(call, arguments=arguments, original=asked.original)
+    return replace(call, arguments=arguments, original=yielded.original)
 
 
 def _as_result(returned: object, call: ToolCall, replaces: ToolResult | None) -> ToolResult:
@@ -98,7 +100,7 @@ def _as_result(returned: object, call: ToolCall, replaces: ToolResult | None) ->
         raise TypeError("Middleware must return a ToolResult, or yield and return None.")
     result = as_answer_to(call, returned)
     if replaces is not None and _is_copy_with_other_text(result, replaces):
-        # Assign the text, which drops the value and the content that the copy took along.
+        # Assigning the text drops the old value and content, which the copy still holds.
         result = replace(result, text=replaces.text)
         result.text = returned.text
     return result

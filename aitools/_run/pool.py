@@ -1,8 +1,8 @@
 """Worker threads for sync tools.
 
-A job never waits for a thread: if none is idle, one is started. With a fixed number, tools that
-hang would starve all others, and tools that call tools could deadlock. For the same reason this is
-not the event loop's default executor.
+A job never waits for a thread: if none is idle, one is started. With a fixed number of threads,
+tools that hang would starve all others, and tools that call tools could deadlock. For the same
+reason the event loop's default executor is not used.
 
 No count is kept and no lock is held, so a `KeyboardInterrupt` at any line leaves the pool sound.
 """
@@ -64,9 +64,10 @@ def submit(job: ThreadJob) -> None:
 
 
 def _start_from_another_thread(worker: threading.Thread) -> None:
-    """Ctrl-C inside `Thread.start` can leave a lock held, so that the process never exits.
+    """Start a thread where Ctrl-C cannot interrupt `Thread.start`.
 
-    Signals reach only the main thread, and a bare thread is started in one step.
+    That could leave a lock held, so that the process never exits. Signals reach only the main
+    thread, and `_thread.start_new_thread` is a single step.
     """
     outcome: SimpleQueue[Exception | None] = SimpleQueue()
 
@@ -84,7 +85,7 @@ def _start_from_another_thread(worker: threading.Thread) -> None:
 
 
 def _work(first: list[ThreadJob]) -> None:
-    job: ThreadJob | None = first.pop()  # or the Thread object would keep it alive
+    job: ThreadJob | None = first.pop()  # passed in a list, or the Thread would keep it alive
     while job is not None:
         job()
         waiting = _IdleThread()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from .._core.call_options import CallOptions
@@ -16,7 +16,7 @@ from .._core.progress import OnProgress
 from .._core.results import ToolResult
 from .driving import block_on
 from .steps import Pending, Step
-from .waiting import Wait, directly, running_loop
+from .waiting import Wait, call_on, directly, running_loop
 
 if TYPE_CHECKING:
     import asyncio
@@ -79,8 +79,8 @@ def with_progress(inner: Step, timeout: float | None, wait: Wait) -> Step:
 class Backlog(Generic[T]):
     """The reports of one call that wait for their consumer. Any thread may use it.
 
-    A tool never waits for the consumer. One that falls `MAX_WAITING_REPORTS` behind will not catch
-    up, so from then on only the latest report is kept for it.
+    A tool never waits for the consumer. A consumer that falls `MAX_WAITING_REPORTS` behind will not
+    catch up, so from then on only the latest report is kept.
     """
 
     def __init__(self) -> None:
@@ -124,8 +124,8 @@ class _Reporter:
             return
         loop_here = running_loop()
         if self._loop is None and loop_here is None:
-            if (pending := self._tell((done, total, message))) is not None:
-                block_on(_finish(pending))
+            if (pending := self._call_listener((done, total, message))) is not None:
+                block_on(_await_listener(pending))
             return
         self._backlog.add((done, total, message))
         if self._loop is None or loop_here is self._loop:
@@ -135,7 +135,7 @@ class _Reporter:
             call_on(self._loop, self._deliver)
 
     async def flush(self, options: CallOptions, timeout: float | None, wait: Wait) -> None:
-        """Let the reports arrive, unless the caller stops waiting."""
+        """Wait until the reports are delivered, the timeout passes or the token fires."""
         if self._loop is not None:
             self._deliver()  # what the tool's threads have reported since the loop last looked
         if self._sending is None or self._sending.done():
@@ -163,9 +163,9 @@ class _Reporter:
         self._is_delivery_due = False
         if self._sending is not None and not self._sending.done():
             return
-        # No more than are there now, or a thread that keeps reporting would hold up the loop.
+        # Deliver only the reports that are here now, or a busy thread would hold up the loop.
         for _ in range(len(self._backlog)):
-            if (pending := self._tell(self._backlog.take())) is not None:
+            if (pending := self._call_listener(self._backlog.take())) is not None:
                 self._start_sending(pending)
                 return
 
@@ -173,17 +173,17 @@ class _Reporter:
         import asyncio
 
         async def send() -> None:
-            await _finish(first)
+            await _await_listener(first)
             while self._backlog and not self._is_closed:
-                await asyncio.sleep(0)  # for the same reason
-                if (pending := self._tell(self._backlog.take())) is not None:
-                    await _finish(pending)
+                await asyncio.sleep(0)  # let the loop run between reports
+                if (pending := self._call_listener(self._backlog.take())) is not None:
+                    await _await_listener(pending)
 
         self._sending = asyncio.create_task(send())
         if inspect.iscoroutine(first):  # in case the task is cancelled before it starts
             self._sending.add_done_callback(lambda _: first.close())
 
-    def _tell(self, report: _Report | None) -> Awaitable[Any] | None:
+    def _call_listener(self, report: _Report | None) -> Awaitable[Any] | None:
         """Call `on_progress`. Gives what is left to await, if it is async."""
         if report is None or self._is_closed:
             return None
@@ -195,16 +195,8 @@ class _Reporter:
         return answer if inspect.isawaitable(answer) else None
 
 
-async def _finish(pending: Awaitable[Any]) -> None:
+async def _await_listener(pending: Awaitable[Any]) -> None:
     try:
         await pending
     except Exception as error:
         log_error("on_progress failed", error)
-
-
-def call_on(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:
-    """From any thread, have the loop call this soon."""
-    try:
-        loop.call_soon_threadsafe(callback)
-    except RuntimeError:  # the loop has closed, so nobody is listening
-        pass

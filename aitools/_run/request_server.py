@@ -1,4 +1,4 @@
-"""The event loop's side of a coroutine that is driven by hand."""
+"""The event loop's side of `driving.py`: awaiting the requests of a coroutine that is driven."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ _tasks: set[asyncio.Task[None]] = set()
 class RequestServer:
     """Awaits the requests of one call, all in one task. Use it only on the loop's thread.
 
-    It is one task because a context manager may have to exit in the task that entered it. That
-    task lives until `close`, even if it is cancelled, since the call may have more to release.
+    A context manager may have to exit in the task that entered it, hence the single task. The task
+    lives until `close`, even if it is cancelled, since the call may still have resources to
+    release.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -36,7 +37,8 @@ class RequestServer:
 
     def _on_task_done(self, task: asyncio.Task[None]) -> None:
         _tasks.discard(task)
-        if task.cancelled():  # before its first step, so it could not decline
+        # `_serve` ignores a cancellation, but not one that comes before its first step.
+        if task.cancelled():
             self._start_task()
 
     def submit(self, request: Request, context: Context, reply: Reply) -> None:
@@ -76,7 +78,8 @@ class RequestServer:
 class PrivateLoop:
     """An event loop for one sync call. It runs only while a request is being answered.
 
-    So sync code never runs inside it: a tool may start a loop of its own, and Ctrl-C reaches it.
+    Sync code therefore never runs inside the loop: a tool may start a loop of its own, and Ctrl-C
+    reaches the tool.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What a call opens, released once, in reverse order, on every path."""
+"""The resources that a call opens. Each is released once, in reverse order, however it ends."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class Resources:
     lets no cancellation cut a release short.
     """
 
-    did_only_cancel = False
-    """Whether all went well, but for a cancellation that came during the release."""
+    was_only_cancelled = False
+    """Whether the call succeeded, apart from a cancellation that came during the release."""
     _shield: shielding.Shield | None = None
 
     def __init__(self, wait: Wait) -> None:
@@ -46,12 +46,12 @@ class Resources:
         return value
 
     def enter_async(self, manager: Any) -> Awaitable[Any]:
-        """The same for an async one."""
+        """Enter an async context manager."""
         self._shield = self._shield or _shielding().Shield()
         return self._shield.enter(manager, self._open)
 
     async def create_instance(self, create: Callable[[], Any]) -> Any:
-        """Make an instance for this call, and take charge of it however it wants releasing."""
+        """Make an instance for this call. If it has a context manager or a `close`, release it."""
         instance = create()
         if type(instance) is CoroutineType:
             instance = await self._wait(self._adopt_when_made(instance))
@@ -69,7 +69,7 @@ class Resources:
         return instance
 
     def _adopt(self, instance: Any) -> None:
-        """Record an instance that is open as soon as it exists."""
+        """Arrange to close an instance that has `close` or `aclose` and is no context manager."""
         if hasattr(instance, "__aenter__") or hasattr(instance, "__enter__"):
             return
         close = getattr(instance, "close", None)
@@ -83,9 +83,11 @@ class Resources:
             self._open.append(contextlib.closing(instance))
 
     async def release(self, error: BaseException | None) -> BaseException | None:
-        """Leave every manager, each seeing the failure so far.
+        """Exit every manager, passing each the failure so far.
 
-        Gives what to raise: that failure, a failure to leave, or a cancellation that was put off.
+        Returns:
+            What to raise, if anything: `error`, a manager's own failure, or a cancellation that was
+            postponed.
         """
         while self._open:
             manager = self._open.pop()
@@ -108,5 +110,5 @@ class Resources:
             return error
         if error is not None and not isinstance(error, ToolCancelled):
             log_error("A tool failed, and its call was then cancelled", error)
-        self.did_only_cancel = error is None
+        self.was_only_cancelled = error is None
         return self._shield.postponed

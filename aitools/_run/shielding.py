@@ -1,7 +1,13 @@
-"""Letting the release of a resource finish, though its task is cancelled.
+"""Letting the release of a resource finish even though its task is cancelled.
 
-`asyncio.shield` would move the release to another task. A context manager that holds a cancel scope
-or a task group must exit in the task that entered it, so the release is stepped by hand instead.
+`asyncio.shield` would move the release to another task, but a context manager that holds a cancel
+scope or a task group must exit in the task that entered it. So the release is stepped by hand, and
+whenever it waits for a future, the task waits for a `_Wakeup` instead. Cancelling the task then
+cancels only the `_Wakeup`. The guarantees:
+
+1. A cancellation from outside is postponed until the release has ended.
+2. A timeout that the resource set itself still interrupts the release.
+3. A release that goes on for `GRACE_SECONDS` after a cancellation is cancelled after all.
 """
 
 from __future__ import annotations
@@ -49,14 +55,14 @@ class Shield:
             for awaited in steps:
                 while (error := (yield from self._wait_for(awaited))) is not None:
                     awaited = steps.throw(error)
-        except StopIteration:  # it ended on being thrown into
+        except StopIteration:  # the release ended during `throw`
             pass
         finally:
             _current_shield.reset(reset)
         if self.postponed is not None:
             task = asyncio.current_task()
             if task is not None and not task.cancelling():
-                self.postponed = None  # whoever cancelled has taken it back
+                self.postponed = None  # the cancellation was withdrawn with `uncancel`
 
     def _wait_for(self, future: Any) -> Generator[Any, Any, BaseException | None]:
         """Wait as a task would. Gives the exception to throw into the release, if any."""

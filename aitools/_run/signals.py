@@ -1,7 +1,7 @@
-"""Exceptions by which a tool speaks to the framework that called it, as to pause its run.
+"""Exceptions that a tool raises to control the framework that called it, such as to pause a run.
 
-They are not failures. So while a bridge runs a call they pass through it and through any inner
-call, as a cancellation does: resources are released, and middleware sees them raised.
+They are not failures. While a bridge runs a call, they pass through that call and through any inner
+call as a cancellation does: resources are released, and middleware sees them raised.
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ class Signals(NamedTuple):
     """The exception classes that one framework acts on.
 
     Attributes:
-        pauses: Those that stop the call until somebody has answered.
-        others: The rest.
-        deferrals: Those of the pauses whose answer is the call's result, so that it has ended.
+        pauses: The signals that suspend the call until somebody has answered.
+        others: All other signals.
+        deferrals: The pauses whose answer becomes the call's result, so the tool is not run again.
     """
 
     pauses: tuple[type[Exception], ...] = ()
@@ -30,14 +30,14 @@ current_signals: ContextVar[Signals] = ContextVar("aitools_signals", default=NO_
 
 def is_signal(error: BaseException) -> bool:
     """Whether the framework that made the current call acts on this exception."""
-    return isinstance(error, current_signals.get())
+    return isinstance(error, current_signals.get())  # `isinstance` takes nested tuples
 
 
 def is_pause(error: BaseException) -> bool:
-    """Whether it takes this exception to mean that the call is waiting for an answer."""
+    """Whether the exception tells the framework that the call is waiting for an answer."""
     return isinstance(error, current_signals.get().pauses)
 
 
 def is_run_again_after(error: BaseException) -> bool:
-    """Whether it will run the tool again from its start, once it has that answer."""
+    """Whether the framework will run the tool again from its start, once it has the answer."""
     return is_pause(error) and not isinstance(error, current_signals.get().deferrals)

@@ -24,23 +24,27 @@ separately, because `registry.call` and `invoke` have no `ToolCall`, and making 
 NOT_RUN = "It did not run."
 
 
-class HadFinished(Exception):
-    """The cause of a cancellation that came only while a finished call's resources were released.
+class FinishedBeforeCancel(Exception):
+    """The `__cause__` of a cancellation that came after the tool finished, during the release.
 
-    If that call's own timeout or token made the cancellation, the call keeps its result.
+    If the call's own timeout or token caused the cancellation, the call keeps its result.
     """
 
     def __init__(self, result: ToolResult, options: CallOptions) -> None:
         self.result = result
-        self.options = options  # one object for each call, so it tells a call from a nested one
+        self.options = options  # each call has its own, so this identifies the call
 
 
 def cut_off_error() -> ArgumentError:
     return refusal("a whole call", "but it was cut off; send the whole call again")
 
 
+def cancelled_before_start() -> ToolCancelled:
+    return ToolCancelled(f"The call was cancelled. {NOT_RUN}")
+
+
 def check_not_cancelled(options: CallOptions) -> None:
-    """Do not start what nobody waits for."""
+    """Raise `ToolCancelled` if the call's token has fired."""
     token = options.get("cancellation")
     if token is not None and token.cancelled:
-        raise ToolCancelled(f"The call was cancelled. {NOT_RUN}")
+        raise cancelled_before_start()

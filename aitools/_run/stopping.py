@@ -1,6 +1,7 @@
 """Running a call on the loop or on a thread, under its timeout and its token.
 
-The result tells the truth about what was stopped: a task can be, and a thread cannot.
+A task can be stopped and a thread cannot, so the error tells the model which happened: the tool did
+not run, was stopped part way, or may still be running.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from .._core.cancellation import CancellationToken
 from .._core.errors import AIToolsError, OutcomeUnknown, ToolCancelled, ToolTimeout
 from .._core.results import ToolResult
 from .deadlines import Deadlines
-from .steps import NOT_RUN, HadFinished, Pending, Step
+from .steps import NOT_RUN, FinishedBeforeCancel, Pending, Step
 from .threads import Submit, WorkForAsyncCaller, WorkForSyncCaller
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Limits:
         self._per_thread = threading.local()
 
     def deadlines(self, loop: asyncio.AbstractEventLoop, timeout: float) -> Deadlines:
-        """Where to set the timeout. Those of each thread's latest loop are kept."""
+        """The `Deadlines` for this loop. Each thread keeps only those of its latest loop."""
         deadlines: Deadlines | None = getattr(self._per_thread, "deadlines", None)
         if deadlines is None or deadlines.loop is not loop:
             deadlines = self._per_thread.deadlines = Deadlines(loop, timeout)
@@ -68,11 +69,11 @@ def on_loop(inner: Step, limits: Limits) -> Step:
             return result if type(result) is ToolResult else await result
         except BaseException as error:
             cause = error.__cause__
-            if isinstance(cause, HadFinished) and watch.is_too_late_for(cause):
+            if isinstance(cause, FinishedBeforeCancel) and watch.is_too_late_for(cause):
                 return cause.result
             # The tool may know that its work goes on elsewhere, as on a server.
-            fate = str(cause) if isinstance(cause, OutcomeUnknown) else _WAS_STOPPED
-            watch.raise_if_interrupted(error, fate)
+            what_happened = str(cause) if isinstance(cause, OutcomeUnknown) else _WAS_STOPPED
+            watch.raise_if_interrupted(error, what_happened)
             raise
         finally:
             watch.end()
@@ -89,7 +90,7 @@ def on_thread_for_async_caller(inner: Step, limits: Limits, submit: Submit) -> S
         try:
             return await work.result(submit)
         except BaseException as error:
-            watch.raise_if_interrupted(error, work.fate())
+            watch.raise_if_interrupted(error, work.what_happened())
             raise
         finally:
             watch.end()
@@ -101,20 +102,22 @@ def on_thread_for_sync_caller(inner: Step, limits: Limits, submit: Submit) -> St
     """Run `inner` on a worker thread, while the caller's thread blocks."""
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult:
-        given, own = options.get("cancellation"), limits.own_token(options)
-        work = WorkForSyncCaller(partial(inner, arguments, call, _with_token(options, own)))
-        stop_watching = None if given is None else given.on_cancel(work.stop_waiting)
+        callers_token, own_token = options.get("cancellation"), limits.own_token(options)
+        work = WorkForSyncCaller(partial(inner, arguments, call, _with_token(options, own_token)))
+        stop_watching = (
+            None if callers_token is None else callers_token.on_cancel(work.stop_waiting)
+        )
         outcome = None
         try:
             outcome = work.wait(submit, limits.timeout)
         finally:
             if stop_watching is not None:
                 stop_watching()
-            if outcome is None and own is not None:
-                own.cancel()
+            if outcome is None and own_token is not None:
+                own_token.cancel()
         if outcome is None:
-            was_cancelled = given is not None and given.cancelled
-            raise _stopped(None if was_cancelled else limits.timeout, work.fate())
+            was_cancelled = callers_token is not None and callers_token.cancelled
+            raise _stopped(None if was_cancelled else limits.timeout, work.what_happened())
         result: ToolResult = outcome.unwrap()
         return result
 
@@ -122,7 +125,7 @@ def on_thread_for_sync_caller(inner: Step, limits: Limits, submit: Submit) -> St
 
 
 async def unless_cancelled(waiting: Awaitable[T], options: CallOptions) -> T:
-    """Await something that comes before the tool, such as a person, until the token fires."""
+    """Await something before the tool runs, such as approval. The token interrupts the wait."""
     watch = Watch(Limits(), options)
     try:
         return await waiting
@@ -177,14 +180,16 @@ class Watch:
         cancellations = self._task.cancelling() - self._cancellations_before
         return self._reason is not None and cancellations <= 1
 
-    def is_too_late_for(self, finished: HadFinished) -> bool:
+    def is_too_late_for(self, finished: FinishedBeforeCancel) -> bool:
         """Whether this watch interrupted its own call only after the tool had finished."""
         return finished.options is self.options and self._has_interrupted()
 
-    def raise_if_interrupted(self, error: BaseException, fate: str) -> None:
-        """Raise the timeout or the cancellation, if `error` came of this watch's interruption."""
+    def raise_if_interrupted(self, error: BaseException, what_happened: str) -> None:
+        """Raise the timeout or the cancellation, if this watch's interruption caused `error`."""
         if self._has_interrupted() and isinstance(error, Exception | asyncio.CancelledError):
-            raise _stopped(self._timeout if self._reason == "timeout" else None, fate) from error
+            raise _stopped(
+                self._timeout if self._reason == "timeout" else None, what_happened
+            ) from error
         if self._own_token is not None and self._task.cancelling() > self._cancellations_before:
             self._own_token.cancel()  # the caller's task is cancelled
 
@@ -202,7 +207,7 @@ def _with_token(options: CallOptions, token: CancellationToken | None) -> CallOp
     return options if token is None else {**options, "cancellation": token}
 
 
-def _stopped(timeout: float | None, fate: str) -> AIToolsError:
+def _stopped(timeout: float | None, what_happened: str) -> AIToolsError:
     if timeout is None:
-        return ToolCancelled(f"The call was cancelled. {fate}")
-    return ToolTimeout(f"The tool timed out after {timeout:g} seconds. {fate}")
+        return ToolCancelled(f"The call was cancelled. {what_happened}")
+    return ToolTimeout(f"The tool timed out after {timeout:g} seconds. {what_happened}")

@@ -1,4 +1,4 @@
-"""A batch as it happens: what `ToolRegistry.astream` gives."""
+"""The events of a batch as they happen, for `ToolRegistry.astream`."""
 
 from __future__ import annotations
 
@@ -13,28 +13,28 @@ from .._core.progress import OnProgress, ToolProgress
 from .._core.results import ToolResult, with_attachments
 from .async_batches import Batch
 from .batches import Job
-from .progress import Backlog, Listeners, call_on
-from .waiting import running_loop
+from .progress import Backlog, Listeners
+from .waiting import call_on, running_loop
 
 Event: TypeAlias = ToolProgress | ToolResult
 
 
 def stream_batch(jobs: list[Job], options: CallOptions, width: int) -> AsyncGenerator[Event, None]:
-    """The events of these calls, which start when the first is asked for."""
+    """The events of these calls. The calls start when the first event is asked for."""
     return _Stream(_Events(jobs, options, width))
 
 
 class _Stream(AsyncGenerator[Event, None]):
-    """Cancels the calls as soon as nothing refers to it any more.
+    """An async generator that cancels the calls as soon as the consumer's loop is left.
 
     A real async generator learns of a `break` only some passes of the event loop later, and not at
-    all while a variable refers to it. The calls would go on meanwhile. So each `async for` gets a
-    `_Stream` of its own, which Python drops at the moment when that loop is left.
+    all while a variable refers to it. The calls would go on meanwhile. So each `async for` gets its
+    own `_Stream`, which Python deletes at the moment when that loop is left.
     """
 
     def __init__(self, events: _Events, parent: _Stream | None = None) -> None:
         self._events = events
-        self._parent = parent  # which must not be dropped while this one is in use
+        self._parent = parent  # kept alive, since deleting it would cancel the calls
         self._was_used = False
 
     def __aiter__(self) -> _Stream:
@@ -67,8 +67,9 @@ class _Stream(AsyncGenerator[Event, None]):
 class _Events:
     """Runs a batch, and queues its events until they are asked for.
 
-    A call keeps its place in the batch until the consumer has had its result and asks for more. So
-    a consumer that leaves on seeing a result knows that no call which waited for that one starts.
+    A call keeps its place in the batch until the consumer has had its result and asks for the next
+    event. So if the consumer leaves on seeing a result, no call that was waiting for that call
+    starts.
     """
 
     def __init__(self, jobs: list[Job], options: CallOptions, width: int) -> None:
@@ -76,7 +77,7 @@ class _Events:
         self._options = options
         self._width = width
         self._batch: Batch | None = None
-        # In the order of events: a backlog for each report in it, a position for each call's end.
+        # The events in order. A report is queued as its backlog, and a call's end as its position.
         self._queue: deque[Backlog[ToolProgress] | int] = deque()
         self._backlogs: dict[int, Backlog[ToolProgress]] = defaultdict(Backlog)
         self._has_news = asyncio.Event()

@@ -1,4 +1,4 @@
-"""Applying `max_result_chars`. That comes last, so that middleware sees the whole result."""
+"""Applying `max_result_chars`. This is done last, so that middleware sees the whole result."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class TextLimit:
     """One tool's limit.
 
     Args:
-        has_inner_calls: Whether it may pass on a result that has a lower limit of its own.
+        has_inner_calls: Whether the tool may pass on another tool's result, with a lower limit.
 
     Attributes:
         surely_fits: A result whose text is no longer than this need not be given to `apply`.
@@ -30,7 +30,7 @@ class TextLimit:
         self.surely_fits = -1 if has_inner_calls else limit
 
     def apply(self, result: ToolResult) -> ToolResult:
-        """The result, shortened if need be. It never raises for one that is an error."""
+        """The result, shortened if it is too long. It never raises for an error result."""
         if len(result.text) <= self.surely_fits:
             return result
         limit = _lowest_limit(result, self._limit)
@@ -43,7 +43,7 @@ NO_LIMIT = TextLimit(sys.maxsize)
 
 
 def noting_limit(inner: Step, limit: int) -> Step:
-    """Mark a result with the limit that it will meet, so that a pager can keep to it."""
+    """Mark a long result with the limit that will be applied, so that a pager can keep to it."""
 
     def step(arguments: Any, call: ToolCall, options: CallOptions) -> ToolResult | Pending:
         outcome = inner(arguments, call, options)
@@ -61,12 +61,15 @@ def noting_limit(inner: Step, limit: int) -> Step:
 
 
 def before_its_limit(result: ToolResult, middleware: tuple[Middleware, ...]) -> ToolResult:
-    """An inner call's result as it was, for the outer tool's middleware. It keeps its limit."""
+    """Undo the shortening of an inner call's result, so the outer tool's middleware sees it all.
+
+    The result keeps its limit, and is shortened again on its way out.
+    """
     whole, limit = result._attachments.whole, result._attachments.limit
     if whole is None:
         return result
     if limit is None:  # a page with a handle
-        # Middleware inside the outer tool's own pager must see it all. Then it is paged anew.
+        # Undo the paging only if the outer tool has middleware and its own pager around that.
         is_paged_again = len(middleware) > 1 and stays_outermost(middleware[0])
         return whole if is_paged_again else result
     return with_attachments(whole, limit=limit)

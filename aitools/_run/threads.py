@@ -5,7 +5,7 @@ The guarantees, for both classes below:
 1. The work runs on one thread from start to end. So a sync factory opens and closes on the thread
    that runs the tool, as a SQLite connection demands.
 2. It runs with a copy of the caller's context variables.
-3. It starts at most once. If the caller stops waiting first, it never starts, and `fate` says so.
+3. It starts at most once. If the caller stops waiting first, it never starts.
 4. Once started, it runs to its end, since a thread cannot be stopped. Its resources are released
    then, and a failure that nobody waits for any more is logged.
 5. The caller never waits for work that it has given up on.
@@ -14,7 +14,7 @@ And for an async caller:
 
 6. What the work has to await, such as an async factory or an inner call's approver, is awaited on
    the caller's event loop, all in one task. The worker blocks meanwhile; the loop never does.
-7. Once the caller has given up, each such wait is cancelled, but for a release: see `shielding`.
+7. Once the caller has given up, each such wait is cancelled, except a release: see `shielding`.
 8. If the caller's loop closes first, what is left is awaited on a loop of the worker's own.
 """
 
@@ -34,12 +34,12 @@ from .._core.results import ToolResult
 from .driving import drive, this_thread
 from .pool import ThreadJob
 from .request_server import RequestServer
-from .steps import NOT_RUN, Pending
+from .steps import NOT_RUN, Pending, cancelled_before_start
 from .waiting import Outcome, Request
 
 Submit: TypeAlias = Callable[[ThreadJob], Future[Any] | None]
 
-MAY_BE_RUNNING = "It may still be running, so its outcome is unknown."
+_MAY_BE_RUNNING = "It may still be running, so its outcome is unknown."
 _LOOP_CHECK_SECONDS = 0.2
 
 
@@ -55,9 +55,9 @@ class _ThreadWork:
         # Taken by the worker to start, or by the caller to keep it from starting.
         self._start = threading.Lock()
 
-    def fate(self) -> str:
-        """What to tell the model of work that was given up on."""
-        return NOT_RUN if self._never_started else MAY_BE_RUNNING
+    def what_happened(self) -> str:
+        """What to tell the model about work that the caller has given up on."""
+        return NOT_RUN if self._never_started else _MAY_BE_RUNNING
 
     def _submit(self, submit: Submit) -> None:
         try:
@@ -65,13 +65,15 @@ class _ThreadWork:
         except (RuntimeError, MemoryError) as error:
             self._abandon()
             log_error("A tool could not get a thread", error)
-            raise ToolError(f"There was no thread free for the tool. {self.fate()}") from error
+            raise ToolError(
+                f"There was no thread free for the tool. {self.what_happened()}"
+            ) from error
         if queued is not None:
             queued.add_done_callback(self._notice_if_dropped)
 
     def _notice_if_dropped(self, queued: Future[Any]) -> None:
         if queued.cancelled():  # by the shutdown of the user's executor
-            self._deliver(Outcome(error=ToolCancelled(f"The call was cancelled. {NOT_RUN}")))
+            self._deliver(Outcome(error=cancelled_before_start()))
 
     def _abandon(self) -> None:
         self._is_abandoned = True
@@ -161,7 +163,7 @@ class WorkForAsyncCaller(_ThreadWork):
             try:
                 return replies.get(timeout=_LOOP_CHECK_SECONDS)
             except Empty:
-                # A loop that is left as it stands will never answer, nor let the process exit.
+                # A stopped loop will never answer, and waiting would keep the process from exiting.
                 is_exiting = not (self._loop.is_running() or threading.main_thread().is_alive())
                 self._is_loop_gone = is_exiting or self._loop.is_closed()
         return None if replies.empty() else replies.get()

@@ -1,8 +1,9 @@
-"""How a call's coroutine waits, with an event loop on its thread or without one.
+"""How a call's coroutine waits, whether or not its thread has an event loop.
 
-The steps of a call are written once, for sync and async callers. Wherever one has to await
-something of the user's, it writes `await wait(awaitable)`. On an event loop, `wait` is `directly`.
-Anywhere else it is `Request`, which suspends the coroutine and leaves the awaiting to `drive`.
+The steps of a call are written once, for sync and async callers. Wherever a step has to await
+something of the user's, it writes `await wait(awaitable)`. On an event loop, `wait` is `directly`,
+and this is a plain `await`. Anywhere else `wait` is `Request`, which suspends the coroutine and
+leaves the awaiting to `driving.drive`.
 """
 
 from __future__ import annotations
@@ -58,6 +59,7 @@ class Request:
             return Outcome(error=error)
 
     def refuse(self, error: BaseException) -> Outcome:
+        """Answer with an error, without awaiting."""
         if isinstance(self.awaitable, Coroutine):
             self.awaitable.close()
         return Outcome(error=error)
@@ -77,7 +79,7 @@ async def within(context: Context, coroutine: Coroutine[Any, Any, T]) -> T:
 def continue_within(
     context: Context, coroutine: Coroutine[Any, Any, T], awaited: Any
 ) -> Generator[Any, Any, T]:
-    """The same for a coroutine that has been started, and has yielded `awaited`."""
+    """`within` for a coroutine that has been started, and has yielded `awaited`."""
     resume: Callable[[Any], Any]
     while True:
         try:
@@ -93,12 +95,20 @@ def continue_within(
 
 def running_loop() -> asyncio.AbstractEventLoop | None:
     """This thread's running event loop, if it has one."""
-    # asyncio is slow to import, and no loop runs until it has been.
+    # asyncio is slow to import, and no loop can be running unless it has been imported.
     get_running_loop = getattr(sys.modules.get("asyncio"), "get_running_loop", None)
     try:
         return None if get_running_loop is None else get_running_loop()
     except RuntimeError:
         return None
+
+
+def call_on(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *args: Any) -> None:
+    """From any thread, have the loop call this soon. Does nothing if the loop has closed."""
+    try:
+        loop.call_soon_threadsafe(callback, *args)
+    except RuntimeError:
+        pass
 
 
 def running_loop_error() -> EventLoopError:

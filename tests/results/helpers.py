@@ -30,7 +30,7 @@ def writer_for(declared):
 
 def quickly(writer, value):
     """The quick encoder's result; None if it hands the value on."""
-    return writer.quickly(otherwise=lambda *_: None)(value, CALL, {})
+    return writer.quick_finish(otherwise=lambda *_: None)(value, CALL, {})
 
 
 def shown(value, declared=Any):

@@ -55,6 +55,7 @@ def _messages_in(update: Any) -> list[Any]:
 
 
 def _is_answer(message: Any) -> bool:
+    """Whether a message is a tool message, which answers a call."""
     if isinstance(message, Mapping):
         return "tool_call_id" in message
     return hasattr(message, "tool_call_id")

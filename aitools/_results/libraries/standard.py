@@ -26,7 +26,7 @@ def _base64_text(value: bytes) -> Any:
     return msgspec.to_builtins(bytes(value))
 
 
-# Lazily, since a sequence such as a range can be far too long to hold.
+# Converted to an iterator, since a sequence such as a range can be far too long to hold.
 register("collections.abc", "Sequence", "Set", "MappingView", convert=iter)
 register("builtins", "list", "tuple", "set", "frozenset", convert=list)
 register("collections.abc", "Mapping", convert=lambda value: dict(value.items()))
