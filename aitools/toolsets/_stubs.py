@@ -11,6 +11,8 @@ from typing import Any
 
 from aitools import AIFunctionDeclaration
 
+from ._class_names import class_names
+
 IMPORTS = "from typing import Any, Literal, NotRequired, TypedDict\n"
 _RESERVED = {*dir(builtins), *keyword.kwlist, *re.findall(r"\w+", IMPORTS), "asyncio"}
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -75,6 +77,7 @@ class Stubs:
         self._names_by_fields: dict[str, str] = {}
         self._root: dict[str, Any] = {}
         self._references: dict[str, str] = {}
+        self._class_names: dict[frozenset[str], str] = {}
 
     def __str__(self) -> str:
         return "\n".join([*self.classes.values(), *self._functions.values()])
@@ -82,7 +85,7 @@ class Stubs:
     def add(self, name: str, tool: AIFunctionDeclaration) -> None:
         """Add a tool, as the function `name`."""
         schema = tool.lean_json_schema
-        self._root, self._references = schema, {}
+        self._root, self._references, self._class_names = schema, {}, {}
         parameters, notes = [], []
         for parameter, key in parameter_keys(schema).items():
             member = schema["properties"][key]
@@ -96,7 +99,7 @@ class Stubs:
             parameters.append(f"**{identifier('others', parameter_keys(schema))}: Any")
 
         returned = tool.return_json_schema or {}
-        self._root, self._references = returned, {}
+        self._root, self._references, self._class_names = returned, {}, class_names(tool)
         returns = self._type(returned, f"{name}_result", 0)
         if note := _note(returned):
             notes.append(f"Returns: {note}")
@@ -154,6 +157,7 @@ class Stubs:
             declared = declared if key in required else f"NotRequired[{declared}]"
             fields.append((key, declared, f"  # {note}" if note else ""))
         if repr(fields) not in self._names_by_fields:
+            hint = self._class_names.get(frozenset(schema["properties"]), hint)
             title = schema.get("title") if isinstance(schema.get("title"), str) else hint
             words = identifier(str(title)[:60], ()).split("_")
             name = first_choice = "".join(word[:1].upper() + word[1:] for word in words)

@@ -67,7 +67,7 @@ def test_the_model_reads_the_last_value_and_what_was_printed():
         "order = await get_order(2)\norder['state'] = 100\norder['state'] + 100",
         "sizes = (n for n in (1, 200) if n)\nnext(sizes)\nnext(sizes) + next(sizes, 0)",
         "len, zip, json, asyncio = 1, 2, 3, 4\n(await get_order(2))['cents']",
-        "order: GetOrderResult = GetOrderResult(id=1, cents=200, state='sent', note=None)\norder['cents']",
+        "order: Order = Order(id=1, cents=200, state='sent', note=None)\norder['cents']",
     ],
 )
 def test_scripts_as_models_write_them_run(code):

@@ -50,18 +50,18 @@ def test_stubs_have_types_defaults_limits_and_descriptions():
     def history(mail: Mail, **labels: int) -> dict[str, Day]: ...
 
     assert stubs_of(forecast, history).splitlines() == [
-        "class ForecastResult(TypedDict):",
+        "class Day(TypedDict):",
         "    day: str  # (format date)",
         "    high: float  # In degrees.",
         "Mail = TypedDict('Mail', {",
         "    'from': str,",
         "    'cc': NotRequired[list[str]],",
         "})",
-        "async def forecast(city: str, days: int = 3, unit: Literal['c', 'f'] = ...) -> list[ForecastResult]: ...",
+        "async def forecast(city: str, days: int = 3, unit: Literal['c', 'f'] = ...) -> list[Day]: ...",
         "    # Get the forecast.",
         "    # city: Its English name.",
         "    # days: (maximum 7)",
-        "async def history(mail: Mail, **others: Any) -> dict[str, ForecastResult]: ...",
+        "async def history(mail: Mail, **others: Any) -> dict[str, Day]: ...",
     ]
 
 
