@@ -7,7 +7,8 @@ from typing import Any
 from .._core.declaration import AIFunctionDeclaration
 from .._core.errors import DefinitionError
 from .function import AIFunction
-from .registry import ToolRegistry, _Member
+from .members import Member
+from .registry import ToolRegistry
 
 
 class _DefaultRegistry(ToolRegistry):
@@ -33,7 +34,7 @@ class _DefaultRegistry(ToolRegistry):
             super().remove(tool)
             self._clashes.pop(tool if isinstance(tool, str) else tool.name, None)
 
-    def _all_members(self) -> list[_Member]:
+    def _all_members(self) -> list[Member]:
         with self._lock:
             for error in self._clashes.values():
                 raise DefinitionError(*error.args)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
 
 from .._core.arguments import Arguments, with_call_options
 from .._core.call_options import CallOptions, check_call_options
@@ -18,34 +18,25 @@ from .._core.results import ToolResult
 from .._core.tool_options import Middleware, RegistryKeywords, ToolOptions, checked_keywords
 from .clashes import clash, is_redefinition
 from .function import AIFunction
+from .members import Member, inheriting, is_gateway
 from .vectors import Embed
 from .visibility import Context, is_visible, only_where_visible, with_default_context
 
 if TYPE_CHECKING:
     from .._run.batches import Job
     from .._run.entries import Entry
-    from .search import Catalogue
+    from .contents import Contents
 
 P = ParamSpec("P")
 R = TypeVar("R")
 D = TypeVar("D", bound=AIFunctionDeclaration)
 
+_deriving = lazy_import("aitools._tools.contents")
 _batches = lazy_import("aitools._run.batches")
 _async_batches = lazy_import("aitools._run.async_batches")
 _streaming = lazy_import("aitools._run.streaming")
 # A call to an unknown tool does nothing, so it need not wait its turn.
 _UNKNOWN_TOOL_OPTIONS = ToolOptions(read_only=True)
-
-
-class _Member(NamedTuple):
-    """A tool in a registry. `as_added` is what it was before it got the registry's options."""
-
-    tool: AIFunctionDeclaration
-    as_added: AIFunctionDeclaration
-    is_listed: bool
-
-    def holds(self, tool: AIFunctionDeclaration) -> bool:
-        return tool is self.tool or tool is self.as_added
 
 
 class ToolRegistry:
@@ -60,17 +51,20 @@ class ToolRegistry:
             `middleware` goes round each tool's own. The registry then holds a copy of the tool.
     """
 
+    _is_followed = False  # whether the registries that are made from it follow its changes
+
     def __init__(
         self,
         tools: Iterable[AIFunctionDeclaration | Callable[..., Any]] = (),
         **options: Unpack[RegistryKeywords],
     ) -> None:
-        self._keywords = checked_keywords(options, RegistryKeywords)
-        self._members: dict[str, _Member] = {}
+        self._keywords: Mapping[str, Any] = checked_keywords(options, RegistryKeywords)
+        self._members: dict[str, Member] = {}
         self._lock = threading.RLock()
         self._sync_entries: dict[str, Entry] = {}
         self._async_entries: dict[str, Entry] = {}
-        self._catalogue: Catalogue | None = None
+        self._gateways: set[str] = set()  # the names of the tools that lead to inner tools
+        self._snapshot: Contents | None = None
         self._viewer: Context = {}  # the context that `visible_to` was given
         for tool in tools:
             self.add(tool)
@@ -92,7 +86,7 @@ class ToolRegistry:
     def __repr__(self) -> str:
         return f"<ToolRegistry [{listing(list(self._members))}]>"
 
-    def _all_members(self) -> list[_Member]:
+    def _all_members(self) -> list[Member]:
         with self._lock:
             return list(self._members.values())
 
@@ -116,27 +110,46 @@ class ToolRegistry:
             tool = self._make_tool(tool, {})
         if isinstance(tool, AIFunction) and tool._is_unbound:
             raise tool._needs_instance()
-        member = _Member(self._with_registry_options(tool), tool, listed)
+        with_options = _deriving().with_options if is_gateway(tool) else inheriting
+        member = Member(with_options(tool, self._keywords, replaces_earlier=True), tool, listed)
         with self._lock:
             old = self._members.get(tool.name)
-            if old is None or replace or old.holds(tool) or is_redefinition(tool, old.tool):
-                self._forget(tool.name)
-                self._members[tool.name] = member
-            else:
+            if not (old is None or replace or old.holds(tool) or is_redefinition(tool, old.tool)):
                 self._on_clash(tool.name, clash(tool, old.tool))
+                return member.tool
+            if self._gateways or is_gateway(tool):
+                member = self._agree_with(member, replace)
+            self._put(member)
         return member.tool
+
+    def _agree_with(self, new: Member, replace: bool) -> Member:
+        """Give a tool that is both here and behind a gateway the same guards in both places."""
+        from .contents import agreeing
+
+        name = new.tool.name
+        new = agreeing(new, self._members)
+        gateways = [agreeing(old, {name: new}, replace=replace) for old in self._gateways_to(name)]
+        for gateway in gateways:  # only now, since `agreeing` may raise
+            self._put(gateway)
+        if is_gateway(new.tool):
+            self._gateways.add(name)
+        else:
+            self._gateways.discard(name)
+        return new
+
+    def _put(self, member: Member) -> None:
+        self._forget(member.tool.name)
+        self._members[member.tool.name] = member
+
+    def _gateways_to(self, name: str) -> list[Member]:
+        gateways = [self._members[gateway] for gateway in self._gateways]
+        return [gateway for gateway in gateways if _deriving().leads_to(gateway.tool, name)]
 
     def _make_tool(self, function: Any, keywords: dict[str, Any]) -> AIFunction[..., Any]:
         # With this registry's options from the start: the signature may need its hooks.
         tool: AIFunction[..., Any] = object.__new__(AIFunction)
-        tool._define(function, keywords, self._keywords)
+        tool._define(function, keywords, dict(self._keywords))
         return tool
-
-    def _with_registry_options(self, tool: D, *, replaces_earlier: bool = True) -> D:
-        if not self._keywords:
-            return tool
-        sources = tool._sources.in_registry(self._keywords, replaces_earlier=replaces_earlier)
-        return tool if sources == tool._sources else tool._with_options(sources)
 
     def _on_clash(self, name: str, error: DefinitionError) -> None:
         raise error
@@ -144,7 +157,7 @@ class ToolRegistry:
     def _forget(self, name: str) -> None:
         self._sync_entries.pop(name, None)
         self._async_entries.pop(name, None)
-        self._catalogue = None
+        self._snapshot = None
 
     def add_object(
         self, instance: object, replace: bool = False, *, only: Iterable[str] | None = None
@@ -170,29 +183,44 @@ class ToolRegistry:
             return [self.add(tool, replace) for tool in tools]
 
     def remove(self, tool: str | AIFunctionDeclaration) -> None:
-        """Take a tool out. Raises `KeyError` if there is none of that name."""
+        """Take a tool out, of toolsets too. Raises `KeyError` if there is none of that name."""
         name = tool if isinstance(tool, str) else tool.name
         with self._lock:
-            del self._members[name]
-            self._forget(name)
+            gateways = self._gateways_to(name)
+            for gateway in gateways:
+                self._put(_deriving().without(gateway, name))
+            if name in self._members or not gateways:
+                del self._members[name]
+                self._gateways.discard(name)
+                self._forget(name)
 
     # Making others from it
 
-    def _copy_with(self, members: Iterable[_Member], catalogue: Catalogue | None) -> ToolRegistry:
+    def _contents(self) -> Contents:
+        """What it holds now. This is the same object until the registry changes."""
+        with self._lock:
+            if self._snapshot is None:
+                members = self._all_members()
+                self._snapshot = _deriving().Contents.of(members, self._keywords, self._viewer)
+            return self._snapshot
+
+    def _hold(self, contents: Contents) -> None:
+        """Have these contents in place of the present ones."""
+        self._members = dict(contents.members)
+        self._keywords, self._viewer = contents.keywords, contents.viewer
+        self._gateways = {name for name, item in self._members.items() if is_gateway(item.tool)}
+        self._sync_entries, self._async_entries = {}, {}
+        self._snapshot = contents
+
+    @staticmethod
+    def _holding(contents: Contents) -> ToolRegistry:
         registry = ToolRegistry()
-        registry._keywords, registry._viewer = self._keywords, self._viewer
-        registry._members = {member.tool.name: member for member in members}
-        registry._catalogue = catalogue
+        registry._hold(contents)
         return registry
 
-    def _snapshot(self) -> tuple[list[_Member], Catalogue]:
-        with self._lock:
-            members = self._all_members()
-            if self._catalogue is None:
-                from .search import Catalogue
-
-                self._catalogue = Catalogue.of([item.tool for item in members if item.is_listed])
-            return members, self._catalogue
+    def _derive(self, make: Callable[..., Contents], *sources: ToolRegistry) -> ToolRegistry:
+        """A new registry of what `make` gives for the contents of the sources."""
+        return self._holding(make(*[source._contents() for source in sources]))
 
     def __or__(self, other: ToolRegistry) -> ToolRegistry:
         """A new registry of the tools of both. A name that two tools have is an error.
@@ -201,42 +229,33 @@ class ToolRegistry:
         """
         if not isinstance(other, ToolRegistry):
             return NotImplemented
-        members = {member.tool.name: member for member in self._all_members()}
-        for member in other._all_members():
-            old = members.get(member.tool.name)
-            if old is None:
-                tool = self._with_registry_options(member.tool, replaces_earlier=False)
-                members[tool.name] = member._replace(tool=tool)
-            elif old.holds(member.tool) or old.holds(member.as_added):
-                # One tool in both. It gets the options of both, so that it loses no guard.
-                tool = other._with_registry_options(old.tool, replaces_earlier=False)
-                members[tool.name] = old._replace(tool=tool)
-            else:
-                raise clash(member.tool, old.tool)
-        merged = self._copy_with(members.values(), None)
-        merged._viewer = self._viewer or other._viewer
-        return merged
+        source = other if other._is_followed else self
+        return source._derive(lambda ours, theirs: ours.merged(theirs), self, other)
 
     def filter(self, predicate: Callable[[AIFunctionDeclaration], object]) -> ToolRegistry:
-        """A new registry of the tools that the predicate accepts, listed or not."""
-        members, catalogue = self._snapshot()
-        return self._copy_with([item for item in members if predicate(item.tool)], catalogue)
+        """A new registry of the tools that the predicate accepts, listed or not.
+
+        It is asked about the tools behind `call_tool` and `run_script` too.
+        """
+        registry = self._derive(lambda contents: contents.filtered(predicate), self)
+        if registry._gateways:
+            _deriving().log_emptied_gateways(self._contents(), registry._contents())
+        return registry
 
     def prefixed(self, prefix: str) -> ToolRegistry:
         """A new registry of the same tools, each named `prefix + name`."""
-        members, catalogue = self._snapshot()
-        renamed = []
-        for member in members:
-            tool = member.tool._renamed(prefix + member.tool.name)
-            renamed.append(_Member(tool, tool, member.is_listed))
-        return self._copy_with(renamed, catalogue.prefixed(prefix))
+        return self._derive(lambda contents: contents.prefixed(prefix), self)
 
     def with_middleware(self, middleware: Middleware) -> ToolRegistry:
         """A new registry of the same tools, with this middleware outside all that they have."""
-        registry = ToolRegistry(middleware=[middleware]) | self
-        layers = (middleware, *self._keywords.get("middleware", ()))
-        registry._keywords = {**self._keywords, "middleware": layers}
-        return registry
+        added = checked_keywords({"middleware": [middleware]}, RegistryKeywords)
+
+        def make(contents: Contents) -> Contents:
+            layers = (middleware, *contents.keywords.get("middleware", ()))
+            contents = contents.with_options(added, replaces_earlier=False)
+            return contents._replace(keywords={**contents.keywords, "middleware": layers})
+
+        return self._derive(make, self)
 
     def visible_to(self, context: Mapping[Any, Any] | None) -> ToolRegistry:
         """A new registry of the tools whose `visible` option allows this context. List this one.
@@ -244,9 +263,11 @@ class ToolRegistry:
         Calls still need `context=` for `FromContext`. One that has it is judged by that.
         """
         viewer = context or {}
-        registry = self.filter(lambda tool: is_visible(tool, viewer))
-        registry._viewer = viewer
-        return registry
+
+        def make(contents: Contents) -> Contents:
+            return contents.filtered(lambda tool: is_visible(tool, viewer))._replace(viewer=viewer)
+
+        return self._derive(make, self)
 
     @property
     def viewer(self) -> Mapping[Any, Any]:
@@ -268,7 +289,7 @@ class ToolRegistry:
                 too. A tool's vector is computed once, as long as the same function is passed.
             context: What `visible` is asked about, in place of the one from `visible_to`.
         """
-        catalogue = self._catalogue or self._snapshot()[1]
+        catalogue = (self._snapshot or self._contents()).catalogue
 
         def find(name: str) -> AIFunctionDeclaration | None:
             member = self._members.get(name)

@@ -61,7 +61,7 @@ def refusal_to_pause(registry: ToolRegistry, name: str, result: ToolResult) -> T
     assert held is not None
     if held.parent is not None and outermost(held).name == name:
         return None
-    if may_be_held(registry[name]) and held.name in registry:
+    if name in registry and may_be_held(registry[name]) and held.name in registry:
         function = getattr(registry[held.name], "underlying_function", None)
         if id(function) == getattr(result.exception, "_function_id", None):
             return None

@@ -101,7 +101,8 @@ class GraphCall:
         self._attempt = _join_attempt()
         if self._attempt.is_paused:  # LangGraph drops this result, and makes the call again
             return ToolResult(call.id, call.name, "cancelled", "Another call has paused the graph.")
-        if not may_be_held(self._bridge.registry[call.name]):
+        registry = self._bridge.registry  # from which a server may have removed the tool
+        if call.name not in registry or not may_be_held(registry[call.name]):
             return await self._dispatch(call, options)
         self._key = json.dumps([call.id, call.name, call.arguments], sort_keys=True, default=str)
         self._history = await self._read_history()

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Unpack
 
 from mcp import types
 
-from aitools import AIFunction, RegistryKeywords, ToolRegistry
+from aitools import AIFunction, RegistryKeywords
+from aitools._tools.following import ChangingRegistry
 from aitools._tools.names import TOOL_NAME, portable_names
 
 from ._caller import Caller
@@ -20,7 +21,7 @@ class _Followed(NamedTuple):
     tool: AIFunction[..., Any] | None = None
 
 
-class FollowingRegistry(ToolRegistry):
+class FollowingRegistry(ChangingRegistry):
     """A name always means the same tool of the same server. Once the user has replaced or removed
     the tool of a name, no change of a list touches that name.
     """
@@ -42,21 +43,24 @@ class FollowingRegistry(ToolRegistry):
             self._followed[local_name] = _Followed()
 
         properties = {**self._properties, "mcp_server": server}
+        updates = {}
         for remote_name, name in names.items():
             remote = listed.get(remote_name)
             if remote != self._followed[name].remote:
                 tool = None if remote is None else local_tool(remote, name, caller, properties)
-                self._update(name, _Followed(remote, tool))
+                updates[name] = _Followed(remote, tool)
+        with self.changing():  # or a guard that the user is just adding could be lost
+            for name, new in updates.items():
+                self._update(name, new)
 
     def _update(self, name: str, new: _Followed) -> None:
-        with self._lock:  # or a guard that the user is just adding could be lost
-            current = None
-            if name in self:
-                current = self[name]
-            if current is not self._followed[name].tool:
-                return
-            if new.tool is not None:
-                new = _Followed(new.remote, self.add(new.tool, replace=True))
-            elif current is not None:
-                self.remove(name)
-            self._followed[name] = new
+        current = None
+        if name in self:
+            current = self[name]
+        if current is not self._followed[name].tool:
+            return
+        if new.tool is not None:
+            new = _Followed(new.remote, self.add(new.tool, replace=True))
+        elif current is not None:
+            self.remove(name)
+        self._followed[name] = new

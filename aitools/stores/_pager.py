@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 from collections.abc import Generator
@@ -26,7 +27,7 @@ from ._memory import MemoryStore
 _SMALLEST_BUDGET = 500
 _SMALLEST_PART = 16_384
 _HANDLE = re.compile(r"[0-9a-f]{32}")
-_HINT = "To read more, call read_result with this handle, and a path and offset from omitted."
+_HINT = "To read more, call {} with this handle, and a path and offset from omitted."
 _EXPIRED = (
     "This result has expired, or the handle is not exactly the one on its page. "
     "To get it anew, call the tool again, but only if that is safe to repeat."
@@ -54,6 +55,7 @@ class Pager:
         budget: The most characters in a text. At least 500; more than a million counts as that.
         store: Where results are kept. The default is one `MemoryStore` for the whole process.
         ttl: How many seconds a result is kept.
+        reader: The name of the tool that calls `read`, for the hint on a first page.
     """
 
     sees_unknown_tools = True
@@ -61,7 +63,12 @@ class Pager:
     _stays_outermost = True
 
     def __init__(
-        self, budget: int = 20_000, store: Store | None = None, *, ttl: float = 24 * 3600
+        self,
+        budget: int = 20_000,
+        store: Store | None = None,
+        *,
+        ttl: float = 24 * 3600,
+        reader: str = "read_result",
     ) -> None:
         if not isinstance(budget, int) or budget < _SMALLEST_BUDGET:
             raise ValueError(f"budget must be a whole number, and at least {_SMALLEST_BUDGET}.")
@@ -74,6 +81,20 @@ class Pager:
         self._budget = min(budget, SerializerOptions.max_result_chars)
         self._store = _default_store() if store is None else store
         self._ttl = ttl
+        self._reader = reader
+
+    def _prefixed(self, prefix: str) -> Pager:
+        """The pager for a registry whose tools have got this prefix, the reading one too."""
+        pager = copy.copy(self)
+        pager._reader = prefix + self._reader
+        return pager
+
+    def __eq__(self, other: object) -> bool:
+        """Equal middleware runs once, and each tool gets its own copy from `_prefixed`."""
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((self._budget, self._reader))
 
     def __call__(self, call: ToolCall) -> Generator[Any, Any, ToolResult | None]:
         """Run a call, and page its result if that is too long."""
@@ -97,7 +118,7 @@ class Pager:
 
         def take_apart() -> tuple[ToolResult, dict[str, bytes]]:
             outline, media, room = divided(result, budget)
-            page = first_page(outline, room, handle=handle, hint=_HINT)
+            page = first_page(outline, room, handle=handle, hint=_HINT.format(self._reader))
             root, parts = cut_into_parts(outline, max(self._budget, _SMALLEST_PART))
             records = {_key(handle, number): part for number, part in enumerate(parts)}
             return with_page(result, page, media), records | {_key(handle): root}

@@ -13,6 +13,7 @@ from aitools import (
     ToolRegistry,
     ToolResult,
 )
+from aitools._tools.toolsets import toolset_of
 from aitools.stores import Pager
 
 _READ_RESULT = "read_result"
@@ -31,7 +32,7 @@ def paged(
     reads the rest with the added tool `read_result`. `ToolResult.value` is still the whole.
 
     Args:
-        registry: The tools, as they are now. They keep all their options.
+        registry: The tools. They keep all their options.
         budget: At least 500.
         store: Where results are kept. The default is one `MemoryStore` for the whole process.
         ttl: How many seconds a result is kept.
@@ -45,9 +46,14 @@ def paged(
             "merging registries, or give your own tool another name."
         )
     pager = Pager(budget, store, ttl=ttl)
-    tools = registry.with_middleware(pager)
-    tools.add(_read_result(pager))
-    return tools
+    reader = _read_result(pager)
+
+    def make(tools: ToolRegistry) -> ToolRegistry:
+        tools = tools.with_middleware(pager)
+        tools.add(reader)
+        return tools
+
+    return toolset_of(registry, make)
 
 
 def paged_like(toolset: ToolRegistry, source: ToolRegistry) -> ToolRegistry:
@@ -55,7 +61,8 @@ def paged_like(toolset: ToolRegistry, source: ToolRegistry) -> ToolRegistry:
     readers = [tool for tool in source if isinstance(_owner(tool), _Reader)]  # by any name
     if not readers:
         return toolset
-    return toolset.with_middleware(_owner(readers[0]).pager) | ToolRegistry(readers)
+    pager = next(layer for layer in readers[0].options.middleware if isinstance(layer, Pager))
+    return toolset.with_middleware(pager) | ToolRegistry(readers)
 
 
 def _owner(tool: AIFunctionDeclaration) -> Any:
@@ -66,7 +73,7 @@ class _Reader:
     """Takes `total` and ignores it, since models copy a whole entry of `omitted`."""
 
     def __init__(self, pager: Pager) -> None:
-        self.pager = pager
+        self._pager = pager
 
     def read_result(
         self, handle: str, path: str = "", offset: int = 0, total: int | None = None
@@ -79,12 +86,12 @@ class _Reader:
             offset: The first item, key or character to give. Negative counts from the end.
             total: Ignored.
         """
-        return self.pager.read(handle, path, offset)
+        return self._pager.read(handle, path, offset)
 
     async def aread_result(
         self, handle: str, path: str = "", offset: int = 0, total: int | None = None
     ) -> ToolResult:
-        return await self.pager.aread(handle, path, offset)
+        return await self._pager.aread(handle, path, offset)
 
 
 def _read_result(pager: Pager) -> AIFunction[..., Any]:

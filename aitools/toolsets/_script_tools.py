@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,31 +19,40 @@ _ROOM_FOR_MENTIONS = 2000
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*)```\s*", re.S)
 
 
+def listed_stubs(
+    tools: ToolRegistry, visible: object = None, *, may_give_up: bool = True
+) -> tuple[Stubs, bool]:
+    """The stubs for a description, and whether they are those of all the tools.
+
+    Args:
+        visible: The rule that every reader of the description has passed.
+        may_give_up: Give none if they are too long.
+    """
+    function_of = function_names([tool.name for tool in tools])
+    stubs, is_complete = Stubs(), True
+    for tool in tools:
+        if tool.options.visible not in (None, visible) and not tools.viewer:
+            is_complete = False
+        elif isinstance(tool, AIFunction):
+            stubs.add(function_of[tool.name], tool)
+            if may_give_up and len(str(stubs)) > _LISTED_CHARS:
+                return Stubs(), False
+    return stubs, is_complete
+
+
 class ScriptTools:
     """The names and the stubs by which scripts know some tools.
 
-    Attributes:
-        listed: The stubs for a description.
-        lists_all: Whether those are the stubs of all the tools.
+    Args:
+        listed_classes: The names of the classes that the model has read in a description.
     """
 
-    def __init__(self, tools: ToolRegistry) -> None:
+    def __init__(self, tools: ToolRegistry, listed_classes: Sequence[str] = ()) -> None:
+        self._listed_classes = listed_classes
         self.registry = tools
         self._function_of = function_names([tool.name for tool in tools])
         self._tool_of = {function: name for name, function in self._function_of.items()}
         self._functions_and_stubs = lru_cache(maxsize=256)(self._write_functions_and_stubs)
-        self.listed, self.lists_all = self._stubs_to_list()
-
-    def _stubs_to_list(self) -> tuple[Stubs, bool]:
-        stubs, is_complete = Stubs(), True
-        for tool in self.registry:
-            if tool.options.visible is not None and not self.registry.viewer:
-                is_complete = False  # everyone reads the description
-            elif isinstance(tool, AIFunction):
-                stubs.add(self._function_of[tool.name], tool)
-                if len(str(stubs)) > _LISTED_CHARS:
-                    return Stubs(), False
-        return stubs, is_complete
 
     def found_stubs(self, found: list[AIFunctionDeclaration]) -> str:
         """The stubs of the best tools, as many as fit in an answer, and a mention of the others."""
@@ -83,7 +92,7 @@ class ScriptTools:
         visible = visible_tools(self.registry, self.names_in(code), context)
         program = self._functions_and_stubs(tuple(tool.name for tool in visible))
         # Tools share classes, so the description may have named one after another tool.
-        others = [cls for cls in self.listed.classes if cls in code and cls not in program.classes]
+        others = [cls for cls in self._listed_classes if cls in code and cls not in program.classes]
         return Program(
             code,
             program.functions,

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aitools import AIFunction, AIFunctionArguments, CallOptions, Embed, ToolCall, ToolRegistry
+from aitools._tools.toolsets import InnerTools, gateway_to, toolset_of
 
 from ._finding import NO_MATCH, best_matches
 from ._paged import paged_like
+
+if TYPE_CHECKING:
+    from ._sandbox import Limits
 
 _DESCRIPTION = (
     "Run a Python script that calls tools, as in `x = await tool(key=value)`. Use it to make many "
@@ -38,7 +42,7 @@ def scripted(
     this registry, in any process, to go on.
 
     Args:
-        registry: The tools, as they are now. Filter them first: a script reaches all of them.
+        registry: The tools. A filter or a guard holds whether you add it before or after.
         timeout: In seconds, with the time in tools but not the wait for `approve`.
         max_calls: The most calls that one script may make.
         max_memory: In bytes.
@@ -50,8 +54,7 @@ def scripted(
     """
     try:
         from ._sandbox import Limits
-        from ._script import Script
-        from ._script_tools import ScriptTools
+        from ._script_tools import listed_stubs
     except ImportError as error:
         raise ImportError(
             f"scripted needs the package pydantic-monty: pip install 'pydantic-monty' ({error})"
@@ -60,7 +63,24 @@ def scripted(
     if not (0 < timeout < 1e9 and max_calls > 0 and max_memory > 0):
         raise ValueError("timeout, max_calls and max_memory must be positive numbers.")
     limits = Limits(timeout, max_calls, max_memory)
-    tools = ScriptTools(registry.filter(lambda tool: True))
+
+    def make(tools: ToolRegistry) -> ToolRegistry:
+        has_search = not listed_stubs(tools)[1]
+        toolset = ToolRegistry()
+        toolset.add(gateway_to(tools, lambda inner: _run_script(inner, limits, has_search)))
+        if has_search:
+            toolset.add(gateway_to(tools, lambda inner: _search_tools(inner.registry, embed)))
+        return paged_like(toolset, tools)
+
+    return toolset_of(registry, make)
+
+
+def _run_script(inner: InnerTools, limits: Limits, has_search: bool) -> AIFunction[..., Any]:
+    from ._script import Script
+    from ._script_tools import ScriptTools, listed_stubs
+
+    listed, is_complete = listed_stubs(inner.registry, inner.visible, may_give_up=has_search)
+    tools = ScriptTools(inner.registry, list(listed.classes))
 
     def run_script(code: str, call: ToolCall, options: CallOptions) -> dict[str, Any]:
         return Script(tools, code, limits, call, options).run()
@@ -74,6 +94,28 @@ def scripted(
         names = tools.names_in(code) if isinstance(code, str) else []
         return any(tools.registry[name].options.sequential for name in names) or None
 
+    description = _DESCRIPTION.format(timeout=limits.timeout, max_calls=limits.max_calls)
+    if stubs := str(listed):
+        description += f"\n\n```python\n{stubs}\n```"
+    if has_search and not is_complete:
+        description += (
+            f"\n\nFind {'more' if stubs else 'the'} tools with {inner.prefix}search_tools."
+        )
+    return AIFunction(
+        run_script,
+        description=description,
+        async_variant=arun_script,
+        sequential=has_ordered_calls,
+        read_only=inner.read_only,
+        exclude_result_schema=True,
+    )
+
+
+def _search_tools(registry: ToolRegistry, embed: Embed | None) -> AIFunction[..., Any]:
+    from ._script_tools import ScriptTools
+
+    tools = ScriptTools(registry)
+
     def search_tools(query: str, options: CallOptions) -> str:
         """Find tools that a script can call, as Python stubs.
 
@@ -84,22 +126,4 @@ def scripted(
         found = best_matches(tools.registry, query, embed, options["context"])
         return tools.found_stubs(found) if found else NO_MATCH
 
-    description = _DESCRIPTION.format(timeout=timeout, max_calls=max_calls)
-    if stubs := str(tools.listed):
-        description += f"\n\n```python\n{stubs}\n```"
-    if not tools.lists_all:
-        description += f"\n\nFind {'more' if stubs else 'the'} tools with search_tools."
-
-    toolset = ToolRegistry()
-    toolset.add(
-        AIFunction(
-            run_script,
-            description=description,
-            async_variant=arun_script,
-            sequential=has_ordered_calls,
-            exclude_result_schema=True,
-        )
-    )
-    if not tools.lists_all:
-        toolset.add(AIFunction(search_tools, read_only=True, exclude_result_schema=True))
-    return paged_like(toolset, registry)
+    return AIFunction(search_tools, read_only=True, exclude_result_schema=True)

@@ -21,6 +21,7 @@ from aitools import (
     ToolRegistry,
     ToolResult,
 )
+from aitools._tools.toolsets import InnerTools, gateway_to, toolset_of, unlisted
 
 from ._finding import ANSWER_CHARS, NO_MATCH, best_matches, clipped
 from ._paged import paged_like
@@ -42,27 +43,27 @@ def searchable(
     own name. Whichever way it is called, it keeps all its options.
 
     Args:
-        registry: The tools, as they are now. Filter and guard them first, since `call_tool`
-            calls them as they are here.
+        registry: The tools. A filter or a guard holds whether you add it before or after.
         always: The names of tools to list all the same.
         embed: `embed(texts)` gives a vector for each text, so that tools are found by meaning too.
 
     Raises:
         DefinitionError: If `always` names a tool that the registry lacks.
     """
-    tools = registry.filter(lambda tool: True)
     names = [always] if isinstance(always, str) else list(always)
     for name in names:
-        if name not in tools:
+        if name not in registry:
             raise DefinitionError(f"always names {name!r}, but the registry has no such tool.")
 
-    listed = paged_like(ToolRegistry([_search_tools(tools, embed), _call_tool(tools)]), tools)
-    for name in names:
-        listed.add(tools[name])
-    unlisted = tools.filter(lambda tool: tool.name not in listed)
-    for tool in unlisted:
-        unlisted.add(tool, listed=False)
-    return listed | unlisted
+    def make(tools: ToolRegistry) -> ToolRegistry:
+        search_tools = gateway_to(tools, lambda inner: _search_tools(inner.registry, embed))
+        listed = paged_like(ToolRegistry([search_tools, gateway_to(tools, _call_tool)]), tools)
+        for name in names:
+            if name in tools:  # a server may have removed it since
+                listed.add(tools[name])
+        return listed | unlisted(tools, but_not=listed)
+
+    return toolset_of(registry, make)
 
 
 def _search_tools(tools: ToolRegistry, embed: Embed | None) -> AIFunction[..., Any]:
@@ -132,11 +133,13 @@ def _size(entry: dict[str, Any]) -> int:
     return len(msgspec.json.encode(entry).decode())
 
 
-def _call_tool(tools: ToolRegistry) -> AIFunction[..., Any]:
+def _call_tool(inner: InnerTools) -> AIFunction[..., Any]:
+    tools = inner.registry
+    listed_names = [inner.prefix + name for name in _LISTED_NAMES]
+
     def call_tool(
         name: str, arguments: _Arguments = _NO_ARGUMENTS, *, call: ToolCall, options: CallOptions
     ) -> ToolResult:
-        """Call a tool that search_tools found."""
         [result] = tools.dispatch([inner_call(name, arguments, call)], **options)
         return _passed_on(result, call)
 
@@ -149,8 +152,8 @@ def _call_tool(tools: ToolRegistry) -> AIFunction[..., Any]:
     def inner_call(name: str, arguments: msgspec.Raw, outer: ToolCall) -> ToolCall:
         if outer.resumes is not None:
             return outer.resumes
-        if name in _LISTED_NAMES and name not in tools:
-            raise ArgumentError(f"Call {name} directly, not through call_tool.")
+        if name in listed_names and name not in tools:
+            raise ArgumentError(f"Call {name} directly, not through {inner.prefix}call_tool.")
         return ToolCall(outer.id and f"{outer.id}.1", name, str(arguments, "utf-8"))
 
     def is_sequential(call: ToolCall) -> bool | None:
@@ -159,12 +162,14 @@ def _call_tool(tools: ToolRegistry) -> AIFunction[..., Any]:
         name = given.get("name")
         if not isinstance(name, str) or name not in tools:
             return None
-        inner = tools[name].options.for_call(ToolCall("", name, given.get("arguments")))
-        return False if inner.may_overlap else (bool(inner.sequential) or None)
+        options = tools[name].options.for_call(ToolCall("", name, given.get("arguments")))
+        return False if options.may_overlap else (bool(options.sequential) or None)
 
     return AIFunction(
         call_tool,
+        description=f"Call a tool that {inner.prefix}search_tools found.",
         async_variant=acall_tool,
+        read_only=inner.read_only,
         sequential=is_sequential,
         forwards=True,
         # The inner tool has applied its own limit.

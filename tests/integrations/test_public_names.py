@@ -14,11 +14,13 @@ from tests.support import ROOT
 PACKAGES = ["mcp", "integrations", "toolsets"]
 # Helpers that exist for these packages, and for the provider modules.
 SHARED_HELPERS = {
+    "aitools._tools.following",
     "aitools._tools.foreign",
     "aitools._tools.hosting",
     "aitools._schema.normalising",
     "aitools._tools.names",
     "aitools._tools.resuming",
+    "aitools._tools.toolsets",
     "aitools._results",
     "aitools._results.libraries.langgraph",
     "aitools._results.media",

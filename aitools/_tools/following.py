@@ -1,0 +1,153 @@
+"""Registries whose tools change by themselves, and those that are made from them.
+
+A change is passed on when it happens, so a call has nothing to check.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Unpack
+from weakref import WeakSet
+
+from .._core.declaration import AIFunctionDeclaration
+from .._core.logs import log_error
+from .._core.tool_options import RegistryKeywords
+from .contents import Contents, Predicate, is_same_tool
+from .registry import ToolRegistry
+
+# One for them all, since a change takes the locks of a registry and of all its followers.
+_lock = threading.RLock()
+
+
+class ChangingRegistry(ToolRegistry):
+    """A registry that is followed by those that `filter`, `|`, a toolset and so on make from it."""
+
+    _is_followed = True
+
+    def __init__(self, **options: Unpack[RegistryKeywords]) -> None:
+        super().__init__(**options)
+        self._lock = _lock
+        self._followers: WeakSet[_Follower] = WeakSet()
+        self._is_changing = False
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Make changes that no other thread interrupts, and pass them on together."""
+        with self._lock:
+            if self._is_changing:
+                yield
+                return
+            self._is_changing, before = True, self._contents()
+            try:
+                yield
+            finally:
+                self._is_changing = False
+                if self._contents() is not before:
+                    for follower in list(self._followers):
+                        follower.catch_up()
+
+    def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:
+        with self.changing():
+            return super().add(tool, replace, listed=listed)
+
+    def remove(self, tool: str | AIFunctionDeclaration) -> None:
+        with self.changing():
+            super().remove(tool)
+
+    def filter(self, predicate: Predicate) -> ToolRegistry:
+        first_choice = _FirstChoice(predicate)
+        self._contents().filtered(first_choice.choose)
+        return super().filter(first_choice.still_accepts)
+
+    def _derive(self, make: Callable[..., Contents], *sources: ToolRegistry) -> ToolRegistry:
+        return _Follower(make, sources)
+
+
+class _FirstChoice:
+    """A filter that can lose tools later, but gains none.
+
+    Its predicate may not mean later what it meant at first, as with a lambda that was made in a
+    loop. So it is asked again only about a tool that it accepted, and that has changed since.
+    """
+
+    def __init__(self, predicate: Predicate) -> None:
+        self._predicate = predicate
+        self._accepted: dict[str, list[AIFunctionDeclaration]] = {}
+
+    def choose(self, tool: AIFunctionDeclaration) -> bool:
+        is_accepted = bool(self._predicate(tool))
+        if is_accepted:
+            self._accepted.setdefault(tool.name, []).append(tool)
+        return is_accepted
+
+    def still_accepts(self, tool: AIFunctionDeclaration) -> bool:
+        accepted = self._accepted.get(tool.name, [])
+        if any(is_same_tool(tool, earlier) for earlier in accepted):
+            return True
+        try:
+            return bool(accepted and self._predicate(tool))
+        except Exception as error:
+            log_error(f"A filter failed on the changed tool {tool.name!r}, so that is gone", error)
+            return False
+
+
+class _Follower(ChangingRegistry):
+    """A registry that is made anew whenever one of its sources changes.
+
+    What its user has added, replaced or removed stays so.
+    """
+
+    def __init__(self, make: Callable[..., Contents], sources: tuple[ToolRegistry, ...]) -> None:
+        super().__init__()
+        self._make = make
+        self._sources = [
+            source if source._is_followed else ToolRegistry._holding(source._contents())
+            for source in sources
+        ]
+        self._added: dict[str, tuple[AIFunctionDeclaration, bool]] = {}
+        self._removed: set[str] = set()
+        self._made_from = [source._contents() for source in self._sources]
+        self._hold(make(*self._made_from))  # without the lock, since it runs the user's code
+        with self._lock:
+            for source in self._sources:
+                if isinstance(source, ChangingRegistry):
+                    source._followers.add(self)
+            self.catch_up()
+
+    def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:
+        with self.changing():
+            added = super().add(tool, replace, listed=listed)
+            self._added[added.name] = (self._members[added.name].as_added, listed)
+            return added
+
+    def remove(self, tool: str | AIFunctionDeclaration) -> None:
+        name = tool if isinstance(tool, str) else tool.name
+        with self.changing():
+            super().remove(name)
+            self._added.pop(name, None)
+            self._removed.add(name)
+
+    def catch_up(self) -> None:
+        """Take on the changes of the sources."""
+        for source in self._sources:
+            if isinstance(source, _Follower):  # or two sources could have two versions of a tool
+                source.catch_up()
+        now = [source._contents() for source in self._sources]
+        if all(new is old for new, old in zip(now, self._made_from, strict=True)):
+            return
+        self._made_from = now
+        try:
+            contents = self._with_users_changes(self._make(*now))
+        except Exception as error:  # the old tools may be gone, or no longer what they say
+            log_error("A registry cannot follow a change, and is empty until the next", error)
+            contents = Contents.of([], self._keywords, self._viewer)
+        with self.changing():
+            self._hold(contents)
+
+    def _with_users_changes(self, contents: Contents) -> Contents:
+        registry = ToolRegistry._holding(contents.filtered(lambda t: t.name not in self._removed))
+        for tool, is_listed in self._added.values():
+            registry.add(tool, replace=True, listed=is_listed)
+        return registry._contents()

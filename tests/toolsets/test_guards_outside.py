@@ -1,0 +1,205 @@
+"""What is done to a toolset reaches the tools behind it."""
+
+import json
+
+import pytest
+
+from aitools import AIFunction, DefinitionError, ToolCall, ToolRegistry
+from aitools.toolsets import paged, scripted, searchable
+from tests.together.stacks import call_through, stacked
+from tests.toolsets.shop import Shop
+
+STACKS = [(searchable,), (scripted,), (searchable, scripted), (scripted, searchable)]
+
+
+class Toolset:
+    def __init__(self, stack):
+        self.shop, self.stack = Shop(), stack
+        self.tools = stacked(stack, self.shop.tools)
+
+    def call(self, tools, name, arguments, prefix="", **options):
+        call = ToolCall("c", *call_through(self.stack, prefix + name, arguments, prefix))
+        return tools.dispatch([call], **options)[0]
+
+    def notify(self, tools, **options):
+        return self.call(tools, "notify", {"text": "Hi"}, **options)
+
+
+@pytest.fixture(params=STACKS, ids=lambda stack: "-".join(f.__name__ for f in stack))
+def toolset(request):
+    return Toolset(request.param)
+
+
+def all_that_is_shown(tools, **options):
+    texts = [tool.description for tool in tools]
+    for name, arguments in [
+        ("search_tools", {"query": "tell the customer"}),
+        ("search_tools", {"query": "run a script"}),
+        ("run_script", {"code": "await search_tools('tell the customer')"}),
+        ("call_tool", {"name": "notifi"}),
+        ("notifi", {}),
+    ]:
+        texts.append(tools.call(name, arguments, **options).text)
+    return "\n".join(texts)
+
+
+def removed(tools):
+    tools.remove("notify")
+    return tools
+
+
+def hidden(tools, shop):
+    notify = AIFunction(shop.tools["notify"], visible=lambda context: context["admin"])
+    tools.add(notify, replace=True, listed=False)
+    return tools
+
+
+@pytest.mark.parametrize(
+    "leave_out",
+    [
+        lambda tools, shop: tools.filter(lambda tool: tool.name != "notify"),
+        lambda tools, shop: ToolRegistry(list(tools)).filter(lambda tool: tool.name != "notify"),
+        lambda tools, shop: tools.filter(lambda tool: tool.read_only),
+        lambda tools, shop: removed(tools),
+        lambda tools, shop: removed(paged(tools)),
+        hidden,
+        lambda tools, shop: hidden(tools, shop).visible_to({"admin": False}),
+    ],
+    ids=["filter", "list", "read_only", "remove", "paged", "visible", "visible_to"],
+)
+def test_a_tool_that_is_left_out_is_gone(toolset, leave_out):
+    assert "notify" in all_that_is_shown(toolset.tools)
+    tools = leave_out(toolset.tools, toolset.shop)
+    assert toolset.notify(tools).is_error and tools.call("notify", {"text": "Hi"}).is_error
+    assert not toolset.shop.effects and "notify" not in all_that_is_shown(tools)
+    assert toolset.call(tools, "get_order", {"order": 1}).status == "ok"
+
+
+def test_the_first_toolset_is_left_as_it_was(toolset):
+    removed(toolset.tools.filter(lambda tool: True))
+    ToolRegistry(toolset.tools, requires_approval=True)
+    assert toolset.notify(toolset.tools).status == "ok"
+
+
+with_options = pytest.mark.parametrize(
+    "guarded",
+    [
+        lambda tools, **options: ToolRegistry(**options) | tools,
+        lambda tools, **options: ToolRegistry(tools, **options),
+        lambda tools, **options: tools | ToolRegistry(tools, **options),
+    ],
+    ids=["merged", "copied", "in both"],
+)
+
+
+@with_options
+def test_approval_is_asked_for_once_and_about_the_inner_call(toolset, guarded):
+    tools, asked = guarded(toolset.tools, requires_approval=True), []
+    assert toolset.notify(tools).held_call.name == "notify" and not toolset.shop.effects
+    assert toolset.notify(tools, approve=lambda call: not asked.append(call.name)).status == "ok"
+    assert asked == ["notify"]
+
+
+@with_options
+def test_visible_hides_everything_from_some_and_nothing_from_others(toolset, guarded):
+    tools, admin = guarded(toolset.tools, visible=lambda context: context["admin"]), {"admin": 1}
+    assert toolset.notify(tools).status == "unknown_tool" and not list(tools.visible_to({}))
+    assert "Tell the customer" in all_that_is_shown(tools, context=admin)
+    assert toolset.notify(tools, context=admin).status == "ok"
+
+
+def test_a_timeout_does_not_count_the_wait_for_approval(toolset):
+    tools = ToolRegistry(toolset.tools, timeout=5)
+    assert [tool.options.timeout for tool in tools] == [None] * len(tools)
+
+
+def test_middleware_sees_each_call_once(toolset):
+    def layer(call):
+        seen.append(call.name)
+        yield
+
+    seen, tools = [], toolset.tools.with_middleware(layer).with_middleware(layer)
+    toolset.notify(tools)
+    outer = ["call_tool" if f is searchable else "run_script" for f in reversed(toolset.stack)]
+    assert seen == [*outer, "notify"]
+    seen.clear()
+    searchable(toolset.shop.tools).with_middleware(layer).call("notify", {"text": "Hi"})
+    assert seen == ["notify"]
+
+
+def test_a_prefix_renames_the_inner_tools_too(toolset):
+    tools = toolset.tools.prefixed("a_").prefixed("b_")
+    assert toolset.notify(tools, prefix="b_a_").status == "ok"
+    held = toolset.call(tools, "refund", {"order": 1}, "b_a_").held_call
+    assert held.name == "b_a_refund" and tools.dispatch([held], approve=bool)[0].status == "ok"
+    assert " search_tools" not in "".join(tool.description for tool in tools)
+    tools.remove("b_a_notify")
+    assert toolset.notify(tools, prefix="b_a_").is_error
+
+
+def test_a_hint_names_the_prefixed_reader():
+    shop = ToolRegistry([AIFunction(lambda: "x" * 5000, name="long")])
+    for tools, name, arguments in [
+        (paged(shop, 500).prefixed("db_"), "db_long", {}),
+        (paged(searchable(shop), 500).prefixed("db_"), "db_call_tool", {"name": "db_long"}),
+        (searchable(paged(shop, 500)).prefixed("db_"), "db_call_tool", {"name": "db_long"}),
+        (scripted(paged(shop, 500).prefixed("db_")), "run_script", {"code": "await db_long()"}),
+    ]:
+        page = json.loads(tools.call(name, arguments).text)
+        assert "call db_read_result " in page["hint"]
+        assert tools.call("db_read_result", {"handle": page["handle"]}).status == "ok"
+        assert len(tools[name].options.middleware) == 1
+
+
+def test_a_filter_that_keeps_only_the_outer_tool_is_logged(caplog):
+    shop = Shop()
+    tools = shop.scripts.filter(lambda tool: tool.name == "run_script")
+    assert "A filter kept run_script, but none of the tools behind it" in caplog.text
+    assert tools.call("run_script", {"code": "await notify('Hi')"}).is_error and not shop.effects
+
+
+def test_two_filtered_parts_merge_again(toolset):
+    first = toolset.tools.filter(lambda tool: tool.name != "notify")
+    tools = first | toolset.tools.filter(lambda tool: tool.name != "get_order")
+    assert toolset.notify(tools).status == "ok"
+    assert toolset.call(tools, "get_order", {"order": 1}).status == "ok"
+
+
+@pytest.mark.parametrize(
+    "merge",
+    [
+        lambda guarded, scripts: guarded | scripts,
+        lambda guarded, scripts: scripts | guarded,
+        lambda guarded, scripts: ToolRegistry([*guarded, *scripts]),
+        lambda guarded, scripts: ToolRegistry([*scripts, *guarded]),
+    ],
+)
+def test_a_script_has_the_guards_of_the_tools_beside_it(merge):
+    shop = Shop()
+    tools = merge(ToolRegistry(shop.tools, requires_approval=True), shop.scripts)
+    assert tools.call("run_script", {"code": "await notify('Hi')"}).held_call.name == "notify"
+    with pytest.raises(DefinitionError, match="Two tools are named 'notify'"):
+        merge(ToolRegistry([AIFunction(shop.notify, requires_approval=True)]), shop.scripts)
+
+
+def test_a_tool_in_both_keeps_a_guard_from_an_earlier_registry():
+    shop = Shop().tools
+    guarded = ToolRegistry() | ToolRegistry(shop, requires_approval=True)
+    assert (shop | guarded).call("notify", {"text": "Hi"}).status == "needs_approval"
+
+
+@pytest.mark.parametrize("stack", [(scripted,), (scripted, searchable)])
+def test_a_whole_script_can_need_approval_and_keeps_that_through_a_filter(stack):
+    toolset = Toolset(stack)
+    tools = toolset.tools
+    tools.add(AIFunction(tools["run_script"], requires_approval=True), replace=True)
+    tools = tools.filter(lambda tool: tool.name != "refund")
+    assert toolset.notify(tools).held_call.name == "run_script"
+    assert toolset.call(tools, "refund", {"order": 1}, approve=bool).is_error
+    assert tools.call("notify", {"text": "Hi"}).is_error and not toolset.shop.effects
+
+
+def test_a_catalogue_may_have_a_search_tools_of_its_own():
+    own = AIFunction(lambda: "mine", name="search_tools")
+    tools = ToolRegistry(timeout=5) | searchable(ToolRegistry([own]))
+    assert tools.call("call_tool", {"name": "search_tools"}).text == "mine"
