@@ -24,7 +24,7 @@ TOPICS = {
     "Errors": "AIToolsError ToolError DefinitionError ArgumentError Fault BindingError ResultError "
     "ApprovalRequired ApprovalDenied ToolTimeout ToolCancelled OutcomeUnknown EventLoopError",
     "Providers": "PartialCall MalformedCall providers",
-    "MCP": "BridgeOptions mcp",
+    "MCP": "BridgeOptions mcp mcp.fastmcp",
     "Frameworks and tracing": "integrations",
     "OpenAPI": "openapi",
     "Toolsets": "toolsets",

@@ -21,9 +21,11 @@ _INJECTED = (
     ("fastapi.params", "Cookie", _FOR_A_CONTEXT),
     ("starlette.requests", "HTTPConnection", _FOR_A_CONTEXT),
     ("starlette.background", "BackgroundTasks", _FOR_A_CONTEXT),
-    ("uncalled_for", "Dependency", _FOR_A_DEPENDENCY),  # FastMCP's Depends and Current...
-    ("docket.dependencies", "Dependency", _FOR_A_DEPENDENCY),  # the same, in older versions
+    # Before the dependencies, since FastMCP gives a `Context` parameter one as its default.
     ("fastmcp.server.context", "Context", _FOR_A_CONTEXT),
+    ("fastmcp.dependencies", "Dependency", _FOR_A_DEPENDENCY),  # Depends and Current...
+    ("uncalled_for", "Dependency", _FOR_A_DEPENDENCY),  # the same, from where FastMCP gets it
+    ("docket.dependencies", "Dependency", _FOR_A_DEPENDENCY),  # the same, in older versions
     ("mcp.server.mcpserver", "Context", _FOR_A_CONTEXT),
     ("mcp.server.mcpserver", "Resolve", _FOR_A_DEPENDENCY),
     ("mcp.server.fastmcp.server", "Context", _FOR_A_CONTEXT),

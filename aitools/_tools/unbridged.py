@@ -26,7 +26,7 @@ _FRAMEWORKS = {
     "langchain_core": "pass aitools.integrations.langchain.tools(registry)",
     "langgraph": "pass aitools.integrations.langchain.tools(registry)",
     "mcp": _MCP,
-    "fastmcp": _MCP,
+    "fastmcp": "give the server aitools.mcp.fastmcp.provider(registry) with add_provider",
     "anthropic": _PROVIDER,
     "google.genai": _PROVIDER,
     "ollama": _PROVIDER,

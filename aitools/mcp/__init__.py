@@ -1,7 +1,8 @@
 """A registry as an MCP server, and an MCP server's tools as a registry.
 
 `create_server` makes the server, and `serve_stdio` or `http_app` puts it on a transport.
-`connect` and `remote_tools` go the other way. All need the package `mcp`.
+`connect` and `remote_tools` go the other way. All need the package `mcp`. To add tools to a
+FastMCP server, see `aitools.mcp.fastmcp`.
 """
 
 from aitools._tools.hosting import requires

@@ -44,6 +44,8 @@ class OutputSchema:
         schema = dict(self._schema)
         if self._is_wrapped:
             root: Schema = {key: schema.pop(key) for key in ("$schema", "$defs") if key in schema}
+            # By this mark, FastMCP's client gives the value and not its wrapper as `result.data`.
+            root["x-fastmcp-wrap-result"] = True
             return {"type": "object", "properties": {RESULT_KEY: schema}, **root}
         if required := schema.pop("required", None):
             schema["anyOf"] = [{"required": required}, {"required": [UNVALIDATED_KEY]}]

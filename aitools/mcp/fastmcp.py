@@ -1,0 +1,117 @@
+"""aitools tools in a FastMCP server, which keeps its resources, prompts and authentication."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
+
+from mcp import types
+
+from aitools import AIFunctionDeclaration, BridgeOptions
+from aitools._tools.hosting import Bridge, Signals, requires
+
+from ._handlers import Handlers
+from ._results import ServedTool
+
+with requires("fastmcp>=4.2"):
+    from fastmcp import Context
+    from fastmcp.exceptions import ToolError
+    from fastmcp.server.dependencies import get_context
+    from fastmcp.server.providers import Provider
+    from fastmcp.tools.base import InputRequiredToolResult, Tool, ToolResult
+    from fastmcp.utilities.versions import VersionSpec
+    from pydantic import PrivateAttr
+
+__all__ = ["provider"]
+
+_SIGNALS = Signals(others=(ToolError,))
+
+
+def provider(
+    registry: Iterable[AIFunctionDeclaration], **options: Unpack[BridgeOptions]
+) -> Provider:
+    """A registry's tools, for a FastMCP server's `add_provider`.
+
+    They are listed and run as under `create_server`, inside the FastMCP server's authentication,
+    middleware and lifespan. FastMCP's `ToolError` passes through to FastMCP. To give a tool
+    FastMCP's tags, set `provider_options={"mcp": {"_meta": {"fastmcp": {"tags": [...]}}}}`.
+
+    Args:
+        registry: A `ToolRegistry`, whose later changes show, or any iterable of tools.
+        **options: See `BridgeOptions`. A function gets FastMCP's `Context`.
+    """
+    return _Provider(Handlers(Bridge(registry, options, _SIGNALS)))
+
+
+class _Provider(Provider):
+    def __init__(self, handlers: Handlers) -> None:
+        super().__init__()
+        self._handlers = handlers
+
+    async def _list_tools(self) -> Sequence[Tool]:
+        listed = await self._handlers.listed(_current_context())
+        return [_Tool(served, self._handlers) for served in listed]
+
+    async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool | None:
+        if version is not None and not version.matches(None):
+            return None
+        served = await self._handlers.visible_tool(name, _current_context())
+        return None if served is None else _Tool(served, self._handlers)
+
+    async def get_tasks(self) -> Sequence[Any]:
+        """No tool is a background task. The inherited method would list them outside a request."""
+        return []
+
+
+class _Tool(Tool):
+    _handlers: Handlers = PrivateAttr()
+    _registered_name: str = PrivateAttr()  # FastMCP changes `name` under a namespace
+
+    def __init__(self, served: ServedTool, handlers: Handlers) -> None:
+        definition = served.definition
+        meta = definition.meta or {}
+        super().__init__(
+            name=definition.name,
+            title=definition.title,
+            description=definition.description,
+            parameters=definition.input_schema,
+            output_schema=definition.output_schema,
+            annotations=definition.annotations,
+            icons=definition.icons,
+            meta=definition.meta,
+            tags=meta.get("fastmcp", {}).get("tags", ()),
+        )
+        self._handlers = handlers
+        self._registered_name = definition.name
+
+    async def run(self, arguments: dict[str, Any]) -> ToolResult:
+        context = get_context()
+        params = types.CallToolRequestParams(name=self._registered_name, arguments=arguments)
+        # One request can make several calls, as when a FastMCP tool calls other tools. So the
+        # state names its call, and the user's answer counts for no other.
+        if context.request_state is not None:
+            label, _, state = context.request_state.partition(":")
+            if label == _label_of(params):
+                params.request_state = state
+                params.input_responses = context.input_responses
+        request: Any = context.request_context  # it has the attributes of the SDK's request
+        answer = await self._handlers.call_tool(params, request, context)
+        if isinstance(answer, types.InputRequiredResult):
+            answer.request_state = f"{_label_of(params)}:{answer.request_state}"
+            return InputRequiredToolResult(answer)
+        return ToolResult.from_mcp_result(answer)
+
+
+def _current_context() -> Context | None:
+    """None outside a request, as when the server's own code calls `get_tool`."""
+    try:
+        return get_context()
+    except RuntimeError:
+        return None
+
+
+def _label_of(params: types.CallToolRequestParams) -> str:
+    text = json.dumps([params.name, params.arguments], sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()
