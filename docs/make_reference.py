@@ -24,7 +24,7 @@ TOPICS = {
     "Errors": "AIToolsError ToolError DefinitionError ArgumentError Fault BindingError ResultError "
     "ApprovalRequired ApprovalDenied ToolTimeout ToolCancelled OutcomeUnknown EventLoopError",
     "Providers": "PartialCall MalformedCall providers",
-    "MCP": "BridgeOptions mcp mcp.fastmcp",
+    "MCP": "BridgeOptions mcp",
     "Frameworks and tracing": "integrations",
     "OpenAPI": "openapi",
     "Toolsets": "toolsets",
@@ -72,9 +72,11 @@ def wrapped(text, indent=""):
 
 def sections(item, kind):
     """The contents of the docstring's sections of one kind, such as "text" or "raises"."""
-    parsed = item.docstring.parse("google", warnings=False) if item.docstring else []
+    # A "Returns:" section is one paragraph, not a list of values.
+    as_prose = {"returns_multiple_items": False}
+    parsed = item.docstring.parse("google", warnings=False, **as_prose) if item.docstring else []
     for section in parsed:
-        if section.kind.value not in ("text", "parameters", "attributes", "raises"):
+        if section.kind.value not in ("text", "parameters", "attributes", "returns", "raises"):
             sys.exit(f"{item.path}: the reference cannot show a {section.kind.value} section.")
     return [section.value for section in parsed if section.kind.value == kind]
 
@@ -244,10 +246,16 @@ class Reference:
             for found in sections(documented, "raises")
             for error in found
         }
+        returned = [
+            wrapped(self.linked(f"Returns: {value.description}", title))
+            for found in sections(documented, "returns")
+            for value in found
+        ]
         return [
             *self.listing(
                 "Arguments", title, {f"`{key}`": text for key, text in arguments.items()}
             ),
+            *returned,
             *self.listing("Raises", title, errors),
         ]
 
