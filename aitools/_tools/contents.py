@@ -16,7 +16,7 @@ from .._core.logs import log_error
 from .._core.tool_options import OptionSources, stays_outermost
 from .clashes import clash, is_redefinition
 from .function import AIFunction
-from .members import Member, inheriting
+from .members import Member, inheriting, is_gateway
 from .search import Catalogue
 
 D = TypeVar("D", bound=AIFunctionDeclaration)
@@ -38,69 +38,90 @@ _OPTIONS_FOR_GATEWAYS = (
 
 
 class Contents(NamedTuple):
-    """A registry's tools by name, its options, and the context that `visible_to` was given."""
+    """A registry's tools by name, and its options.
+
+    Attributes:
+        viewer: The context that `visible_to` was given.
+        gateways: The names of the members that are gateways.
+    """
 
     members: Mapping[str, Member]
     keywords: Keywords
     viewer: Mapping[Any, Any]
     catalogue: Catalogue
+    gateways: frozenset[str]
 
     @staticmethod
-    def of(members: Iterable[Member], keywords: Keywords, viewer: Mapping[Any, Any]) -> Contents:
-        by_name = {member.tool.name: member for member in members}
-        listed = [member.tool for member in by_name.values() if member.is_listed]
-        return Contents(by_name, keywords, viewer, Catalogue.of(listed))
+    def of(
+        members: Mapping[str, Member],
+        keywords: Keywords,
+        viewer: Mapping[Any, Any],
+        gateways: Iterable[str],
+    ) -> Contents:
+        """Contents that have a new index for searching.
 
-    def _with_members(self, members: Iterable[Member]) -> Contents:
+        Args:
+            gateways: The names of all that may be gateways, so that no other tool is asked.
+        """
+        catalogue = Catalogue.of([item.tool for item in members.values() if item.is_listed])
+        names = [name for name in gateways if name in members and is_gateway(members[name].tool)]
+        return Contents(members, keywords, viewer, catalogue, frozenset(names))
+
+    def _with_members(self, members: Mapping[str, Member]) -> Contents:
         """These contents, with some of the same tools. The index for searching is shared."""
-        return self._replace(members={member.tool.name: member for member in members})
+        gateways = self.gateways and frozenset(name for name in self.gateways if name in members)
+        return Contents(members, self.keywords, self.viewer, self.catalogue, gateways)
+
+    def _with_gateways(self, change: Callable[[Member], Member]) -> Mapping[str, Member]:
+        """The members, with each gateway changed."""
+        if not self.gateways:
+            return self.members
+        changed = {name: change(self.members[name]) for name in sorted(self.gateways)}
+        return {**self.members, **changed}
 
     def filtered(self, predicate: Predicate) -> Contents:
         """The tools that the predicate accepts. It sees a gateway as that is after filtering."""
-        kept = []
-        for member in self.members.values():
-            if (gateway := gateway_of(member.tool)) is not None:
-                inner = gateway.inner.filtered(predicate)
-                member = member.with_tool(_leading_to(member.tool, inner))
-            if predicate(member.tool):
-                kept.append(member)
-        return self._with_members(kept)
+        members = self._with_gateways(lambda gateway: _filtered_behind(gateway, predicate))
+        return self._with_members(
+            {name: member for name, member in members.items() if predicate(member.tool)}
+        )
 
     def prefixed(self, prefix: str) -> Contents:
+        members = self._with_gateways(lambda gateway: _prefixed_behind(gateway, prefix))
         renamed = {}
-        for member in self.members.values():
-            tool = _prefixed(member.tool, prefix)
+        for member in members.values():
+            tool = member.tool
+            if tool._options.middleware:
+                tool = _with_prefixed_pagers(tool, prefix)
+            tool = tool._renamed(prefix + tool.name)
             renamed[tool.name] = Member(tool, tool, member.is_listed)
-        keywords = _with_prefixed_pagers(self.keywords, prefix)
-        return Contents(renamed, keywords, self.viewer, self.catalogue.prefixed(prefix))
+        keywords = _prefixed_pagers(self.keywords, prefix)
+        gateways = frozenset(prefix + name for name in self.gateways)
+        return Contents(renamed, keywords, self.viewer, self.catalogue.prefixed(prefix), gateways)
 
     def with_options(self, keywords: Keywords, *, replaces_earlier: bool) -> Contents:
         """The same tools, once a registry that has these options holds them."""
-        return self._with_members(
-            member.with_tool(with_options(member.tool, keywords, replaces_earlier=replaces_earlier))
-            for member in self.members.values()
-        )
+        members = {}
+        for name, member in self.members.items():
+            tool = with_options(member.tool, keywords, replaces_earlier=replaces_earlier)
+            members[name] = member.with_tool(tool)
+        return self._with_members(members)
 
     def merged(self, other: Contents) -> Contents:
         """The tools of both, with these options. Raises if two tools have one name."""
-        members = {name: agreeing(member, other.members) for name, member in self.members.items()}
-        for name, member in other.members.items():
-            member = agreeing(member, self.members)
+        members = dict(self._with_gateways(lambda gateway: _agreeing(gateway, other.members)))
+        others = other._with_gateways(lambda gateway: _agreeing(gateway, self.members))
+        for name, member in others.items():
             old = members.get(name)
             if old is None:
                 tool = with_options(member.tool, self.keywords, replaces_earlier=False)
                 members[name] = member.with_tool(tool)
             elif old.holds(member.tool) or old.holds(member.as_added):
-                members[name] = old.with_tool(_in_both(old.tool, member.tool))
+                members[name] = old.with_tool(_in_both(old.tool, member.tool, self.keywords))
             else:
                 raise clash(member.tool, old.tool)
-        return Contents.of(members.values(), self.keywords, self.viewer or other.viewer)
-
-    def has(self, name: str) -> bool:
-        """Whether a tool of this name is here, or behind a gateway."""
-        return name in self.members or any(
-            leads_to(member.tool, name) for member in self.members.values()
-        )
+        viewer = self.viewer or other.viewer
+        return Contents.of(members, self.keywords, viewer, self.gateways | other.gateways)
 
 
 class Gateway(NamedTuple):
@@ -127,10 +148,11 @@ def gateway_of(tool: AIFunctionDeclaration) -> Gateway | None:
     return getattr(tool, "_gateway", None)
 
 
-def leads_to(tool: AIFunctionDeclaration, name: str) -> bool:
-    """Whether this is a gateway, and has a tool of this name somewhere behind it."""
-    gateway = gateway_of(tool)
-    return gateway is not None and gateway.inner.has(name)
+def _leads_to(gateway: Member, name: str) -> bool:
+    """Whether it has a tool of this name anywhere behind it."""
+    inner = _behind(gateway.tool)
+    nested = (inner.members[nested_name] for nested_name in inner.gateways)
+    return name in inner.members or any(_leads_to(member, name) for member in nested)
 
 
 def with_options(tool: D, keywords: Keywords, *, replaces_earlier: bool) -> D:
@@ -145,7 +167,25 @@ def with_options(tool: D, keywords: Keywords, *, replaces_earlier: bool) -> D:
     return _leading_to(inheriting(tool, for_gateway, replaces_earlier), inner)
 
 
-def agreeing(member: Member, beside: Mapping[str, Member], *, replace: bool = False) -> Member:
+def with_new_member(
+    new: Member, members: Mapping[str, Member], gateways: Iterable[str], replace: bool
+) -> list[Member]:
+    """The members that change when a registry gets this one, which comes last."""
+    name = new.tool.name
+    new = _agreeing(new, members)
+    affected = [members[gateway] for gateway in gateways if _leads_to(members[gateway], name)]
+    return [*(_agreeing(gateway, {name: new}, replace=replace) for gateway in affected), new]
+
+
+def without_inner_tool(
+    name: str, members: Mapping[str, Member], gateways: Iterable[str]
+) -> list[Member]:
+    """The gateways that lead to a tool of this name, changed so that they do not."""
+    affected = [members[gateway] for gateway in gateways if _leads_to(members[gateway], name)]
+    return [_filtered_behind(gateway, lambda tool: tool.name != name) for gateway in affected]
+
+
+def _agreeing(member: Member, beside: Mapping[str, Member], *, replace: bool = False) -> Member:
     """A member whose inner tools have the guards of their namesakes in the same registry.
 
     Args:
@@ -154,9 +194,9 @@ def agreeing(member: Member, beside: Mapping[str, Member], *, replace: bool = Fa
     gateway = gateway_of(member.tool)
     if gateway is None:
         return member
-    members, has_other_tools = [], False
+    members, has_other_tools = {}, False
     for name, inner in gateway.inner.members.items():
-        inner = agreeing(inner, beside, replace=replace)
+        inner = _agreeing(inner, beside, replace=replace)
         namesake = beside[name].tool if name in beside else inner.tool
         if namesake is inner.tool or _may_share_name(namesake, inner.tool, replace):
             pass
@@ -168,9 +208,9 @@ def agreeing(member: Member, beside: Mapping[str, Member], *, replace: bool = Fa
             inner, has_other_tools = Member(tool, namesake, inner.is_listed), True
         else:
             raise clash(namesake, inner.tool)
-        members.append(inner)
+        members[name] = inner
     if has_other_tools:
-        contents = Contents.of(members, gateway.inner.keywords, gateway.inner.viewer)
+        contents = Contents.of(members, gateway.inner.keywords, gateway.inner.viewer, members)
     else:
         contents = gateway.inner._with_members(members)
     return member.with_tool(_leading_to(member.tool, contents))
@@ -185,30 +225,40 @@ def _may_share_name(
     return _origin(outer) != _origin(inner)
 
 
-def without(member: Member, name: str) -> Member:
-    """A gateway that no longer leads to a tool of this name."""
-    gateway = gateway_of(member.tool)
+def _filtered_behind(member: Member, predicate: Predicate) -> Member:
+    """A gateway that leads only to the tools that the predicate accepts."""
+    return member.with_tool(_leading_to(member.tool, _behind(member.tool).filtered(predicate)))
+
+
+def _prefixed_behind(member: Member, prefix: str) -> Member:
+    inner = _behind(member.tool).prefixed(prefix)
+    return member.with_tool(_leading_to(member.tool, inner, prefix))
+
+
+def _behind(tool: AIFunctionDeclaration) -> Contents:
+    gateway = gateway_of(tool)
     assert gateway is not None
-    inner = gateway.inner.filtered(lambda tool: tool.name != name)
-    return member.with_tool(_leading_to(member.tool, inner))
+    return gateway.inner
 
 
 def log_emptied_gateways(before: Contents, after: Contents) -> None:
     """A filter that names only `run_script` is safe, but can hardly be what was meant."""
-    for name, member in after.members.items():
-        old = before.members.get(name)
-        if old is not None and _has_inner_tools(old.tool) and not _has_inner_tools(member.tool):
+    for name in sorted(before.gateways & after.gateways):
+        had, has = (_behind(contents.members[name].tool).members for contents in (before, after))
+        if had and not has:
             log_error(f"A filter kept {name}, but none of the tools behind it. Accept those too.")
-
-
-def _has_inner_tools(tool: AIFunctionDeclaration) -> bool:
-    gateway = gateway_of(tool)
-    return gateway is not None and bool(gateway.inner.members)
 
 
 def is_same_tool(first: AIFunctionDeclaration, second: AIFunctionDeclaration) -> bool:
     """Whether they differ in nothing but the options that registries gave them."""
     return _origin(first) == _origin(second) and _users_options(first) == _users_options(second)
+
+
+def options_added(new: AIFunctionDeclaration, old: AIFunctionDeclaration) -> Keywords | None:
+    """If `new` is a copy of the gateway `old`, the options that its user has given it."""
+    if is_gateway(new) and _origin(new) == _origin(old):
+        return _users_options(new)
+    return None
 
 
 def _origin(tool: AIFunctionDeclaration) -> object:
@@ -232,15 +282,20 @@ def _users_options(tool: AIFunctionDeclaration) -> dict[str, Any]:
     }
 
 
-def _in_both(first: D, second: AIFunctionDeclaration) -> D:
-    """One tool that two registries have. It gets the options of both, to lose no guard."""
+def _in_both(first: D, second: AIFunctionDeclaration, keywords: Keywords) -> D:
+    """One tool that two registries have. It gets the options of both, to lose no guard.
+
+    Args:
+        keywords: The options of the merged registry, for inner tools that only `second` has.
+    """
     tool = first
     if first._sources.inherited != second._sources.inherited:
         tool = inheriting(first, second._sources.inherited, replaces_earlier=False)
     ours, theirs = gateway_of(first), gateway_of(second)
     if ours is None or theirs is None or ours is theirs:
         return tool
-    return _leading_to(tool, ours.inner.merged(theirs.inner))
+    tool = _leading_to(tool, ours.inner.merged(theirs.inner))
+    return with_options(tool, keywords, replaces_earlier=False)
 
 
 def _leading_to(tool: D, inner: Contents, prefix: str = "") -> D:
@@ -251,20 +306,17 @@ def _leading_to(tool: D, inner: Contents, prefix: str = "") -> D:
         return tool
     made: D = Gateway(inner, old.make, prefix + old.prefix).tool(tool.options.visible)
     own = made._sources.own | _users_options(tool)
-    return made._with_options(OptionSources(own, tool._sources.inherited))
+    sources = OptionSources(own, tool._sources.inherited)
+    return made if sources == made._sources else made._with_options(sources)
 
 
-def _prefixed(tool: D, prefix: str) -> D:
-    if (gateway := gateway_of(tool)) is not None:
-        tool = _leading_to(tool, gateway.inner.prefixed(prefix), prefix)
+def _with_prefixed_pagers(tool: D, prefix: str) -> D:
     own, inherited = tool._sources.own, tool._sources.inherited
-    renamed = _with_prefixed_pagers(inherited, prefix)
-    if renamed is not inherited:
-        tool = tool._with_options(OptionSources(own, dict(renamed)))
-    return tool._renamed(prefix + tool.name)
+    renamed = _prefixed_pagers(inherited, prefix)
+    return tool if renamed is inherited else tool._with_options(OptionSources(own, dict(renamed)))
 
 
-def _with_prefixed_pagers(keywords: Keywords, prefix: str) -> Keywords:
+def _prefixed_pagers(keywords: Keywords, prefix: str) -> Keywords:
     """A pager's hint names the tool that reads its pages, which is being renamed too."""
     layers = keywords.get("middleware", ())
     if not any(map(stays_outermost, layers)):

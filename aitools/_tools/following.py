@@ -8,13 +8,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 from weakref import WeakSet
 
 from .._core.declaration import AIFunctionDeclaration
 from .._core.logs import log_error
 from .._core.tool_options import RegistryKeywords
-from .contents import Contents, Predicate, is_same_tool
+from .contents import Contents, Keywords, Predicate, is_same_tool, options_added
+from .function import AIFunction
 from .registry import ToolRegistry
 
 # One for them all, since a change takes the locks of a registry and of all its followers.
@@ -93,6 +94,19 @@ class _FirstChoice:
             return False
 
 
+class _Added(NamedTuple):
+    """A tool that the user has added.
+
+    Attributes:
+        gateway_options: For a copy of one of the registry's gateways, the options that it was
+            given. Only those are kept, so that its inner tools still follow.
+    """
+
+    tool: AIFunctionDeclaration
+    is_listed: bool
+    gateway_options: Keywords | None
+
+
 class _Follower(ChangingRegistry):
     """A registry that is made anew whenever one of its sources changes.
 
@@ -106,7 +120,7 @@ class _Follower(ChangingRegistry):
             source if source._is_followed else ToolRegistry._holding(source._contents())
             for source in sources
         ]
-        self._added: dict[str, tuple[AIFunctionDeclaration, bool]] = {}
+        self._added: dict[str, _Added] = {}
         self._removed: set[str] = set()
         self._made_from = [source._contents() for source in self._sources]
         self._hold(make(*self._made_from))  # without the lock, since it runs the user's code
@@ -118,8 +132,16 @@ class _Follower(ChangingRegistry):
 
     def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:
         with self.changing():
+            before = self._contents().members
             added = super().add(tool, replace, listed=listed)
-            self._added[added.name] = (self._members[added.name].as_added, listed)
+            name, options = added.name, None
+            is_from_source = (
+                name not in self._added or self._added[name].gateway_options is not None
+            )
+            if name in before and is_from_source:
+                options = options_added(added, before[name].tool)
+            self._removed.discard(name)
+            self._added[name] = _Added(self._members[name].as_added, listed, options)
             return added
 
     def remove(self, tool: str | AIFunctionDeclaration) -> None:
@@ -142,12 +164,16 @@ class _Follower(ChangingRegistry):
             contents = self._with_users_changes(self._make(*now))
         except Exception as error:  # the old tools may be gone, or no longer what they say
             log_error("A registry cannot follow a change, and is empty until the next", error)
-            contents = Contents.of([], self._keywords, self._viewer)
+            contents = Contents.of({}, self._keywords, self._viewer, ())
         with self.changing():
             self._hold(contents)
 
     def _with_users_changes(self, contents: Contents) -> Contents:
-        registry = ToolRegistry._holding(contents.filtered(lambda t: t.name not in self._removed))
-        for tool, is_listed in self._added.values():
-            registry.add(tool, replace=True, listed=is_listed)
-        return registry._contents()
+        registry = ToolRegistry._holding(contents)
+        for name, added in self._added.items():
+            if added.gateway_options is None:
+                registry.add(added.tool, replace=True, listed=added.is_listed)
+            elif name in registry:
+                gateway = AIFunction(registry[name], **added.gateway_options)
+                registry.add(gateway, replace=True, listed=added.is_listed)
+        return registry._contents().filtered(lambda tool: tool.name not in self._removed)

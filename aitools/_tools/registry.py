@@ -63,7 +63,7 @@ class ToolRegistry:
         self._lock = threading.RLock()
         self._sync_entries: dict[str, Entry] = {}
         self._async_entries: dict[str, Entry] = {}
-        self._gateways: set[str] = set()  # the names of the tools that lead to inner tools
+        self._gateways: frozenset[str] = frozenset()  # the tools that lead to inner tools
         self._snapshot: Contents | None = None
         self._viewer: Context = {}  # the context that `visible_to` was given
         for tool in tools:
@@ -110,40 +110,32 @@ class ToolRegistry:
             tool = self._make_tool(tool, {})
         if isinstance(tool, AIFunction) and tool._is_unbound:
             raise tool._needs_instance()
-        with_options = _deriving().with_options if is_gateway(tool) else inheriting
+        has_inner_tools = is_gateway(tool)
+        with_options = _deriving().with_options if has_inner_tools else inheriting
         member = Member(with_options(tool, self._keywords, replaces_earlier=True), tool, listed)
         with self._lock:
             old = self._members.get(tool.name)
             if not (old is None or replace or old.holds(tool) or is_redefinition(tool, old.tool)):
                 self._on_clash(tool.name, clash(tool, old.tool))
                 return member.tool
-            if self._gateways or is_gateway(tool):
-                member = self._agree_with(member, replace)
-            self._put(member)
-        return member.tool
+            if self._gateways or has_inner_tools:
+                changed = _deriving().with_new_member(
+                    member, self._members, self._gateways, replace
+                )
+                self._put(changed)
+            else:
+                self._forget(tool.name)
+                self._members[tool.name] = member
+            return self._members[tool.name].tool
 
-    def _agree_with(self, new: Member, replace: bool) -> Member:
-        """Give a tool that is both here and behind a gateway the same guards in both places."""
-        from .contents import agreeing
-
-        name = new.tool.name
-        new = agreeing(new, self._members)
-        gateways = [agreeing(old, {name: new}, replace=replace) for old in self._gateways_to(name)]
-        for gateway in gateways:  # only now, since `agreeing` may raise
-            self._put(gateway)
-        if is_gateway(new.tool):
-            self._gateways.add(name)
-        else:
-            self._gateways.discard(name)
-        return new
-
-    def _put(self, member: Member) -> None:
-        self._forget(member.tool.name)
-        self._members[member.tool.name] = member
-
-    def _gateways_to(self, name: str) -> list[Member]:
-        gateways = [self._members[gateway] for gateway in self._gateways]
-        return [gateway for gateway in gateways if _deriving().leads_to(gateway.tool, name)]
+    def _put(self, members: list[Member]) -> None:
+        for member in members:
+            name = member.tool.name
+            self._forget(name)
+            self._members[name] = member
+            self._gateways -= {name}
+            if is_gateway(member.tool):
+                self._gateways |= {name}
 
     def _make_tool(self, function: Any, keywords: dict[str, Any]) -> AIFunction[..., Any]:
         # With this registry's options from the start: the signature may need its hooks.
@@ -186,12 +178,11 @@ class ToolRegistry:
         """Take a tool out, of toolsets too. Raises `KeyError` if there is none of that name."""
         name = tool if isinstance(tool, str) else tool.name
         with self._lock:
-            gateways = self._gateways_to(name)
-            for gateway in gateways:
-                self._put(_deriving().without(gateway, name))
+            gateways = _deriving().without_inner_tool(name, self._members, self._gateways)
+            self._put(gateways)
             if name in self._members or not gateways:
                 del self._members[name]
-                self._gateways.discard(name)
+                self._gateways -= {name}
                 self._forget(name)
 
     # Making others from it
@@ -200,15 +191,17 @@ class ToolRegistry:
         """What it holds now. This is the same object until the registry changes."""
         with self._lock:
             if self._snapshot is None:
-                members = self._all_members()
-                self._snapshot = _deriving().Contents.of(members, self._keywords, self._viewer)
+                members = {member.tool.name: member for member in self._all_members()}
+                self._snapshot = _deriving().Contents.of(
+                    members, self._keywords, self._viewer, self._gateways
+                )
             return self._snapshot
 
     def _hold(self, contents: Contents) -> None:
         """Have these contents in place of the present ones."""
         self._members = dict(contents.members)
         self._keywords, self._viewer = contents.keywords, contents.viewer
-        self._gateways = {name for name, item in self._members.items() if is_gateway(item.tool)}
+        self._gateways = contents.gateways
         self._sync_entries, self._async_entries = {}, {}
         self._snapshot = contents
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .contents import Contents, Gateway
 from .function import AIFunction
+from .members import Member
 from .registry import ToolRegistry
 
 
@@ -57,9 +58,10 @@ def toolset_of(
 def unlisted(registry: ToolRegistry, but_not: ToolRegistry) -> ToolRegistry:
     """The tools whose names `but_not` lacks, to be called by name and listed nowhere."""
     contents = registry._contents()
-    members = [
-        member._replace(is_listed=False)
+    members = {
+        name: Member(member.tool, member.as_added, is_listed=False)
         for name, member in contents.members.items()
         if name not in but_not
-    ]
-    return ToolRegistry._holding(Contents.of(members, contents.keywords, contents.viewer))
+    }
+    contents = Contents.of(members, contents.keywords, contents.viewer, contents.gateways)
+    return ToolRegistry._holding(contents)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from aitools import AIFunction, AIFunctionDeclaration, ToolRegistry
@@ -15,6 +15,7 @@ from ._sandbox import Program
 from ._stubs import Stubs, function_names, is_free_name, parameter_keys
 
 _LISTED_CHARS = 10_000
+_SHORTEST_STUB = len("async def f() -> Any: ...")
 _ROOM_FOR_MENTIONS = 2000
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*)```\s*", re.S)
 
@@ -28,16 +29,17 @@ def listed_stubs(
         visible: The rule that every reader of the description has passed.
         may_give_up: Give none if they are too long.
     """
+    shown = [tool for tool in tools if tools.viewer or tool.options.visible in (None, visible)]
+    runnable = [tool for tool in shown if isinstance(tool, AIFunction)]
+    if may_give_up and len(runnable) * _SHORTEST_STUB > _LISTED_CHARS:
+        return Stubs(), False
     function_of = function_names([tool.name for tool in tools])
-    stubs, is_complete = Stubs(), True
-    for tool in tools:
-        if tool.options.visible not in (None, visible) and not tools.viewer:
-            is_complete = False
-        elif isinstance(tool, AIFunction):
-            stubs.add(function_of[tool.name], tool)
-            if may_give_up and len(str(stubs)) > _LISTED_CHARS:
-                return Stubs(), False
-    return stubs, is_complete
+    stubs = Stubs()
+    for tool in runnable:
+        stubs.add(function_of[tool.name], tool)
+        if may_give_up and len(str(stubs)) > _LISTED_CHARS:
+            return Stubs(), False
+    return stubs, len(shown) == len(tools)
 
 
 class ScriptTools:
@@ -50,9 +52,15 @@ class ScriptTools:
     def __init__(self, tools: ToolRegistry, listed_classes: Sequence[str] = ()) -> None:
         self._listed_classes = listed_classes
         self.registry = tools
-        self._function_of = function_names([tool.name for tool in tools])
-        self._tool_of = {function: name for name, function in self._function_of.items()}
         self._functions_and_stubs = lru_cache(maxsize=256)(self._write_functions_and_stubs)
+
+    @cached_property
+    def _function_of(self) -> dict[str, str]:
+        return function_names([tool.name for tool in self.registry])
+
+    @cached_property
+    def _tool_of(self) -> dict[str, str]:
+        return {function: name for name, function in self._function_of.items()}
 
     def found_stubs(self, found: list[AIFunctionDeclaration]) -> str:
         """The stubs of the best tools, as many as fit in an answer, and a mention of the others."""

@@ -80,6 +80,18 @@ def test_serve_makes_the_servers_paged_and_searchable(target, plain):
         assert "end" in json.loads(tools.call("f_read_result", more).text)["value"]
 
 
+def test_a_searchable_server_follows_the_list_behind_it(target, plain):
+    plain.list_also("old")
+    arguments = ["-m", "aitools", "serve", target, "--paged", "--searchable"]
+    entry = {"command": sys.executable, "args": arguments, "cwd": ROOT}
+    with connect({"mcpServers": {"f": entry}}) as tools:
+        plain.list_also("new")
+        tools.call("f_call_tool", {"name": "s_announce"})
+        assert "s_new" in tools.call("f_search_tools", {"query": "new"}).text
+        assert tools.call("f_call_tool", {"name": "s_new"}).status == "ok"
+        assert tools.call("f_call_tool", {"name": "s_old"}).is_error
+
+
 def test_paged_cannot_have_workers(target, capfd):
     assert main(["serve", target, "--http", "--paged", "--workers", "2"]) == 2
     assert "SQLiteStore" in capfd.readouterr().err

@@ -78,6 +78,18 @@ def test_what_the_user_did_to_a_toolset_stays(server):
     assert tools.call("call_tool", {"name": "s_echo"}).status == "needs_approval"
 
 
+def test_a_guard_on_run_script_stays_and_its_tools_still_follow(server):
+    remote, change_to = server
+    tools = scripted(remote)
+    tools.add(AIFunction(tools["run_script"], requires_approval=True), replace=True)
+    tools.remove("s_echo")
+    change_to("new")
+    assert tools.call("run_script", {"code": "1"}).status == "needs_approval"
+    for name, is_there in [("s_new", True), ("s_old", False), ("s_echo", False)]:
+        result = tools.call("run_script", {"code": f"await {name}()"}, approve=bool)
+        assert (result.status == "ok") is is_there
+
+
 def test_a_filter_that_was_made_in_a_loop_keeps_its_meaning(server):
     remote, change_to = server
     views = [remote.filter(lambda tool: tool.name == name) for name in ("s_echo", "s_new")]  # noqa: B023

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from aitools import AIFunction, DefinitionError, ToolCall, ToolRegistry
+from aitools import AIFunction, CancellationToken, DefinitionError, ToolCall, ToolRegistry
 from aitools.toolsets import paged, scripted, searchable
 from tests.together.stacks import call_through, stacked
 from tests.toolsets.shop import Shop
@@ -108,9 +108,14 @@ def test_visible_hides_everything_from_some_and_nothing_from_others(toolset, gua
     assert toolset.notify(tools, context=admin).status == "ok"
 
 
-def test_a_timeout_does_not_count_the_wait_for_approval(toolset):
-    tools = ToolRegistry(toolset.tools, timeout=5)
-    assert [tool.options.timeout for tool in tools] == [None] * len(tools)
+def test_a_timeout_is_for_each_inner_call(toolset):
+    def stall(token: CancellationToken) -> None:
+        token.wait(30)
+
+    tools = ToolRegistry(stacked(toolset.stack, ToolRegistry([stall])), timeout=0.01)
+    assert "0.01 seconds" in toolset.call(tools, "stall", {}).text
+    # On the outer call, it would count the wait for `approve`.
+    assert all(tool.options.timeout is None for tool in tools)
 
 
 def test_middleware_sees_each_call_once(toolset):
@@ -163,6 +168,8 @@ def test_two_filtered_parts_merge_again(toolset):
     tools = first | toolset.tools.filter(lambda tool: tool.name != "get_order")
     assert toolset.notify(tools).status == "ok"
     assert toolset.call(tools, "get_order", {"order": 1}).status == "ok"
+    guarded = ToolRegistry(requires_approval=True) | first | toolset.tools
+    assert toolset.notify(guarded).held_call.name == "notify"
 
 
 @pytest.mark.parametrize(

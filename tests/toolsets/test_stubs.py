@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Literal, NotRequired, TypedDict
 
+import msgspec
+import pydantic
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Meta
@@ -102,3 +104,21 @@ def test_a_search_answers_within_a_page():
     scripts = scripted(ToolRegistry(declared(f"t{n}", "Big.", schema, wide) for n in range(9)))
     text = scripts.call("search_tools", {"query": "big"}).text
     assert len(text) <= 20_000 and "async def t0(body: " in text
+
+
+def test_result_classes_have_the_users_names():
+    class Line(msgspec.Struct):
+        item: str
+
+    class Buyer(pydantic.BaseModel):
+        name: str
+
+    @dataclass
+    class Invoice:
+        lines: list[Line]
+        to: Buyer | None
+
+    def latest() -> Invoice | None: ...
+
+    stubs = stubs_of(latest)
+    assert all(f"class {name}(TypedDict)" in stubs for name in ("Line", "Buyer", "Invoice"))
