@@ -105,7 +105,7 @@ class CarefulEncoder:
                 return self._array(value, shape, depth + 1, may_be_content, is_finite)
             else:
                 is_finite = converter_for(cls) is not None and isinstance(value, Sized)
-                value = self._simpler(value)
+                value = self._simpler(value, may_be_content)
         raise no_json_form(value, "converting it never ends")
 
     def _spend(self, characters: int) -> None:
@@ -153,7 +153,7 @@ class CarefulEncoder:
         except Exception as error:
             raise no_json_form(value, f"reading its fields raised {error!r}") from error
 
-    def _simpler(self, value: Any) -> Any:
+    def _simpler(self, value: Any, may_be_content: bool = False) -> Any:
         """One step towards plain data, for anything but an exact dict, list or scalar."""
         try:
             if type(value) is msgspec.Raw:
@@ -169,6 +169,9 @@ class CarefulEncoder:
             fields = self._shapes.undeclared(type(value))
             if fields is not None:
                 return fields.narrow(value, self._options)
+            converter = converter_for(type(value))
+            if not may_be_content and converter is not None and converter.as_json is not None:
+                return converter.as_json(value)
             return convert(value, self._options.enc_hook)
         except Refusal:
             raise

@@ -26,12 +26,14 @@ class Converter(msgspec.Struct, frozen=True):
         convert: Gives a simpler value, whose parts may need more steps. It must not consume or
             change its argument, since a value may be converted twice.
         gives_media: Whether that value is content, such as an image.
+        as_json: Takes the place of `convert` deep inside a result, where content cannot be.
     """
 
     module: str
     class_names: tuple[str, ...]
     convert: Convert
     gives_media: bool = False
+    as_json: Convert | None = None
 
     def takes(self, cls: type) -> bool:
         module = sys.modules.get(self.module)
@@ -44,9 +46,15 @@ _converters: list[Converter] = []
 _by_class: WeakKeyDictionary[type, Converter | None] = WeakKeyDictionary()
 
 
-def register(module: str, *class_names: str, convert: Convert, gives_media: bool = False) -> None:
+def register(
+    module: str,
+    *class_names: str,
+    convert: Convert,
+    gives_media: bool = False,
+    as_json: Convert | None = None,
+) -> None:
     """Add a `Converter` to the table. If two match a class, the later one wins."""
-    _converters.insert(0, Converter(module, class_names, convert, gives_media))
+    _converters.insert(0, Converter(module, class_names, convert, gives_media, as_json))
     _by_class.clear()
 
 

@@ -14,6 +14,7 @@ from .._results.encode import ResultEncoder, encoder_for
 from .._results.libraries import (  # noqa: F401
     langgraph,
     matplotlib,
+    mcp,
     numpy,
     pandas,
     pillow,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -14,15 +12,14 @@ from msgspec import UNSET
 
 from aitools import (
     AIContent,
-    DataContent,
     DefinitionError,
     OutcomeUnknown,
     Schema,
     TextContent,
     ToolError,
-    UriContent,
     WithArtifact,
 )
+from aitools._results.libraries.mcp import base64_in, content_of, without_prefix
 from aitools._schema.normalising import normalised
 
 from ._output_schema import RESULT_KEY, UNVALIDATED_KEY
@@ -67,7 +64,7 @@ def _schema_under(key: str, schema: Schema) -> Schema:
 
 def value_of(result: types.CallToolResult, wrapper_key: str | None) -> Any:
     """What the local tool returns. Blocks that are not for the model become its artifact."""
-    blocks = [(_content(block), _is_for_model(block)) for block in result.content]
+    blocks = [(content_of(block), _is_for_model(block)) for block in result.content]
     content = [item for item, is_for_model in blocks if is_for_model]
     for_user = [item for item, is_for_model in blocks if not is_for_model]
     texts = _texts(content)
@@ -119,7 +116,7 @@ def _structured(result: types.CallToolResult, wrapper_key: str | None, texts: li
         # If the text has the key too, it is the tool's own.
         if key in (wrapper_key, UNVALIDATED_KEY) and not _is_json_of(texts, value):
             value = inner
-    notes = {data: "[sent as media]" for data in map(_base64_in, result.content) if data}
+    notes = {data: "[sent as media]" for data in map(base64_in, result.content) if data}
     return _replaced(value, notes) if notes else value
 
 
@@ -137,7 +134,7 @@ def _replaced(value: Any, strings: dict[str, str]) -> Any:
     if isinstance(value, list):
         return [_replaced(item, strings) for item in value]
     if isinstance(value, str):
-        return strings.get(value) or strings.get(_without_prefix(value), value)
+        return strings.get(value) or strings.get(without_prefix(value), value)
     return value
 
 
@@ -181,40 +178,3 @@ def _texts(content: list[AIContent]) -> list[str]:
 def _is_for_model(block: types.ContentBlock) -> bool:
     audience = block.annotations and block.annotations.audience
     return not audience or "assistant" in audience
-
-
-def _content(block: types.ContentBlock) -> AIContent:
-    item = block.resource if isinstance(block, types.EmbeddedResource) else block
-    if isinstance(item, types.TextContent | types.TextResourceContents):
-        return TextContent(item.text)
-    media_type = item.mime_type or ""
-    if "/" not in media_type:
-        media_type = "application/octet-stream"
-    if isinstance(item, types.ResourceLink):
-        return UriContent(str(item.uri), media_type)
-    try:
-        return DataContent(_decoded(_base64_in(block)), media_type)
-    except ValueError:
-        return TextContent(f"[{media_type} that the server did not send as valid base64]")
-
-
-def _base64_in(block: types.ContentBlock) -> str:
-    if isinstance(block, types.ImageContent | types.AudioContent):
-        return _without_prefix(block.data)
-    if isinstance(block, types.EmbeddedResource) and isinstance(
-        block.resource, types.BlobResourceContents
-    ):
-        return _without_prefix(block.resource.blob)
-    return ""
-
-
-def _without_prefix(text: str) -> str:
-    """The base64 of a data URI; any other text as it is."""
-    prefix = re.match(r"data:[^,]{0,200};base64,", text)
-    return text[prefix.end() :] if prefix else text
-
-
-def _decoded(text: str) -> bytes:
-    """Base64 in either alphabet, with or without padding and line breaks. Nothing is skipped."""
-    data = text.encode("ascii").translate(bytes.maketrans(b"-_", b"+/"), b" \t\r\n").rstrip(b"=")
-    return base64.b64decode(data + b"=" * (-len(data) % 4), validate=True)

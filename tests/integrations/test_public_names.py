@@ -23,6 +23,7 @@ SHARED_HELPERS = {
     "aitools._tools.toolsets",
     "aitools._results",
     "aitools._results.libraries.langgraph",
+    "aitools._results.libraries.mcp",
     "aitools._results.media",
     # The SDK's rule for when a predicate may waive approval. A copy could come to ask less often.
     "agents.util._approvals",

@@ -1,0 +1,69 @@
+"""What a tool that was written for an MCP server returns."""
+
+import pytest
+from fastmcp.utilities import types as fastmcp_types
+from mcp import types
+from mcp.server import mcpserver
+
+from aitools import DataContent, TextContent, ToolRegistry, UriContent
+
+PNG = DataContent(b"abc", "image/png")
+WAV = DataContent(b"abc", "audio/wav")
+PDF = DataContent(b"abc", "application/pdf")
+
+
+def embedded(**resource):
+    return types.EmbeddedResource.model_validate({"resource": {"uri": "test://a", **resource}})
+
+
+def tools_returning(value, annotation):
+    def get():
+        return value
+
+    if annotation is not None:
+        get.__annotations__["return"] = annotation
+    return ToolRegistry([get])
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (fastmcp_types.Image(data=b"abc", format="png"), PNG),
+        (fastmcp_types.Audio(data=b"abc", format="wav"), WAV),
+        (fastmcp_types.File(data=b"abc", format="pdf"), PDF),
+        (mcpserver.Image(data=b"abc", format="png"), PNG),
+        (mcpserver.Audio(data=b"abc", format="wav"), WAV),
+        (types.TextContent(text="hi"), TextContent("hi")),
+        (types.ImageContent(data="YWJj", mime_type="image/png"), PNG),
+        (types.AudioContent(data="YWJj", mime_type="audio/wav"), WAV),
+        (embedded(blob="YWJj", mimeType="application/pdf"), PDF),
+        (embedded(text="hi"), TextContent("hi")),
+        (
+            types.ResourceLink(name="a", uri="test://a", mime_type="image/png"),
+            UriContent("test://a", "image/png"),
+        ),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_block_or_a_helper_is_content(value, expected):
+    for returned, annotation, content in [
+        (value, None, [expected]),
+        (value, type(value), [expected]),
+        ([value], list[type(value)], [expected]),
+        (["Here.", value], None, [TextContent("Here."), expected]),
+    ]:
+        tools = tools_returning(returned, annotation)
+        assert tools.call("get").content == content
+        assert tools["get"].return_json_schema is None
+
+
+@pytest.mark.parametrize("annotation", [None, types.CallToolResult])
+def test_a_whole_protocol_result_is_an_ordinary_model(annotation):
+    whole = types.CallToolResult(content=[types.TextContent(text="hi")])
+    result = tools_returning(whole, annotation).call("get")
+    assert result.value["content"][0]["text"] == "hi"
+
+
+def test_a_block_deep_inside_a_result_is_json():
+    result = tools_returning({"said": [types.TextContent(text="hi")]}, None).call("get")
+    assert result.value["said"][0]["text"] == "hi"
