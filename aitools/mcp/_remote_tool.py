@@ -99,8 +99,13 @@ def _hints(remote: types.Tool) -> RegistryKeywords:
         hints["destructive"] = annotations.destructive_hint
     if annotations.idempotent_hint is not None:
         hints["idempotent"] = annotations.idempotent_hint
-    if title := remote.title or annotations.title:  # for when the tool is served again
-        hints["provider_options"] = {"mcp": {"title": title}}
+    for_serving_again: dict[str, Any] = {}
+    if title := remote.title or annotations.title:
+        for_serving_again["title"] = title
+    if annotations.open_world_hint is not None:
+        for_serving_again["annotations"] = {"openWorldHint": annotations.open_world_hint}
+    if for_serving_again:
+        hints["provider_options"] = {"mcp": for_serving_again}
     return hints
 
 

@@ -31,6 +31,7 @@ class ServedTool:
         self.tool = tool
         schema = None if tool.options.marshal_result else tool.return_json_schema
         self._output = None if schema is None else OutputSchema(schema)
+        self._is_remote = "mcp_name" in tool.additional_properties
 
     @cached_property
     def definition(self) -> types.Tool:
@@ -53,8 +54,14 @@ class ServedTool:
         blocks = media.blocks(result, _text, _data, _link)
         text = well_formed(result.text)
         content = blocks or [_text(text)]
-        if result.is_error or self._output is None:
-            return types.CallToolResult(content=content, is_error=result.is_error)
+        if result.is_error:
+            return types.CallToolResult(content=content, is_error=True)
+        if self._output is None:
+            # A remote tool's value is an object only if its server sent it as structured content.
+            is_structured = self._is_remote and result.is_json and not result.is_shortened
+            if is_structured and isinstance(result.value, dict):
+                return types.CallToolResult(content=content, structured_content=result.value)
+            return types.CallToolResult(content=content)
         if result.is_shortened:  # a page has not the declared shape, and `value` is the whole
             page = {UNVALIDATED_KEY: _page_of(text)}
             return types.CallToolResult(content=content, structured_content=page)
@@ -64,6 +71,12 @@ class ServedTool:
             with suppress(ValueError, RecursionError):  # middleware may have edited JSON as text
                 value = msgspec.json.decode(text)
                 fits = self._output.allows(value)
+        if not fits and self._is_remote and blocks and blocks[-1].type == "text":
+            # Beside other content, a remote tool's structured content is the last block.
+            with suppress(ValueError, RecursionError):
+                last = msgspec.json.decode(blocks[-1].text)
+                if self._output.allows(last):
+                    value, fits = last, True
         if fits:
             structured = self._output.structured(value)
         else:

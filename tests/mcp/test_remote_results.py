@@ -5,7 +5,7 @@ from mcp import Client, MCPError, types
 from mcp.server import Server
 
 from aitools import DataContent, TextContent
-from aitools.mcp import remote_tools
+from aitools.mcp import create_server, remote_tools
 
 BYTES = bytes(range(248, 256)) * 2
 ENCODED = base64.b64encode(BYTES).decode()
@@ -24,9 +24,14 @@ def wrapping(key):
     return {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
 
 
-async def result_of(*blocks, structured=None, schema=None, is_error=False, raises=None):
+def server_of(*blocks, structured=None, schema=None, is_error=False, raises=None):
     async def list_tools(ctx, params):
-        tool = types.Tool(name="get", input_schema={"type": "object"}, output_schema=schema)
+        tool = types.Tool(
+            name="get",
+            input_schema={"type": "object"},
+            output_schema=schema,
+            annotations=types.ToolAnnotations(open_world_hint=False),
+        )
         return types.ListToolsResult(tools=[tool])
 
     async def call_tool(ctx, params):
@@ -36,8 +41,11 @@ async def result_of(*blocks, structured=None, schema=None, is_error=False, raise
             {"content": blocks, "structuredContent": structured, "isError": is_error}
         )
 
-    server = Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
-    async with Client(server, mode="legacy") as client:
+    return Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+async def result_of(*blocks, **answer):
+    async with Client(server_of(*blocks, **answer), mode="legacy") as client:
         return await (await remote_tools(client)).acall("get")
 
 
@@ -122,3 +130,24 @@ async def test_a_protocol_error_says_whether_the_tool_ran(code, status, fate):
     result = await result_of(raises=MCPError(code, "Disk full", {"free": 0}))
     assert result.status == status and 'Disk full {"free":0}' in result.text
     assert fate in result.text
+
+
+@pytest.mark.parametrize(
+    ("blocks", "schema"),
+    [
+        ([text('{"id": "7"}')], None),
+        ([text('{"id": "7"}')], wrapping("id")),
+        ([text("Saved.")], wrapping("id")),
+        ([text("Saved."), image()], wrapping("id")),
+    ],
+)
+async def test_a_tool_that_is_served_again_keeps_its_structured_content(blocks, schema, caplog):
+    async with (
+        Client(server_of(*blocks, structured={"id": "7"}, schema=schema)) as inner,
+        Client(create_server(await remote_tools(inner))) as client,
+    ):
+        [tool] = (await client.list_tools()).tools
+        result = await client.call_tool("get")
+    assert tool.annotations.open_world_hint is False
+    assert result.structured_content == {"id": "7"}
+    assert not caplog.records
