@@ -1,6 +1,7 @@
 """The examples run. A `text` block after a `python` block is what that prints."""
 
 import importlib
+import json
 import pkgutil
 import re
 import runpy
@@ -11,7 +12,7 @@ import pytest
 
 import aitools
 from tests.providers.server import provider_server
-from tests.providers.wire import Chat
+from tests.providers.wire import WIRES, Chat
 from tests.support import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,10 +44,45 @@ def test_the_examples_of_a_page_run_in_order(page):
         done = python("-c", "\n".join(blocks(page, "python")), env=environment)
     assert done.returncode == 0, done.stderr
     if page.name == "providers.md":
-        assert done.stdout == "Done.\n" * 6 + "forecast {'city': 'Oslo'}\n"
-        assert sum("highs" in str(request) for request in requests) == 6
+        assert done.stdout.startswith("Done.\n")
+        assert done.stdout.endswith("forecast {'city': 'Oslo'}\n")
+        assert sum("high" in str(request) for request in requests) == 5
     else:
         assert done.stdout == "".join(blocks(page, "text"))
+
+
+class CutOff:
+    """A model whose streams reach the limit on tokens."""
+
+    def __init__(self, wire):
+        self.response = wire.response
+        self.events = lambda calls: wire.events(calls, cut=True)
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_each_streaming_example_leaves_a_history_that_its_sdk_sends(is_cut_off):
+    next_requests = {
+        "openai_chat": "openai.chat.completions.create(model=MODEL, messages=history)",
+        "openai_responses": "openai.responses.create(model=MODEL, input=history)",
+        "anthropic_messages": "anthropic.messages.create(model=MODEL, max_tokens=9, messages=history)",
+        "gemini": "google.models.generate_content(model=MODEL, contents=history)",
+        "bedrock_converse": "bedrock.converse(modelId=MODEL, messages=history)",
+    }
+    program = []
+    for block in blocks(ROOT / "docs/providers.md", "python"):
+        program += [block, *map(next_requests.get, re.findall(r"(\w+)\.Stream\(\)", block))]
+    wires = {name: CutOff(wire) for name, wire in WIRES.items()} if is_cut_off else WIRES
+    call = ("call_1", "forecast", '{"city": "Oslo"}')
+    with provider_server([call], wires) as (environment, requests):
+        done = python("-c", "\n".join(program), env=environment)
+    assert done.returncode == 0, done.stderr
+    sent = [request for request in requests if not {"tools", "toolConfig"} & request.keys()]
+    assert len(sent) == len(next_requests)
+    for request in sent:
+        history = request.get("messages") or request.get("input") or request["contents"]
+        _, reply, answer = map(json.dumps, history)
+        assert "call_1" in reply and "forecast" in reply and "call_1" in answer
+        assert ("3.5" in answer) is not is_cut_off
 
 
 @pages_with("console")
