@@ -172,6 +172,10 @@ def test_the_reference_is_current(reference):
     assert is_current, "docs/reference.md is stale. Run: python docs/make_reference.py"
 
 
+def test_every_public_name_has_a_docstring(reference):
+    assert not reference.undocumented, "Add docstrings, then run: python docs/make_reference.py"
+
+
 def test_the_reference_has_every_name_that_can_be_imported(reference):
     headings = re.findall(r"^#+ `?([^`\n]*)", reference.text, re.MULTILINE)
     assert len({heading.lower() for heading in headings}) == len(headings)

@@ -10,6 +10,7 @@ import msgspec
 from .json import TEXT, parse_object, plain_copy
 
 Arguments: TypeAlias = str | bytes | msgspec.Raw | Mapping[str, Any] | None
+"""The arguments of a call: JSON text, a mapping, or None for no arguments."""
 
 
 class ServiceProvider(Protocol):

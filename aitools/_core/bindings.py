@@ -13,13 +13,16 @@ from .errors import DefinitionError
 class ParameterBinding:
     """Overrides how one parameter gets its value.
 
-    Return it from `configure_parameter_binding`, or put it in `Annotated[...]`.
+    Put it in `Annotated[...]`, or return it from the `configure_parameter_binding` option.
 
     Args:
-        bind: `bind(parameter, arguments)`, sync or async, gives the value. Nothing is converted
-            for it, and it decides for itself whether a missing argument is an error.
-        exclude_from_schema: Hide the parameter from the model. Without `bind`, it then gets its
-            default.
+        bind: `bind(parameter, arguments)`, sync or async, returns the value. It receives the
+            `AIFunctionArguments` unconverted and unrepaired, and decides what a missing argument
+            means. Raise `ArgumentError` to tell the model what to change. Keys that the schema
+            lacks are still refused, unless the tool has `unknown_keys="ignore"`. If the model sends
+            this parameter, `bind` runs before approval, so that the value can be shown.
+        exclude_from_schema: Hide the parameter from the model. Without `bind`, the parameter then
+            gets its default.
     """
 
     def __init__(
@@ -64,9 +67,12 @@ class FromContext(ParameterBinding):
 class FromFactory(ParameterBinding):
     """`db: Annotated[Connection, FromFactory(open_db)]` enters `open_db()` for each call.
 
+    The parameter is hidden from the model. The context manager is exited however the call ends, and
+    it sees the tool's exception.
+
     Args:
-        factory: Gives a sync or async context manager, which is left on every path and sees the
-            tool's exception. If it needs one argument, it gets the call's `AIFunctionArguments`.
+        factory: Returns a sync or async context manager. If the factory needs one argument, it
+            receives the call's `AIFunctionArguments`.
     """
 
     def __init__(self, factory: Callable[..., Any]) -> None:
@@ -75,9 +81,14 @@ class FromFactory(ParameterBinding):
 
 
 class Alias(ParameterBinding):
-    """`sender: Annotated[str, Alias("from")]` is the key `from` to the model.
+    """`sender: Annotated[str, Alias("from")]` makes the model use the key `from` for `sender`.
 
-    It also works on the fields of a class that a parameter holds.
+    It also works on the fields of a class. Two parameters with the same name for the model raise
+    `DefinitionError`.
+
+    A method inherits the aliases of the method that it overrides, unless it gives its own. An
+    override that has `examples` must repeat the aliases, because examples are checked before the
+    class exists.
     """
 
     def __init__(self, name: str) -> None:

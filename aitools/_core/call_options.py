@@ -10,6 +10,12 @@ from .ledger import Ledger
 from .progress import OnProgress
 
 Approve: TypeAlias = Callable[[ToolCall], bool | str | Awaitable[bool | str]]
+"""A sync or async function that decides whether a call may run, passed as `approve=`.
+
+It is asked once the arguments are valid. The `ToolCall` holds the values that the tool will get, as
+JSON: repaired, converted, and with their defaults. Only True runs the tool. A string denies the
+call, and the model reads the string as the reason. Raise `ApprovalRequired` to leave it held.
+"""
 
 
 class CallOptions(TypedDict, total=False):
@@ -40,12 +46,15 @@ class CallOptions(TypedDict, total=False):
 class BridgeOptions(TypedDict, total=False):
     """The keywords of the MCP server and of the framework bridges.
 
+    `services`, `context` and `ledger` can each be a value, or a sync or async function that returns
+    the value for each request. The function receives the framework's own request context.
+
     Attributes:
-        services: As in `CallOptions`, or a sync or async function that gives it for the
-            framework's own context of a request.
-        context: Likewise.
-        ledger: Likewise. Give a function, so that its scope can follow the turn.
-        approve: As in `CallOptions`. Without it, the framework's own way to ask is used.
+        services: Where `FromServices` looks.
+        context: Where `FromContext` looks, and what `visible` is asked about.
+        ledger: Makes each call run at most once. Give a function, so that each turn has its own
+            scope.
+        approve: See `Approve`. Without it, the framework asks for approval in its own way.
     """
 
     services: ServiceProvider | Callable[[Any], Any] | None

@@ -14,25 +14,27 @@ from .json import TEXT
 class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
     """One call that a model asked for. Run it with `ToolRegistry.dispatch`.
 
-    A provider module's `calls()` makes these from a response. One can wait in a database: see
-    `to_json`. A tool's parameter of this type gets the current call, whose id can serve as an
+    A provider module's `calls()` makes these from a response. To keep a call in a database, use
+    `to_json`. A tool's parameter of this type receives the current call, whose id can serve as an
     idempotency key.
 
     Attributes:
         id: The provider's id for the call. It is empty for `call` and `invoke`.
         name: The tool's name.
-        arguments: JSON text or a mapping.
-        provider_data: What the provider wants echoed with the result.
-        original: On a call held for approval, the arguments before conversion. It is None
-            where `arguments` is enough to resume from.
-        is_cut_off: Whether the response stopped in this call, failed, or may have lost a part of
-            it. Such a call is refused, however complete its arguments look.
-        parent: If this call was held inside an outer call, such as a script, the outer call.
-            Dispatching the held call resumes its parent, and the result answers the parent.
-        state: On a parent, the JSON that its tool saved in order to resume. See `within`.
-        resumes: On a parent that is being resumed, the held call to continue with.
-        fingerprint: A digest of the arguments that the model first sent. A `Ledger` uses it to
-            recognise a held call, even after its arguments were converted or edited.
+        arguments: JSON text or a mapping. On a held call, these are the values that the tool will
+            get, as JSON.
+        provider_data: Data that the provider wants sent back with the result.
+        original: On a held call, the arguments before conversion, with any secret unmasked. It is
+            None if `arguments` is enough to resume from. It is kept, for example, if the tool has
+            middleware, a `requires_approval` function, or a class among its parameters.
+        is_cut_off: True if the response ended or failed during this call, or may have lost a part
+            of it. Such a call never runs, however complete its arguments look.
+        parent: If this call was held inside another call, such as a script, the outer call.
+            Dispatching the held call continues the outer call, and the result has the outer id.
+        state: On a parent, the JSON that its tool saved in order to continue. See `within`.
+        resumes: On a parent that is running again, the held call to continue with.
+        fingerprint: Under a `Ledger`, a digest of the call's first arguments. It identifies a held
+            call even after its arguments were converted or edited.
     """
 
     id: str
@@ -64,7 +66,11 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
         return replace(self, parent=replace(outer, arguments=arguments, state=state, resumes=None))
 
     def to_json(self) -> str:
-        """The stored form, which every later release reads. It has no services or context."""
+        """The call as JSON text for storing, which every later release will read.
+
+        The object has the keys `id`, `name` and `arguments`, and any other attribute that is set.
+        Services and context are not stored.
+        """
         stored = replace(
             self, arguments=_storable(self.arguments), original=_storable(self.original)
         )

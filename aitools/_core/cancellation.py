@@ -12,9 +12,13 @@ from .logs import log_error
 class CancellationToken:
     """A signal to stop, safe to use from any thread or task.
 
-    Pass one as `cancellation=` and call `cancel()` to stop the calls that have it. A tool's
-    parameter of this type gets the call's token, which also fires when the tool times out. A
-    long-running sync tool should look at it now and then, since a thread cannot be interrupted.
+    Pass a token as `cancellation=`, and call `cancel()` to stop the calls that have it. A tool's
+    parameter of this type receives the call's token. A long sync tool should check the token now
+    and then, since a thread cannot be interrupted.
+
+    aitools never fires a token that you passed, because other calls may share it. A tool with a
+    timeout gets a separate token, which fires on the timeout or when yours does. A tool without a
+    timeout gets your token, so if you cancel your task, cancel your token too.
     """
 
     __slots__ = ("_callbacks", "_cancelled")

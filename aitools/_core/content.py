@@ -6,9 +6,10 @@ from .media_types import actual_type, is_text, plain_type
 
 
 class AIContent:
-    """The base of the blocks that a tool can return in place of JSON, alone or in a list.
+    """The base of the text and media blocks that a tool can return in place of JSON.
 
-    A subclass of your own reaches the model as the text that its `describe` gives.
+    Return a block alone, or in a list, a tuple or an iterator. A subclass of your own reaches the
+    model as the text that its `describe` returns.
     """
 
     def __eq__(self, other: object) -> bool:

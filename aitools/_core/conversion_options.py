@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 from .errors import DefinitionError
 
 Schema: TypeAlias = dict[str, Any]
+"""A JSON Schema, as a dict."""
 
 
 class MergeableOptions:
@@ -29,17 +30,19 @@ class MergeableOptions:
 class SerializerOptions(MergeableOptions):
     """How arguments and results are converted. Pass it as `serializer_options=`.
 
-    A field that a tool's options do not give comes from its registry's.
+    A tool takes from its registry's options any field that its own do not set.
 
     Attributes:
-        enc_hook: `enc_hook(value)` gives something encodable for a result of your own class.
+        enc_hook: `enc_hook(value)` converts a result of your own class to something that has a JSON
+            form. It receives only what aitools cannot convert. Raise `NotImplementedError` for a
+            value that the hook does not handle.
         dec_hook: `dec_hook(cls, json_value)` builds an argument of your own class.
-        schema_hook: `schema_hook(cls)` gives that class's JSON Schema.
+        schema_hook: `schema_hook(cls)` returns the JSON Schema for that class.
         strict: Turn repair off, so that `"3"` is refused for an `int`.
-        unknown_keys: `"ignore"` drops keys that the schema does not have.
+        unknown_keys: `"ignore"` drops keys that the schema does not have, instead of refusing them.
         max_argument_bytes: The largest arguments accepted, as UTF-8 JSON.
         max_result_chars: The longest text for the model. A longer result is shortened to a first
-            page, and an iterator is stopped there.
+            page, and an iterator that passes the limit is stopped with a `ResultError`.
     """
 
     enc_hook: Callable[[Any], Any] | None = None

@@ -40,6 +40,8 @@ class BindingError(AIToolsError):
 class ResultError(AIToolsError):
     """The tool ran, but its result is cyclic, too large or has no JSON form.
 
+    The tool's resources are released as on success, unless `stopped_tool` is true.
+
     Attributes:
         detail: The end of the message, with the type and the path. The model does not read it.
         stopped_tool: Whether the tool is a generator that was stopped before its end.

@@ -8,6 +8,12 @@ import msgspec
 from .content import well_formed
 
 OnProgress: TypeAlias = Callable[[float, float | None, str | None], object]
+"""A sync or async function of `(done, total, message)`, passed as `on_progress=`.
+
+A call's reports arrive in order, before its result. For an async caller, the function runs on the
+caller's event loop. A tool never waits for it: once it is 10,000 reports behind, it receives only
+the latest report for the rest of that call.
+"""
 
 
 class Progress:

@@ -21,6 +21,7 @@ Status: TypeAlias = Literal[
     "deferred",
     "outcome_unknown",
 ]
+"""How a call ended, as in `ToolResult.status`."""
 
 
 class WithArtifact(msgspec.Struct, Generic[T], frozen=True):
@@ -136,10 +137,11 @@ class ToolResult(msgspec.Struct, eq=False):
         return self._attachments.is_shortened
 
     def to_json(self) -> str:
-        """The stored form: all that `messages()` needs, media included, and any held call.
+        """The result as JSON text for storing, which every later release will read.
 
-        It never has the exception, the artifact or more of a shortened result than its page.
-        Every later release reads it.
+        It has all that a provider's `messages()` needs, including media, and any held call. It
+        never has the exception or the artifact. For a shortened result it has only the first page,
+        which is then the `value` of the restored result.
         """
         return msgspec.json.encode(self._stored()).decode()
 

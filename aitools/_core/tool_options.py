@@ -27,6 +27,15 @@ _Layer: TypeAlias = Generator[Any, Any, ToolResult | None]
 Middleware: TypeAlias = (
     Callable[[ToolCall], _Layer] | Callable[[ToolCall, AIFunctionArguments], _Layer]
 )
+"""A generator function that wraps each call: `def log(call): result = yield`.
+
+`yield` runs the rest of the call, which includes conversion, approval and the timeout, and returns
+the `ToolResult`. An optional second parameter receives the call's `AIFunctionArguments`. In the
+simple case, annotate the function `-> Generator[None, ToolResult, None]`.
+
+Middleware does not see calls to declarations. A registry's middleware sees calls to unknown or
+invisible tools only if you set the attribute `sees_unknown_tools = True` on the function.
+"""
 _BindingHook: TypeAlias = Callable[[inspect.Parameter], ParameterBinding | None]
 _MarshalHook: TypeAlias = Callable[[Any, Any, CancellationToken], Any]
 _ApprovalRule: TypeAlias = Callable[[AIFunctionArguments], bool | Awaitable[bool]]
@@ -36,43 +45,66 @@ _VisibilityRule: TypeAlias = Callable[[Mapping[Any, Any]], object]
 
 
 class ToolOptions(msgspec.Struct, frozen=True, kw_only=True):
-    """The options that are in force for a tool, as `tool.options` gives them.
+    """The options of a tool. Set them as keywords of `ai_function`, `AIFunction` or `ToolRegistry`.
 
-    Each is set by the keyword of that name, on the tool or else on its registry.
+    `tool.options` is this record. It holds the tool's own options, and its registry's for the rest.
 
     Attributes:
-        name: In place of the function's name.
-        description: In place of the function's docstring.
-        examples: The arguments of some good calls, as a model would write them. Each is checked
-            when the tool is defined.
-        provider_options: Keys to add to the tool's definition, under a provider module's name or
-            `"mcp"`. They merge with the registry's, and None takes one of those away.
-        defer_loading: Where the provider can, keep the definition out of the model's context
-            until the model has searched for it.
+        name: The name that the model calls. The default is the function's name.
+        description: What the model is told about the tool. The default is the docstring.
+        examples: The arguments of some good calls. Write them as a model would: with aliases, and
+            without injected parameters. They are checked when the tool is defined, with repair off.
+            Your validators run then, but the function does not. A `partial` of the tool drops the
+            keys that it binds.
+        provider_options: Keys to merge into the tool's definition, at any depth, under the name of
+            a provider module or `"mcp"`. They cannot replace the name, the schema or `strict`. A
+            tool's keys merge with its registry's, and None removes a key. Bedrock's `cachePoint`
+            becomes a separate entry after the tool. A deferred tool cannot have a cache mark, so
+            its mark moves to the last loaded tool before it.
+        defer_loading: Keep the definition out of the model's context until the model searches for
+            it, where the provider supports this.
         additional_properties: Your own data about the tool. It is never sent to a model.
-        serializer_options: How arguments and results are converted.
-        schema_options: How the schemas are written.
-        configure_parameter_binding: Asked once for each parameter; see `ParameterBinding`.
-        marshal_result: `marshal_result(value, declared_type, cancellation)` makes the result.
-        exclude_result_schema: Have no `return_json_schema`.
-        create_instance: For an unbound method: builds `self` from each call's arguments.
-        requires_approval: True, or a predicate of the converted `AIFunctionArguments`.
-        visible: A predicate of the call's context. Where it is not true, the tool is unknown.
-        expose_errors: Exception classes whose messages the model may read.
-        timeout: In seconds.
-        sequential: In a batch, False lets calls overlap. True makes the tool wait for the calls
-            before it, and not run while one of those is held for approval. A function of the
-            `ToolCall` decides for each call.
-        inline: On the async path, run this sync function on the event loop, not in a thread.
-        async_variant: For a sync function: an async one with the same parameters, which async
-            callers get in its place.
-        executor: Run the function on this `concurrent.futures.Executor`.
-        middleware: Generator functions round each call, the first outermost.
-        read_only: The tool changes nothing, so its calls may overlap. Sent to MCP clients.
+        serializer_options: How arguments and results are converted; see `SerializerOptions`.
+        schema_options: How the schemas are written; see `SchemaOptions`.
+        configure_parameter_binding: A function that receives an `inspect.Parameter`, with its
+            annotation resolved, and returns a `ParameterBinding`, or None for no change. It is
+            asked once about each named parameter except a `CancellationToken`. Its answer wins
+            over a marker in `Annotated`.
+        marshal_result: `marshal_result(value, declared_type, cancellation)`, sync or async,
+            replaces the conversion to JSON. `invoke` and `ToolResult.value` give exactly what it
+            returns, and the text is made from that. `declared_type` is the return annotation with
+            `Awaitable[T]` unwrapped: None for `-> None`, and `Any` for no annotation.
+        exclude_result_schema: Make `return_json_schema` None. It is None anyway for a tool that has
+            no return annotation, or that returns None or content.
+        create_instance: For an unbound method: a sync or async function that builds `self` from
+            each call's `AIFunctionArguments`. However the call ends, the instance is released: as
+            a context manager if it is one, or else by its `aclose` or `close`.
+        requires_approval: True, or a sync or async function that decides for each call. The
+            function receives the converted arguments by parameter name, as `AIFunctionArguments`
+            with the call's `context`. If it returns None, approval is required.
+        visible: A sync function of the call's context. If it returns a false value or raises, the
+            tool is treated as unknown.
+        expose_errors: Exception classes whose names and messages the model may read.
+        timeout: The seconds allowed for opening resources, running the tool and converting its
+            result. Waiting for approval and closing an async tool's resources do not count.
+        sequential: How calls are ordered in a batch. False lets them overlap. True makes a call
+            wait for the earlier calls, and cancels it if one of them is held for approval (but not
+            if it is denied). A function of the `ToolCall` decides for each call.
+        inline: For async callers, run this quick sync function on the event loop instead of a
+            worker thread. A tool with a timeout still runs on a thread.
+        async_variant: For a sync function: an async function with the same parameters, which runs
+            instead when the caller is async.
+        executor: A `concurrent.futures.Executor` to run the function on; for Dask, pass
+            `client.get_executor()`. A token, a `Progress` or a connection cannot be pickled for
+            another process. A `ThreadPoolExecutor` pickles nothing, and opens and closes a sync
+            tool's resources on its own thread. If a worker dies, its call fails. A
+            `ProcessPoolExecutor` then stays broken, so make the tool again with a new pool.
+        middleware: Generator functions that wrap each call, outermost first; see `Middleware`.
+        read_only: The tool changes nothing, so its calls may overlap. MCP clients get it as a hint.
         destructive: A hint for MCP clients that the tool may destroy something.
         idempotent: A hint for MCP clients that repeating a call changes nothing more.
-        forwards: The tool's only effects are inner calls that have ids. A `Ledger` guards those,
-            and lets the tool itself run again.
+        forwards: The tool's only effects are inner calls that have ids. A `Ledger` guards the inner
+            calls, and lets the tool itself run again.
     """
 
     name: str | None = None

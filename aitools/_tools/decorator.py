@@ -37,15 +37,16 @@ def ai_function(
     registry: ToolRegistry | None = default_registry,
     **options: Unpack[ToolKeywords],
 ) -> Any:
-    """Make a function a tool, and register it. It stays callable as before.
+    """Make a function a tool, and register it. Returns an `AIFunction`.
 
     Write `@ai_function`, or `@ai_function(timeout=5)` with options. The model is told the
-    function's name, its docstring and the schema of its parameters.
+    function's name, its docstring and the schema of its parameters. The tool can still be called
+    as before, keeps its signature for `inspect` and type checkers, and pickles by name.
 
     Args:
         function: Any callable, sync or async. A method is not registered, since it has no
             instance yet: see `ToolRegistry.add_object`.
-        registry: Where to register it: `default_registry` unless given, and nowhere for None.
+        registry: Where to register the tool. Pass None to register it nowhere.
         **options: See `ToolOptions`.
 
     Raises:

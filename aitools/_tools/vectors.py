@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from .._core.declaration import AIFunctionDeclaration, cached_for_schema
 
 Embed: TypeAlias = Callable[[list[str]], Iterable[Any] | Awaitable[Iterable[Any]]]
+"""A sync or async function that returns an embedding vector for each of some texts."""
 _Vector: TypeAlias = tuple[float, ...]
 
 # Both keep a request within what hosted embedding APIs accept.
