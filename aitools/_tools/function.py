@@ -123,13 +123,32 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         Arguments are repaired and refused as a typed function's are. Defaults are not filled in.
         `partial(tool, repo="ours")` fixes an argument and hides it.
 
+        - A fixed argument reaches the handler and a `requires_approval` function, but a held call
+          does not show it.
+        - The handler gets plain JSON values, in a dict of its own. `3.0` for an integer becomes
+          `3`.
+        - If the root lists `properties` and says nothing of other keys, other keys are refused.
+          Below the root they pass, unless they are another spelling of a listed key.
+        - Null for an optional key means "left out", so that strict mode works. If the key allows
+          null, the handler gets it, and a provider that requires every key gets the tool
+          non-strict.
+        - The formats `date`, `date-time`, `time`, `duration`, `uuid`, `email`, `uri`, `ipv4` and
+          `ipv6` are checked, and other spellings are rewritten: `2025-01-31 10:00` arrives as
+          `2025-01-31T10:00:00`. A time may lack its UTC offset.
+        - A number with a fraction is a float. If it has more digits than a float keeps, it is
+          refused where the schema wants an integer or also allows a string.
+        - The tool's `json_schema` has every reference under `$defs`. It lists the properties of a
+          root `$ref`, `allOf`, `anyOf` or `oneOf` at the root.
+
         Args:
             name: The name that the model calls.
             description: What the model is told that the tool does.
-            json_schema: The schema, or a function that gives it when it is first needed.
+            json_schema: The schema, or a function that gives it when it is first needed. A
+                function suits a large catalogue, but a fault in its schema fails the whole listing.
             handler: Runs a call, sync or async. Its first parameter gets a dict of the valid
                 arguments, and any others are injected as usual.
-            return_json_schema: The schema of the result, or a function that gives it or None.
+            return_json_schema: The schema of the result, or a function that gives it or None. If
+                it cannot be used, it is logged and left out.
             **options: See `ToolOptions`.
 
         Raises:

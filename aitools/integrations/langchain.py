@@ -50,12 +50,16 @@ def from_tools(
     the keys `"state"`, `"store"`, `"context"` and `"config"`. An `InjectedToolArg` always comes
     from there, under its parameter's name.
 
+    Callbacks, artifacts, `return_direct` and a returned `Command` are kept. The artifact of a
+    `ToolMessage` that is an error is lost.
+
     Args:
         tools: Tools, toolkits or plain functions.
         **options: As for `ToolRegistry`.
 
     Raises:
-        DefinitionError: For anything else, such as a provider's own tool.
+        DefinitionError: For anything else, such as a provider's own tool, and for an argument
+            that only an `AliasPath` fills.
     """
     from ._from_langchain import converted
 
@@ -67,6 +71,10 @@ def visibility_middleware() -> Any:
 
     A tool whose `visible` does not allow the run's context is then left out of the model's list,
     and a call to it is answered like one to an unknown tool. It needs the package `langchain`.
+
+    You need this only if the bridge's `context` is a function. Without it, a hidden tool is listed
+    but never runs. With a fixed `context`, `tools` leaves hidden tools out. For `bind_tools`, give
+    the bridge `registry.visible_to(context)`.
     """
     with requires("langchain"):
         from ._langchain_visibility import VisibilityMiddleware

@@ -108,6 +108,12 @@ def from_tools(tools: Iterable[agents.Tool], **options: Unpack[RegistryKeywords]
     module's `tools` they get the run's context. Elsewhere `ctx.context` is what the call's
     `context` has under the key `"context"`.
 
+    - `custom_data_extractor` gives the artifact. `timeout_behavior` and `timeout_error_function`
+      are lost.
+    - As in the SDK, a tool asks for approval without calling `needs_approval` if validation could
+      change the arguments.
+    - The name `namespace.tool` becomes `namespace_tool`.
+
     Args:
         tools: `FunctionTool`s, such as `@function_tool` makes.
         **options: As for `ToolRegistry`.

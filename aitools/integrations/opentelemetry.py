@@ -30,6 +30,9 @@ def middleware(
     personal data, so they are recorded only on request. A call that is held for approval is not
     an error. One to an unknown tool is, and has a span if the middleware is the registry's.
 
+    Spans follow the GenAI semantic conventions. A failure sets `error.type` to the exception's
+    class, or to the result's status. A held or paused call has `aitools.call.held`.
+
     Args:
         tracer_provider: In place of OpenTelemetry's global one.
         record_arguments: Put the arguments, as the model sent them, on the span.

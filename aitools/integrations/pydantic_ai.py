@@ -88,12 +88,22 @@ def from_tools(
     module's `tools` they get the run's `RunContext`. Elsewhere `ctx.deps` is what the call's
     `context` has under the key `"deps"`.
 
+    - Kept: `args_validator`, `timeout`, `sequential`, `annotations`, `max_retries` and
+      `ToolReturn`. A `ToolReturn`'s `content` joins the result, and is no longer a user message.
+    - Lost: a toolset's `instructions`, `strict`, `include_return_schema`, `ToolReturn.tools` and a
+      description from `prepare`. Tools that a capability contributes stay with the capability.
+    - A `prepare` that changes the name, the schema, the kind or the timeout hides its tool, and
+      this is logged.
+    - A tool that raises `ApprovalRequired` runs again from its start once it is approved.
+    - Outside a run, the `RunContext` has no model and no messages.
+
     Args:
         tools: Tools, plain functions or `FunctionToolset`s.
         **options: As for `ToolRegistry`.
 
     Raises:
-        DefinitionError: For another kind of toolset, or a `prepare` that awaits.
+        DefinitionError: For another kind of toolset, a subclass that changes how tools are listed
+            or called, or a `prepare` that awaits.
     """
     from ._from_pydantic_ai import converted
 

@@ -35,6 +35,15 @@ class connect:
     or remove. A server that was lost is connected again by the next call. A call that it may have
     run is never repeated.
 
+    - The file may have comments and trailing commas. Unknown keys are ignored.
+    - Values may hold `${NAME}`, `${env:NAME}`, `${NAME:-default}`, `${workspaceFolder}` and
+      `${userHome}`. An unset variable, an editor's `${input:...}` and `sandboxEnabled` are each a
+      `DefinitionError`.
+    - A process runs in the file's folder, or in the folder above `.vscode` or `.cursor`.
+    - A tool or parameter name that some provider would reject is changed to a name that all accept.
+      `additional_properties` has the original names of the tool and its server, as `"mcp_name"` and
+      `"mcp_server"`.
+
     Args:
         config: `{"mcpServers": {"name": {"command": ...}}}`, or the path of such a file, as Claude
             Desktop, Claude Code, Cursor or VS Code has it. Its commands are run, so trust it.

@@ -35,8 +35,11 @@ def provider(
     """A registry's tools, for a FastMCP server's `add_provider`.
 
     They are listed and run as under `create_server`, inside the FastMCP server's authentication,
-    middleware and lifespan. FastMCP's `ToolError` passes through to FastMCP. To give a tool
-    FastMCP's tags, set `provider_options={"mcp": {"_meta": {"fastmcp": {"tags": [...]}}}}`.
+    middleware and lifespan. FastMCP's `ToolError` passes through to FastMCP. If the server
+    has a tool of its own with the same name, that tool wins.
+
+    Set a tool's `title`, `icons` and `_meta` in `provider_options={"mcp": {...}}`. FastMCP's tags
+    go in `_meta`, as `{"fastmcp": {"tags": ["admin"]}}`, and the server's rules for tags apply.
 
     Args:
         registry: A `ToolRegistry`, whose later changes show, or any iterable of tools.
