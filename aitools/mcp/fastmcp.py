@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
 from mcp import types
 
@@ -52,16 +53,22 @@ class _Provider(Provider):
     def __init__(self, handlers: Handlers) -> None:
         super().__init__()
         self._handlers = handlers
+        self._tools: WeakKeyDictionary[ServedTool, _Tool] = WeakKeyDictionary()
+
+    def _as_tool(self, served: ServedTool) -> _Tool:
+        if served not in self._tools:
+            self._tools[served] = _Tool(served, self._handlers)
+        return self._tools[served]
 
     async def _list_tools(self) -> Sequence[Tool]:
         listed = await self._handlers.listed(_current_context())
-        return [_Tool(served, self._handlers) for served in listed]
+        return [self._as_tool(served) for served in listed]
 
     async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool | None:
         if version is not None and not version.matches(None):
             return None
         served = await self._handlers.visible_tool(name, _current_context())
-        return None if served is None else _Tool(served, self._handlers)
+        return None if served is None else self._as_tool(served)
 
     async def get_tasks(self) -> Sequence[Any]:
         """No tool is a background task. The inherited method would list them outside a request."""
