@@ -47,6 +47,9 @@ def test_the_examples_of_a_page_run_in_order(page):
         assert done.stdout.startswith("Done.\n")
         assert done.stdout.endswith("forecast {'city': 'Oslo'}\n")
         assert sum("high" in str(request) for request in requests) == 5
+    elif page.name == "README.md":
+        assert done.stdout == "Done.\n"
+        assert requests[-1]["messages"][-1]["content"] == '{"city":"Oslo","highs":[3.5]}'
     else:
         assert done.stdout == "".join(blocks(page, "text"))
 
