@@ -1,14 +1,20 @@
-"""aitools tools in a FastMCP server, which keeps its resources, prompts and authentication."""
+"""aitools tools in a FastMCP server, which keeps its resources, prompts and authentication.
+
+`_list_tools` and `_get_tool` are not private: they are the hooks that FastMCP's providers override.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
-from mcp import types
+from mcp import MCPError, types
 
 from aitools import AIFunctionDeclaration, BridgeOptions
 from aitools._tools.hosting import Bridge, Signals, requires
@@ -18,7 +24,7 @@ from ._results import ServedTool
 
 with requires("fastmcp>=4.2"):
     from fastmcp import Context
-    from fastmcp.exceptions import ToolError
+    from fastmcp.exceptions import FastMCPError, ToolError
     from fastmcp.server.dependencies import get_context
     from fastmcp.server.providers import Provider
     from fastmcp.tools.base import InputRequiredToolResult, Tool, ToolResult
@@ -61,13 +67,15 @@ class _Provider(Provider):
         return self._tools[served]
 
     async def _list_tools(self) -> Sequence[Tool]:
-        listed = await self._handlers.listed(_current_context())
+        with _hiding_errors():
+            listed = await self._handlers.listed(_current_context())
         return [self._as_tool(served) for served in listed]
 
     async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool | None:
         if version is not None and not version.matches(None):
             return None
-        served = await self._handlers.visible_tool(name, _current_context())
+        with _hiding_errors():
+            served = await self._handlers.visible_tool(name, _current_context())
         return None if served is None else self._as_tool(served)
 
     async def get_tasks(self) -> Sequence[Any]:
@@ -99,17 +107,16 @@ class _Tool(Tool):
     async def run(self, arguments: dict[str, Any]) -> ToolResult:
         context = get_context()
         params = types.CallToolRequestParams(name=self._registered_name, arguments=arguments)
-        # One request can make several calls, as when a FastMCP tool calls other tools. So the
-        # state names its call, and the user's answer counts for no other.
-        if context.request_state is not None:
-            label, _, state = context.request_state.partition(":")
-            if label == _label_of(params):
-                params.request_state = state
-                params.input_responses = context.input_responses
         request: Any = context.request_context  # it has the attributes of the SDK's request
-        answer = await self._handlers.call_tool(params, request, context)
+        label = _label_for_call(request, self.name, arguments)
+        asked_about, _, state = (context.request_state or "").partition(":")
+        if asked_about == label:
+            params.request_state = state
+            params.input_responses = context.input_responses
+        with _hiding_errors():
+            answer = await self._handlers.call_tool(params, request, context)
         if isinstance(answer, types.InputRequiredResult):
-            answer.request_state = f"{_label_of(params)}:{answer.request_state}"
+            answer.request_state = f"{label}:{answer.request_state}"
             return InputRequiredToolResult(answer)
         return ToolResult.from_mcp_result(answer)
 
@@ -122,6 +129,32 @@ def _current_context() -> Context | None:
         return None
 
 
-def _label_of(params: types.CallToolRequestParams) -> str:
-    text = json.dumps([params.name, params.arguments], sort_keys=True, default=repr)
-    return hashlib.sha256(text.encode()).hexdigest()
+def _label_for_call(request: Any, name: str, arguments: dict[str, Any]) -> str:
+    """A label that tells this call from the request's other calls, and is the same in each round.
+
+    One request can make several calls, as when a FastMCP tool calls other tools. The request state
+    starts with the label of the call that the user was asked about, and the answer counts only for
+    that call. Equal calls are numbered across all providers, so one answer never runs two.
+    """
+    text = json.dumps([name, arguments], sort_keys=True, default=repr)
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    if request is None:
+        return digest
+    counts = vars(request).setdefault("_aitools_call_counts", Counter())
+    counts[digest] += 1
+    return f"{digest}-{counts[digest]}"
+
+
+@contextmanager
+def _hiding_errors() -> Iterator[None]:
+    """Keep an error in the user's `context`, `services` or `ledger` function from the client.
+
+    By default FastMCP sends the message of any exception.
+    """
+    try:
+        yield
+    except (FastMCPError, MCPError):  # these are written for the client
+        raise
+    except Exception as error:
+        logging.getLogger("aitools").exception("A request to the FastMCP provider failed")
+        raise ToolError("The tool failed with an internal error.") from error

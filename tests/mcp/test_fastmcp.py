@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated
 
 import fastmcp
@@ -12,8 +13,9 @@ from fastmcp.exceptions import ToolError
 from fastmcp.server.auth import StaticTokenVerifier
 from fastmcp.server.dependencies import get_access_token
 from fastmcp.server.middleware import Middleware
+from mcp import MCPError, types
 
-from aitools import AIFunction, DefinitionError, FromContext, Progress, ToolRegistry
+from aitools import AIFunction, DefinitionError, FromContext, Progress, ToolCall, ToolRegistry
 from aitools.mcp import create_server, http_app
 from aitools.mcp.fastmcp import provider
 from tests.integrations.desk import Bank
@@ -117,6 +119,21 @@ async def test_only_the_message_of_a_tool_error_reaches_the_client():
             await client.call_tool("fail", {"politely": False})
 
 
+@pytest.mark.parametrize("option", ["context", "services", "ledger"])
+async def test_an_error_in_an_options_function_is_logged_and_not_sent(option, caplog):
+    errors = [ValueError("password"), ToolError("Sign in first.")]
+
+    def fail(ctx):
+        raise errors.pop(0)
+
+    async with fastmcp.Client(server_of([double], **{option: fail})) as client:
+        with pytest.raises(ToolError, match=r"^The tool failed with an internal error\.$"):
+            await client.call_tool("double", {"number": 2})
+        with pytest.raises(ToolError, match=r"^Sign in first\.$"):
+            await client.call_tool("double", {"number": 2})
+    assert "password" in caplog.text
+
+
 @both_modes
 async def test_the_token_decides_what_is_injected_and_what_is_visible(mode):
     secret = AIFunction(
@@ -173,6 +190,53 @@ async def test_an_answer_counts_only_for_the_call_that_was_asked_about():
     async with fastmcp.Client(server, elicitation_handler=answering([])) as client:
         await client.call_tool("pay_twice")
     assert paid == [2]
+
+
+@pytest.mark.parametrize("first", ["shop_pay", "bank_pay"])
+async def test_one_answer_does_not_run_two_equal_calls(first):
+    paid, asked = [], []
+
+    def server_for(place):
+        def pay(cents: int) -> None:
+            paid.append(place)
+
+        return server_of([AIFunction(pay, requires_approval=True)])
+
+    server = fastmcp.FastMCP()
+    for place in ("shop", "bank"):
+        server.mount(server_for(place), namespace=place)
+
+    @server.tool
+    async def pay_twice():
+        await server.call_tool(first, {"cents": 1})
+        return await server.call_tool("bank_pay", {"cents": 1})
+
+    async with fastmcp.Client(server, elicitation_handler=answering(asked)) as client:
+        await client.call_tool("pay_twice")
+    assert (paid, len(asked)) == (["bank"], 1)
+
+
+async def test_the_request_state_cannot_be_made_up_or_moved_to_another_call():
+    paid = []
+
+    def pay(cents: int) -> None:
+        paid.append(cents)
+
+    server = server_of(
+        [AIFunction(pay, name=name, requires_approval=True) for name in ("pay", "tip")]
+    )
+    async with fastmcp.Client(server, elicitation_handler=answering([])) as client:
+        call = partial(client.session.call_tool, allow_input_required=True)
+        state = (await call("pay", {"cents": 1})).request_state
+        agree = partial(call, input_responses={"approve": types.ElicitResult(action="accept")})
+        made_up = ToolCall("1", "pay", {"cents": 1}).to_json()
+        for name, cents, sent in [("pay", 2, state), ("tip", 1, state), ("pay", 1, made_up)]:
+            with pytest.raises(MCPError, match="Invalid or expired requestState"):
+                await agree(name, {"cents": cents}, request_state=sent)
+        await agree("pay", {"cents": 1})
+        assert not paid
+        await agree("pay", {"cents": 1}, request_state=state)
+    assert paid == [1]
 
 
 async def test_the_servers_own_code_can_call_a_tool_but_not_skip_its_guards():
