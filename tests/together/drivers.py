@@ -1,4 +1,4 @@
-"""One call through each way in: the providers' SDKs, an MCP client and the three frameworks.
+"""One call through each way in: the providers' SDKs, two MCP servers and the three frameworks.
 
 A driver takes a `Turn`, has its model make the call, and gives the text that the model reads.
 """
@@ -11,6 +11,7 @@ from typing import Any
 import agents
 import anthropic
 import boto3
+import fastmcp
 import openai
 import pydantic_ai
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -29,6 +30,7 @@ from aitools.integrations import langchain as langchain_bridge
 from aitools.integrations import openai_agents as openai_agents_bridge
 from aitools.integrations import pydantic_ai as pydantic_ai_bridge
 from aitools.mcp import create_server
+from aitools.mcp.fastmcp import provider
 from aitools.providers import (
     anthropic_messages,
     bedrock_converse,
@@ -180,6 +182,19 @@ async def over_mcp(turn):
             return error.message
 
 
+async def over_fastmcp(turn):
+    async def elicit(message, response_type, params, context):
+        agrees = turn.ask(message.removeprefix("Run the tool ").split()[0])
+        return fastmcp.client.elicitation.ElicitResult(action="accept" if agrees else "decline")
+
+    server = fastmcp.FastMCP(providers=[provider(turn.tools, **turn.options)])
+    async with fastmcp.Client(server, elicitation_handler=elicit) as client:
+        turn.listed = (await client.list_tools_mcp()).model_dump_json()
+        meta = {"aitools/call_id": "call_1"}
+        result = await client.call_tool(turn.name, turn.arguments, meta=meta, raise_on_error=False)
+        return result.content[0].text
+
+
 async def over_pydantic_ai(turn):
     def model(messages, info):
         turn.listed = repr(info.function_tools)
@@ -243,6 +258,7 @@ async def over_langchain(turn):
 PROVIDERS = ["openai_chat", "openai_responses", "anthropic_messages", "gemini", "bedrock_converse"]
 HOSTS = {
     "mcp": over_mcp,
+    "fastmcp": over_fastmcp,
     "pydantic_ai": over_pydantic_ai,
     "openai_agents": over_openai_agents,
     "langchain": over_langchain,
