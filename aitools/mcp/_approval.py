@@ -11,7 +11,7 @@ from typing import Any
 
 from mcp import types
 from mcp.server import ServerRequestContext
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from aitools import Approve, ToolCall
 from aitools._tools.hosting import well_formed
@@ -26,7 +26,7 @@ def can_ask(request: ServerRequestContext[Any]) -> bool:
     if capabilities is None or capabilities.elicitation is None:
         return False
     elicitation = capabilities.elicitation
-    if elicitation.form is None and elicitation.url is not None:  # it only opens links
+    if elicitation.form is None and elicitation.url is not None:  # the client only opens links
         return False
     return holds_calls(request) or request.session.can_send_request
 
@@ -39,7 +39,10 @@ def holds_calls(request: ServerRequestContext[Any]) -> bool:
 def with_approver(
     call: ToolCall, request: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> tuple[ToolCall, Approve | None]:
-    """The call to run, and what answers for it. With None, it is held: see `question_for`."""
+    """The call to run, and the `approve` function for it.
+
+    If the function is None, a call that needs approval is held, and `question_for` asks about it.
+    """
 
     async def ask_and_wait(shown: ToolCall) -> bool:
         reply = await request.session.elicit_form(
@@ -53,7 +56,7 @@ def with_approver(
     if answer is None or params.request_state is None:
         return call, None
     # The SDK has checked that this server wrote the state, for this tool and these arguments.
-    # It may be an inner call of that tool, which then runs by its own name.
+    # The held call may be an inner call of this tool, and then runs under its own name.
     held = ToolCall.from_json(params.request_state)
     is_accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
     return held, lambda shown: is_accepted

@@ -33,13 +33,15 @@ class Caller:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def close(self) -> None:
-        """Refuse later calls, and cancel those that wait while the server can still hear of it."""
+        """Refuse new calls, and cancel the pending calls while the server can still be told."""
         with self._lock:
             self._is_closed = True
-        for _ in range(2):  # the last calls become tasks, and then start
+        # A call that was just submitted needs one pass of the loop to become a task, and a second
+        # pass to add itself to `_tasks`.
+        for _ in range(2):
             await asyncio.sleep(0)
         for task in self._tasks:
-            if not task.cancelling():  # a second time would interrupt its notice to the server
+            if not task.cancelling():  # cancelling twice would interrupt its notice to the server
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
@@ -54,14 +56,14 @@ class Caller:
             )
         reports: SimpleQueue[Any] = SimpleQueue()
         future = self._start(name, arguments, lambda *values: reports.put(values))
-        future.add_done_callback(lambda _: reports.put(None))
-        withdraw = token.on_cancel(future.cancel)
+        future.add_done_callback(lambda _: reports.put(None))  # None ends the loop below
+        stop_listening = token.on_cancel(future.cancel)
         try:
             while (values := reports.get()) is not None:
                 report(*values)
         finally:
-            withdraw()
-            future.cancel()  # after Ctrl-C, which the server then hears of
+            stop_listening()
+            future.cancel()  # after Ctrl-C, this tells the server to stop
         if future.cancelled():
             raise ToolCancelled(f"The call was cancelled. {MAY_HAVE_RUN}")
         return future.result()

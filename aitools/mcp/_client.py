@@ -27,15 +27,17 @@ async def remote_tools(
 ) -> ToolRegistry:
     """The tools of a connected server, as a registry. They work while the client stays open.
 
-    Use this for a client that you set up yourself, as for OAuth or elicitation, and else `connect`.
-    Tool and parameter names that some provider would reject are mapped to ones that all accept;
-    `additional_properties["mcp_name"]` is the server's. A tool whose schema cannot be used is
-    skipped and logged.
+    Use this if you set up the client yourself, as for OAuth or elicitation. Otherwise use
+    `connect`.
+
+    Tool and parameter names that some provider would reject are changed to names that all accept.
+    `additional_properties["mcp_name"]` is the tool's original name. A tool whose schema cannot be
+    used is skipped and logged.
 
     Args:
         client: The official SDK's `Client` or `ClientSession`, or FastMCP's `Client`, already
             connected.
-        **options: Those of a `ToolRegistry`, such as `timeout` or `requires_approval`. They win
+        **options: As for `ToolRegistry`, such as `timeout` or `requires_approval`. They win
             over the server's hints.
 
     Raises:

@@ -20,6 +20,7 @@ from aitools import DefinitionError
 Config: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 _Scalar: TypeAlias = str | bool | int | float
 
+# A string is matched first and kept, so that a `//` or a comma inside it is left alone.
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _COMMENT = rf"(?s)({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)"
 _TRAILING_COMMA = rf"(?s)({_STRING})|,(?=\s*+[\]}}])"
@@ -31,7 +32,7 @@ _MIN_SECRET_CHARS = 6
 
 
 class _Entry(msgspec.Struct, rename="camel"):
-    """A server as it is written. Other keys belong to the program that the file was made for."""
+    """One server as the file has it. Other keys are ignored, since each editor adds its own."""
 
     type: str | None = None
     transport: str | None = None
@@ -71,7 +72,7 @@ class Settings(msgspec.Struct, kw_only=True):
         return tool not in self.excluded and (self.included is None or tool in self.included)
 
     def without_secrets(self, text: str) -> str:
-        """Somebody else's message, without any part of these settings that it may quote."""
+        """A library's or a server's message, with any quoted part of these settings masked."""
         given = " ".join([self.url, *self.args, *self.env.values(), *self.headers.values()])
         for word in sorted(re.split(r"[\s/?&=:@]", given), key=len, reverse=True):
             if len(word) >= _MIN_SECRET_CHARS:
@@ -90,12 +91,11 @@ def read_config(config: Config) -> list[Settings]:
             folder = folder.parent
     servers = []
     for name, entry in _entries(document).items():
-        is_mapping = isinstance(entry, Mapping)
-        if is_mapping and (entry.get("disabled") or entry.get("enabled") is False):
-            continue
+        if isinstance(entry, Mapping):
+            if entry.get("disabled") or entry.get("enabled") is False:
+                continue
+            entry = {key: value for key, value in entry.items() if value is not None}
         try:
-            if is_mapping:
-                entry = {key: value for key, value in entry.items() if value is not None}
             written = msgspec.convert(msgspec.to_builtins(entry, enc_hook=os.fspath), _Entry)
             servers.append(_settings(name, written, folder))
         except (ValueError, TypeError) as error:

@@ -1,7 +1,10 @@
 """The servers of a configuration, kept connected by an event loop on a thread of its own.
 
-That loop serves sync and async callers alike, and no cancellation or Ctrl-C of theirs interrupts it
-while it stops the servers.
+That loop serves sync and async callers alike. A caller's cancellation or Ctrl-C never reaches it,
+so it always finishes stopping the servers.
+
+A tool's call goes to its server's `Caller`, which moves it to that loop. There `_Server` picks the
+current `Connection`, or makes a new one if the last has ended.
 """
 
 from __future__ import annotations
@@ -48,7 +51,7 @@ class connect:
         config: `{"mcpServers": {"name": {"command": ...}}}`, or the path of such a file, as Claude
             Desktop, Claude Code, Cursor or VS Code has it. Its commands are run, so trust it.
         start_timeout: The seconds that a server has to start and to list its tools.
-        **options: Those of a `ToolRegistry`, such as `timeout` or `requires_approval`. They win
+        **options: As for `ToolRegistry`, such as `timeout` or `requires_approval`. They win
             over the servers' hints.
 
     Raises:
@@ -120,21 +123,22 @@ class connect:
         async with anyio.create_task_group() as tasks:
             for server in servers:
                 tasks.start_soon(server.run)
-            tasks.start_soon(self._announce, servers)
+            tasks.start_soon(self._finish_starting, servers)
             await self._stop.wait_async()
             await asyncio.gather(*[server.caller.close() for server in servers])
             tasks.cancel_scope.cancel()
 
-    async def _announce(self, servers: list[_Server]) -> None:
+    async def _finish_starting(self, servers: list[_Server]) -> None:
         failures = [await server.failure_to_start() for server in servers]
         if any(failures):
             self._started.set_exception(ConnectionError(" ".join(filter(None, failures))))
             return
-        # Only now, so that neither the order nor the names depend on which server was quickest.
+        # Tools are added only now, so that their order and names do not depend on which server
+        # started first.
         try:
             for server in servers:
                 server.give_tools_to(self._registry.follow)
-        except Exception as error:  # or the task group would wrap it
+        except Exception as error:  # if raised, the task group would wrap it in a group
             self._started.set_exception(error)
         else:
             self._started.set_result(None)
@@ -147,7 +151,7 @@ def _uncancellable_future() -> Future[None]:
 
 
 class _Server:
-    """One server's connections, one after another. A new one is made when a call needs it."""
+    """One server and its current connection. After a loss, the next call connects again."""
 
     def __init__(self, settings: Settings, timeout: float) -> None:
         self.caller = Caller(self._call)
@@ -169,7 +173,7 @@ class _Server:
         return reason and f"Cannot connect to the MCP server {self._settings.name!r}: {reason}."
 
     def give_tools_to(self, follow: Callable[[str, list[types.Tool], Caller], None]) -> None:
-        """Now, and after each change."""
+        """Call `follow` with the server's tools now, and after each change."""
         self._follow = follow
         self._on_list(self._tools)
 
@@ -193,7 +197,8 @@ class _Server:
     async def _call(
         self, name: str, arguments: dict[str, Any], report: Report
     ) -> types.CallToolResult:
-        # Over HTTP, only a call finds out that the server has been restarted.
+        # Over HTTP, a restart of the server shows only when a call fails. So a call that was
+        # certainly not delivered gets one more try, on a new connection.
         with suppress(NotDelivered):
             return await (await self._connected()).call(name, arguments, report)
         return await (await self._connected()).call(name, arguments, report)

@@ -1,4 +1,21 @@
-"""One connection to one server, from its start to its end."""
+"""One connection to one server, from its start to its end.
+
+`run` connects, lists the tools and then lists them again after each change, until the connection
+ends. A connection is never reopened: `_connect.py` makes a new one.
+
+The SDK's session hides HTTP statuses and the end of its stream, so `Connection` watches the
+transport too. The SDK sends each HTTP request with the context variables of the call that made it,
+which is how a status is matched to its call.
+
+Guarantees:
+
+- `NotDelivered` means that the server did not take the call, so it is safe to send again. If the
+  tool may have run, the error is `OutcomeUnknown`.
+- `started` gets its result however `run` ends.
+- A call that changes the list of tools returns after the new list has come, or after 2 seconds.
+- An invalid tool is skipped alone, and a failed listing keeps the earlier tools.
+- A library's error message is reported only with the values from the settings masked.
+"""
 
 from __future__ import annotations
 
@@ -24,23 +41,24 @@ from ._config import Settings
 from ._remote_results import NOT_RUN
 from ._remote_tool import log_skipped
 from ._requests import Report, call_tool, list_tools
-from ._wire import UNREACHABLE, transport
+from ._watched_transport import UNREACHABLE, transport
 
 # What servers answer to a session that they no longer have.
 _SESSION_IS_GONE = (400, 404)
+# Statuses that a server or a proxy gives before any tool runs.
 _REFUSED = (401, 403, 404, 405, 413, 429)
 _SECONDS_FOR_A_NEW_LIST = 2
 
 _statuses: ContextVar[list[int]] = ContextVar("statuses")
-"""Those of the HTTP requests that the current call has made."""
+"""The statuses of the HTTP requests that the current call has made."""
 
 
 class NotDelivered(ToolError):
-    """The connection ended, and the call had certainly not been taken."""
+    """The connection ended, and the server certainly did not take the call."""
 
 
 class Connection:
-    """Connects when `run` is awaited. Every method belongs on that event loop.
+    """Connects when `run` is awaited. Call every method on the loop that runs `run`.
 
     Args:
         timeout: The seconds that starting may take, and each later listing.
@@ -63,8 +81,8 @@ class Connection:
         self._version: str | None = None
         self._last_status: int | None = None
         self._following = anyio.CancelScope()
-        # For each listing that is due, an event that is set once it has been made.
-        self._due: asyncio.Queue[asyncio.Event] = asyncio.Queue()
+        # One event for each listing that is still to be made. It is set when that listing ends.
+        self._pending_listings: asyncio.Queue[asyncio.Event] = asyncio.Queue()
         self._latest_listing: asyncio.Event | None = None
 
     async def run(self) -> None:
@@ -105,7 +123,7 @@ class Connection:
             if status in _REFUSED:
                 raise ToolError(f"The server refused the call: HTTP {status}\n{NOT_RUN}") from error
             raise
-        # If this call has changed the list, the model's next turn should have the new one.
+        # If this call has changed the list, the model's next turn should see the new list.
         if self._latest_listing is not None and not self._latest_listing.is_set():
             with anyio.move_on_after(_SECONDS_FOR_A_NEW_LIST):
                 await self._latest_listing.wait()
@@ -123,7 +141,7 @@ class Connection:
     def on_post(self, status: int) -> None:
         self._last_status = status
         _statuses.get([]).append(status)
-        if self._version is None:  # asking for the newest protocol may fail
+        if self._version is None:  # still connecting, when a server may refuse the newest protocol
             return
         has_session = self._version not in MODERN_PROTOCOL_VERSIONS
         # After one failure, the SDK's SSE transport sends nothing more.
@@ -132,15 +150,16 @@ class Connection:
             self.on_end()
 
     def on_end(self) -> None:
+        # While connecting, calls keep waiting for this connection, and `run` gives them the reason.
         self.has_ended = self.started.done()
         self._following.cancel()
 
     # Following the list
 
     def _list_again(self) -> None:
-        if self._due.empty():
+        if self._pending_listings.empty():
             self._latest_listing = asyncio.Event()
-            self._due.put_nowait(self._latest_listing)
+            self._pending_listings.put_nowait(self._latest_listing)
 
     async def _follow_list(self) -> None:
         tools = self._client.server_capabilities.tools
@@ -148,7 +167,7 @@ class Connection:
             if self._version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
                 tasks.start_soon(self._subscribe)
             while True:
-                listed = await self._due.get()
+                listed = await self._pending_listings.get()
                 try:
                     with anyio.fail_after(self._timeout):
                         self._on_list(await list_tools(self._client.session))
@@ -159,13 +178,13 @@ class Connection:
                 await anyio.sleep(0.05)  # a server may announce a change at every listing
 
     async def _subscribe(self) -> None:
-        """A server of protocol 2026-07-28 tells of changes only while it is asked to."""
+        """A server of protocol 2026-07-28 reports changes only to a client that subscribes."""
         pause = 0.5
         while True:
             with suppress(MCPError, SubscriptionLost):
                 async with self._client.listen(tools_list_changed=True) as changes:
                     self._list_again()  # for what changed while nobody listened
-                    async for _ in changes:  # `on_message` has seen it
+                    async for _ in changes:  # `on_message` has already asked for a new listing
                         pause = 0.5
             await anyio.sleep(pause)
             pause = min(2 * pause, 60)
@@ -178,7 +197,7 @@ class Connection:
         )
 
     def _describe(self, error: BaseException) -> str:
-        """Why the connection failed. The libraries' own messages may hold an address's secrets."""
+        """Why the connection failed. A library's own message could quote a secret in the URL."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         is_stdio = self._settings.transport == "stdio"
@@ -195,16 +214,21 @@ class Connection:
             return "its process ended; see its standard error"
         if isinstance(error, ValidationError):
             return "its answer is not valid MCP"
-        said = self._settings.without_secrets(str(error))[:300].rstrip(".")
-        return f"{type(error).__name__}: {said}".removesuffix(": ")
+        message = self._settings.without_secrets(str(error))[:300].rstrip(".")
+        return f"{type(error).__name__}: {message}".removesuffix(": ")
 
 
 def _drop_invalid_tools(result: dict[str, Any], server: str, version: str) -> None:
-    """If this is a page of tools, leave out each for which the SDK would refuse the whole page."""
+    """If the result is a page of tools, remove the invalid tools from it.
+
+    The SDK would refuse the whole page for one of them.
+    """
     if not isinstance(result.get("tools"), list) or "content" in result:
         return
     page, result["tools"] = result["tools"], []
-    for tool in filter(lambda tool: isinstance(tool, dict), page):
+    for tool in page:
+        if not isinstance(tool, dict):
+            continue
         # Servers write a tool that has no parameters with an empty schema, or none.
         if isinstance(schema := tool.get("inputSchema") or {}, dict):
             tool["inputSchema"] = {"type": "object", **schema}

@@ -1,4 +1,4 @@
-"""A registry that follows the lists of servers, and keeps what its user did to it."""
+"""A registry that follows the tool lists of servers, and keeps its user's own changes."""
 
 from __future__ import annotations
 
@@ -22,22 +22,24 @@ class _Followed(NamedTuple):
 
 
 class FollowingRegistry(ChangingRegistry):
-    """A name always means the same tool of the same server. Once the user has replaced or removed
-    the tool of a name, no change of a list touches that name.
+    """The registry that `connect` gives.
+
+    A name always means the same tool of the same server. Once the user has replaced or removed a
+    tool, changes to its server's list no longer affect that name.
     """
 
     def __init__(self, **options: Unpack[RegistryKeywords]) -> None:
         super().__init__(**options)
         self._properties = dict(options.get("additional_properties") or {})
-        self._local_names: dict[str, dict[str, str]] = {}  # by server, then by the server's name
-        self._followed: dict[str, _Followed] = {}
+        self._local_names: dict[str, dict[str, str]] = {}  # by server, then by remote name
+        self._followed: dict[str, _Followed] = {}  # by local name
 
     def follow(self, server: str, tools: list[types.Tool], caller: Caller) -> None:
         """Bring one server's tools up to date."""
         listed = {tool.name: tool for tool in tools}
         names = self._local_names.setdefault(server, {})
         wanted = {f"{server}_{name}": name for name in listed if name not in names}
-        taken = {*self._followed, *filter(self.__contains__, wanted)}
+        taken = set(self._followed) | {name for name in wanted if name in self}
         for full_name, local_name in portable_names(wanted, TOOL_NAME, taken).items():
             names[wanted[full_name]] = local_name
             self._followed[local_name] = _Followed()
@@ -49,7 +51,7 @@ class FollowingRegistry(ChangingRegistry):
             if remote != self._followed[name].remote:
                 tool = None if remote is None else local_tool(remote, name, caller, properties)
                 updates[name] = _Followed(remote, tool)
-        with self.changing():  # or a guard that the user is just adding could be lost
+        with self.changing():  # locked, so that a tool that the user is replacing is not lost
             for name, new in updates.items():
                 self._update(name, new)
 
@@ -57,7 +59,7 @@ class FollowingRegistry(ChangingRegistry):
         current = None
         if name in self:
             current = self[name]
-        if current is not self._followed[name].tool:
+        if current is not self._followed[name].tool:  # the user has replaced or removed it
             return
         if new.tool is not None:
             new = _Followed(new.remote, self.add(new.tool, replace=True))

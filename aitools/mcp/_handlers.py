@@ -51,7 +51,10 @@ class Handlers:
         return tool if isinstance(tool, AIFunction) else None
 
     def input_schema(self, name: str) -> Any:
-        """For the SDK's check of a request's headers, whose error must not reveal a hidden tool."""
+        """The schema that the SDK checks a request's headers against.
+
+        It is None for a tool with a `visible` rule, which an error from that check could reveal.
+        """
         tool = self._find(name)
         if tool is None or tool.options.visible is not None:
             return None
@@ -87,7 +90,7 @@ class Handlers:
         host_context: Any,
     ) -> types.CallToolResult | types.InputRequiredResult:
         """Run a call. `request` is None if the server's own code made the call, with no client."""
-        # Not the request's id, which other clients use too: a tool may key on this one.
+        # A tool may use the call's id as a key. The request's id is not unique among clients.
         call = ToolCall(os.urandom(16).hex(), params.name, params.arguments or {})
         served = await self.visible_tool(call.name, host_context)
         if served is None:
@@ -115,7 +118,8 @@ class Handlers:
     async def _unknown_tool(self, call: ToolCall, host_context: Any) -> MCPError:
         """The same error for a hidden tool as for one that does not exist."""
         context = await self._bridge.acontext(host_context)
-        # A registry without that name words the error, and suggests only what is visible.
+        # Dispatching to a registry without this tool gives the usual message, which suggests
+        # only visible tools.
         others = self._registry.filter(
             lambda other: isinstance(other, AIFunction) and other.name != call.name
         )
@@ -126,7 +130,10 @@ class Handlers:
 def _with_clients_id(
     call: ToolCall, request: ServerRequestContext[Any], ledger: Ledger | None
 ) -> ToolCall:
-    """MCP has no id for a call. A client that may send one again can give it one, for a ledger."""
+    """The call under the id that the client sent in `_meta`, if there is a ledger.
+
+    MCP gives a call no id, and a ledger needs one to recognise a call that is sent again.
+    """
     if ledger is None:
         return call
     given = (request.meta or {}).get(_CALL_ID_KEY)
@@ -134,13 +141,13 @@ def _with_clients_id(
         return call
     if not (isinstance(given, str) and given):
         raise MCPError(types.INVALID_PARAMS, f"{_CALL_ID_KEY} must be a string that is not empty.")
-    # With the scope in it, so that a client cannot choose the id of another's call.
+    # The ledger's key includes its scope, so a client cannot choose the id of another user's call.
     key = ledger.key(ToolCall(given, call.name, call.arguments))
     return ToolCall(key.rpartition(":")[2], call.name, call.arguments)
 
 
 def _client_of(request: ServerRequestContext[Any]) -> Hashable:
-    """What tells this request's client from others, as well as the transport allows."""
+    """What tells this request's client from others, as far as the transport allows."""
     http = request.request
     if http is None:  # standard input has one client
         return None
@@ -154,10 +161,11 @@ def _client_of(request: ServerRequestContext[Any]) -> Hashable:
 def _cancelled_only_once(
     running: Coroutine[Any, Any, ToolResult],
 ) -> Generator[Any, None, ToolResult]:
-    """Await a call, and shield it as soon as it has been cancelled.
+    """Await a call, pass the first cancellation on to it, and shield it from any further ones.
 
     The SDK cancels again at every pass of the loop, which would keep the loop busy for as long as
-    the tool takes to release its resources.
+    the tool takes to release its resources. The coroutine is stepped by hand, because a plain
+    `await` would see the cancellation only after the call has ended.
     """
     error: BaseException | None = None
     is_shielded = False
@@ -182,7 +190,7 @@ def _progress_sender(request: ServerRequestContext[Any]) -> OnProgress:
 
     async def report(done: float, total: float | None, message: str | None) -> None:
         nonlocal highest
-        # The SDK's connection would end over a number that it cannot write, such as NumPy's.
+        # A number that the SDK cannot write, such as NumPy's, would end the connection.
         done = float(done)
         total = float(total) if total is not None and math.isfinite(total) else None
         if highest < done < math.inf:  # the protocol demands JSON numbers that increase

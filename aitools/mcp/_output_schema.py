@@ -2,7 +2,7 @@
 
 A client checks structured content against the schema, after the tool has run, and throws the whole
 result away if it does not fit. Many clients then show the model only the structured content. So
-every result must have some that fits, and that holds the data.
+every result needs structured content that both fits the schema and holds the data.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class OutputSchema:
         self._is_wrapped = not _is_plain_object(declared)
 
     def as_listed(self) -> Schema:
-        """The `outputSchema`. It allows an object that has only `UNVALIDATED_KEY` too."""
+        """The `outputSchema`. It also allows an object whose only key is `UNVALIDATED_KEY`."""
         schema = dict(self._schema)
         if self._is_wrapped:
             root: Schema = {key: schema.pop(key) for key in ("$schema", "$defs") if key in schema}
@@ -78,16 +78,16 @@ class OutputSchema:
 
 
 def _portable(node: Schema) -> Schema:
-    """One node of a schema, without the demands that a client might judge otherwise than we do."""
+    """One node of a schema, without the keywords that a client might check differently."""
     for keyword in _UNPORTABLE_KEYWORDS:
         node.pop(keyword, None)
     if node.pop("patternProperties", None):
-        node.pop("additionalProperties", None)  # which would now apply to those keys
+        node.pop("additionalProperties", None)  # it would now apply to the keys that matched
     if node.get("propertyNames") == {}:
         del node["propertyNames"]
     if "oneOf" in node and "anyOf" not in node:  # its members may overlap now
         node["anyOf"] = node.pop("oneOf")
-    if "prefixItems" in node:  # a draft-07 validator would apply `items` to those as well
+    if "prefixItems" in node:  # a draft-07 validator would apply `items` to the prefix too
         node["items"] = {}
     return node
 

@@ -49,7 +49,7 @@ def unwrapped(schema: Schema | None) -> tuple[str | None, Schema | Callable[[], 
     [(key, inner)] = properties.items()
     if key not in _WRAPPER_KEYS or not isinstance(inner, dict):
         return None, schema
-    # All of it goes along, since a reference may lead through the wrapper.
+    # The whole schema is needed, since a `$ref` in the value's schema may go through the wrapper.
     return key, partial(_schema_under, key, schema)
 
 
@@ -57,7 +57,7 @@ def _schema_under(key: str, schema: Schema) -> Schema:
     try:
         whole = normalised(schema)
     except DefinitionError:
-        return schema  # which `from_schema` refuses too, and logs
+        return schema  # `from_schema` will refuse it too, and log the reason
     inner: Schema = whole.get("properties", {}).get(key, {})
     return inner | {"$defs": whole.get("$defs", {})}
 
@@ -92,28 +92,31 @@ def value_of(result: types.CallToolResult, wrapper_key: str | None) -> Any:
 
 
 def protocol_error(error: MCPError) -> ToolError | OutcomeUnknown:
-    """What the server said in place of a result, and whether the tool ran."""
-    said = error.message
+    """The error for a server's protocol error. It says whether the tool may have run."""
+    message = error.message
     if error.data not in (None, "", {}):
-        said += " " + _as_text(error.data)
-    said = _shortened(said)
+        message += " " + _as_text(error.data)
+    message = _shortened(message)
     if error.code in _REFUSALS:
-        return ToolError(f"The server refused the call: {said}\n{NOT_RUN}")
-    # Not a failure, which a ledger would record and middleware might retry.
-    return OutcomeUnknown(f"The server gave no result: {said}\n{MAY_HAVE_RUN}")
+        return ToolError(f"The server refused the call: {message}\n{NOT_RUN}")
+    # Not a `ToolError`: a ledger would record that as final, and middleware might retry it.
+    return OutcomeUnknown(f"The server gave no result: {message}\n{MAY_HAVE_RUN}")
 
 
 def _structured(result: types.CallToolResult, wrapper_key: str | None, texts: list[str]) -> Any:
-    """The structured content without its wrapper or the blocks' data; UNSET if it adds nothing."""
+    """The structured content, unwrapped and without base64 that a media block already holds.
+
+    UNSET if there is none, or if it adds nothing to the blocks.
+    """
     value = result.structured_content
-    # An empty object beside other content only stands in for structured content.
+    # Some servers send an empty object beside the content when they have no structured content.
     if value is None or (value == {} and result.content and texts != ["{}"]):
         return UNSET
     if isinstance(value, dict) and len(value) == 1:
         [(key, inner)] = value.items()
         if _is_copy_of(result.content, inner):
             return UNSET
-        # If the text has the key too, it is the tool's own.
+        # If the text has the key too, the key is part of the tool's value and not a wrapper.
         if key in (wrapper_key, UNVALIDATED_KEY) and not _is_json_of(texts, value):
             value = inner
     notes = {data: "[sent as media]" for data in map(base64_in, result.content) if data}
@@ -139,12 +142,14 @@ def _replaced(value: Any, strings: dict[str, str]) -> Any:
 
 
 def _is_repeated_by(texts: list[str], value: Any) -> bool:
-    """Servers repeat structured content as text: whole or one member, in one block or many."""
+    """Whether the texts only repeat structured content.
+
+    A server may repeat the whole value or one of its members, as one block or as a block per item.
+    """
     if not texts:
         return False
     parts = [value, *value.values()] if isinstance(value, dict) else [value]
-    for blocks in (texts, map(_parsed, texts)):
-        items = list(blocks)
+    for items in (texts, [_parsed(text) for text in texts]):
         if items in parts or (len(items) == 1 and items[0] in parts):
             return True
     return False

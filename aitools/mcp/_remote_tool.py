@@ -32,16 +32,17 @@ _TOLD_TO_STOP = (
 def local_tool(
     remote: types.Tool, name: str, caller: Caller, properties: dict[str, Any]
 ) -> AIFunction[..., Any] | None:
-    """The tool, or None if it cannot be used, which is logged.
+    """The local tool. If its schema cannot be used, this logs the reason and returns None.
 
     Args:
         properties: Its `additional_properties`, beside `mcp_name`.
     """
-    remote_keys: dict[str, str] = {}
+    remote_keys: dict[str, str] = {}  # by local name, for renamed parameters; filled in below
     wrapper_key, result_schema = unwrapped(remote.output_schema)
 
     def as_sent(arguments: dict[str, Any]) -> dict[str, Any]:
-        # An open schema would let the server's own spelling past the checks and any approval rule.
+        # A schema that allows other keys would let the server's own name for a parameter through,
+        # unchecked and unseen by any approval rule.
         for local_key, remote_key in remote_keys.items():
             if remote_key in arguments:
                 raise ArgumentError(f'Write "{local_key}" in place of "{remote_key}". {NOT_RUN}')
@@ -70,7 +71,7 @@ def local_tool(
 
     try:
         tool = with_schema(remote.input_schema)
-        schema = tool.json_schema  # whose root has the properties of an `allOf` too
+        schema = tool.json_schema  # its root lists the properties of an `allOf` too
         keys = portable_names(schema.get("properties", ()), PARAMETER_NAME)
         remote_keys |= {local: key for key, local in keys.items() if local != key}
         if remote_keys:
@@ -78,7 +79,8 @@ def local_tool(
     except DefinitionError as error:
         log_skipped(name, str(error))
         return None
-    # As a registry's options and not the tool's own, so that those of the user's registry win.
+    # The hints are set through a registry, so that the options of the user's registry can override
+    # them. A tool's own options would win.
     return ToolRegistry(**_hints(remote)).add(tool)
 
 
@@ -90,7 +92,10 @@ def log_skipped(name: str, reason: str) -> None:
 
 
 def _hints(remote: types.Tool) -> RegistryKeywords:
-    """A false hint lets calls to that server overlap or be repeated, and lifts no approval."""
+    """The server's hints as options.
+
+    An untrue hint can let calls to that server overlap or be repeated, but cannot skip approval.
+    """
     annotations = remote.annotations or types.ToolAnnotations()
     hints: RegistryKeywords = {}
     if annotations.read_only_hint is not None:
@@ -110,7 +115,7 @@ def _hints(remote: types.Tool) -> RegistryKeywords:
 
 
 def _with_keys(schema: Any, keys: dict[str, str]) -> Any:
-    """The schema of an object whose keys are renamed, wherever it speaks of that object."""
+    """An object's schema, with its keys renamed in every keyword that applies to that object."""
     if isinstance(schema, str):
         return keys.get(schema, schema)
     if isinstance(schema, list):

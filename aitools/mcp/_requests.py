@@ -34,8 +34,9 @@ async def list_tools(session: ClientSession) -> list[types.Tool]:
             page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
         except MCPError as error:
             has_no_tools = cursor is None and error.code == types.METHOD_NOT_FOUND
-            # An empty cursor is a cursor, but some servers mean the end by it.
-            if has_no_tools or (cursor == "" and error.code != types.CONNECTION_CLOSED):
+            # The protocol allows an empty cursor, but some servers mark the last page with it.
+            is_past_the_end = cursor == "" and error.code != types.CONNECTION_CLOSED
+            if has_no_tools or is_past_the_end:
                 return list(tools.values())
             raise
         tools |= {tool.name: tool for tool in page.tools}

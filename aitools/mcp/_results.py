@@ -56,38 +56,42 @@ class ServedTool:
         content = blocks or [_text(text)]
         if result.is_error:
             return types.CallToolResult(content=content, is_error=True)
-        if self._output is None:
-            # A remote tool's value is an object only if its server sent it as structured content.
-            is_structured = self._is_remote and result.is_json and not result.is_shortened
-            if is_structured and isinstance(result.value, dict):
-                return types.CallToolResult(content=content, structured_content=result.value)
-            return types.CallToolResult(content=content)
-        if result.is_shortened:  # a page has not the declared shape, and `value` is the whole
-            page = {UNVALIDATED_KEY: _page_of(text)}
-            return types.CallToolResult(content=content, structured_content=page)
+        if self._output is not None:
+            structured = self._structured(self._output, result, text, blocks)
+            return types.CallToolResult(content=content, structured_content=structured)
+        # A remote tool's value is an object only if its server sent it as structured content.
+        is_structured = self._is_remote and result.is_json and not result.is_shortened
+        if is_structured and isinstance(result.value, dict):
+            return types.CallToolResult(content=content, structured_content=result.value)
+        return types.CallToolResult(content=content)
+
+    def _structured(
+        self, output: OutputSchema, result: ToolResult, text: str, blocks: list[Any]
+    ) -> Any:
+        """The structured content of a tool that has an output schema."""
+        if result.is_shortened:  # a page does not fit the schema, and `value` is the whole result
+            return {UNVALIDATED_KEY: _page_of(text)}
         value = result.value if result.is_json and not blocks else text
-        fits = self.tool.surely_fits_return_schema(value) or self._output.allows(value)
-        if not (fits or result.is_json or blocks):
+        if self.tool.surely_fits_return_schema(value) or output.allows(value):
+            return output.structured(value)
+        if not result.is_json and not blocks:
             with suppress(ValueError, RecursionError):  # middleware may have edited JSON as text
                 value = msgspec.json.decode(text)
-                fits = self._output.allows(value)
-        if not fits and self._is_remote and blocks and blocks[-1].type == "text":
+                if output.allows(value):
+                    return output.structured(value)
+        if self._is_remote and blocks and blocks[-1].type == "text":
             # Beside other content, a remote tool's structured content is the last block.
             with suppress(ValueError, RecursionError):
                 last = msgspec.json.decode(blocks[-1].text)
-                if self._output.allows(last):
-                    value, fits = last, True
-        if fits:
-            structured = self._output.structured(value)
-        else:
-            logging.getLogger("aitools").error(
-                "The result of %r, as the tool or its middleware left it, does not fit its "
-                "annotation; it is sent under %r",
-                result.name,
-                UNVALIDATED_KEY,
-            )
-            structured = {UNVALIDATED_KEY: value}
-        return types.CallToolResult(content=content, structured_content=structured)
+                if output.allows(last):
+                    return output.structured(last)
+        logging.getLogger("aitools").error(
+            "The result of %r, as the tool or its middleware left it, does not fit its "
+            "annotation; it is sent under %r",
+            result.name,
+            UNVALIDATED_KEY,
+        )
+        return {UNVALIDATED_KEY: value}
 
 
 def _page_of(text: str) -> Any:

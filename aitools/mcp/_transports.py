@@ -1,4 +1,4 @@
-"""The SDK's transports, with safe settings."""
+"""The SDK's server transports, with safe settings."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 class _LineWriter(anyio.AsyncFile[str]):
-    """Line buffered, which spares each message a second trip to a thread to flush it."""
+    """For a line-buffered file. Skipping `flush` saves each message a second trip to a thread."""
 
     async def flush(self) -> None:
         pass

@@ -1,4 +1,7 @@
-"""The SDK's client transports, watched for what its session does not tell."""
+"""The SDK's client transports, wrapped to report what its session hides.
+
+A `Watcher` sees each message before the session does, each HTTP status, and the end of the stream.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ from aitools._tools.hosting import well_formed
 from ._config import Settings
 
 UNREACHABLE = 0
-"""In place of the status of a request that was never sent."""
+"""The status that a `Watcher` gets for a request that was never sent."""
 
 # The SDK's 1 MiB would lose a screenshot, after the tool has run.
 _MAX_EVENT_BYTES = 64 * 1024 * 1024
@@ -30,7 +33,7 @@ _MAX_EVENT_BYTES = 64 * 1024 * 1024
 
 class Watcher(Protocol):
     def on_message(self, message: types.JSONRPCMessage) -> None:
-        """A message has come. The session reads it next, with any changes."""
+        """A message has come. The watcher may change it before the session reads it."""
 
     def on_post(self, status: int) -> None:
         """An HTTP request was answered. Called with the context variables of its sender."""
@@ -70,7 +73,7 @@ async def transport(settings: Settings, watcher: Watcher) -> AsyncIterator[Any]:
 
 class _HttpClient(httpx2.AsyncClient):
     def __init__(self, settings: Settings, on_post: Callable[[int], None]) -> None:
-        # How long an answer may take is for the tool's `timeout` to say.
+        # No read timeout: the tool's own `timeout` limits how long an answer may take.
         super().__init__(headers=settings.headers, timeout=httpx2.Timeout(30, read=None))
         self._on_post = on_post
 
@@ -95,7 +98,7 @@ class _WatchedStream:
     async def receive(self) -> SessionMessage | Exception:
         item: SessionMessage | Exception = await self._stream.receive()
         if isinstance(item, ValidationError):
-            item = _with_whole_characters(item)
+            item = _with_surrogates_replaced(item)
         if isinstance(item, SessionMessage):
             self._watcher.on_message(item.message)
         return item
@@ -120,8 +123,11 @@ class _WatchedStream:
         await self.aclose()
 
 
-def _with_whole_characters(error: ValidationError) -> SessionMessage | Exception:
-    """The message that half a surrogate pair made unreadable, whose call would wait for ever."""
+def _with_surrogates_replaced(error: ValidationError) -> SessionMessage | Exception:
+    """Recover a message that the SDK refused for half a surrogate pair, or else give the error.
+
+    Without its answer, the call would wait for ever.
+    """
     try:
         text = json.dumps(json.loads(error.errors()[0]["input"]), ensure_ascii=False)
         return SessionMessage(types.jsonrpc_message_adapter.validate_json(well_formed(text)))
