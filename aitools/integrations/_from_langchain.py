@@ -1,4 +1,8 @@
-"""LangChain's own tools as aitools tools."""
+"""LangChain's own tools as aitools tools.
+
+One thing here is not LangChain's public behaviour: `_came_from_inside_tool` looks for `_run` and
+`_arun` in a traceback.
+"""
 
 from __future__ import annotations
 
@@ -74,7 +78,8 @@ class _Runner:
         self._tool = tool
         self._keys = keys_read_by(tool)
         self._injection = Injection(tool, self._keys)
-        # A `ToolMessage` has turned the result into text, so ask for one only where it says more.
+        # Given a call id, LangChain returns a `ToolMessage` with the result already turned into
+        # text. Ask for that only if the tool needs the id, or may have an artifact or error status.
         self._needs_message = bool(
             tool.response_format != "content"
             or tool.handle_tool_error
@@ -106,7 +111,7 @@ class _Runner:
             schema = dict(source if isinstance(source, dict) else model_json_schema(source))
         except Exception as error:
             raise cannot_convert(tool.name, f"LangChain has no schema for it: {error}") from error
-        for key in ("title", "description"):  # they repeat the tool's
+        for key in ("title", "description"):  # these repeat the tool's name and description
             schema.pop(key, None)
         hidden = self._injection.keys
         if "properties" in schema:
@@ -130,17 +135,17 @@ class _Runner:
             output = await self._tool.ainvoke(tool_input, given.context.get("config"))
         return _result_for(output)
 
-    def _as_read(self, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _with_aliases(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {self._keys.get(key, key): value for key, value in arguments.items()}
 
     def _input(self, arguments: dict[str, Any], call: ToolCall, context: Mapping[Any, Any]) -> Any:
-        # Always as a call: bare arguments with "type": "tool_call" would be taken for one, and the
-        # model could put injected values in its "args".
+        # Always wrapped as a tool call. LangChain would take bare arguments that have "type":
+        # "tool_call" for such a wrapper, and the model could put injected values in its "args".
         return {
             "type": "tool_call",
             "id": call.id if self._needs_message else None,
             "name": self._tool.name,
-            "args": self._injection.added_to(self._as_read(arguments), call, context),
+            "args": self._injection.added_to(self._with_aliases(arguments), call, context),
         }
 
     @contextmanager
@@ -163,13 +168,13 @@ class _Runner:
                 return BindingError(f"The value for {item['loc'][0]!r} is wrong: {item['msg']}.")
         if isinstance(error, ValidationError):
             names = {key: name for name, key in self._keys.items()}
-            return invalid_arguments(error, self._as_read(arguments), names)
+            return invalid_arguments(error, self._with_aliases(arguments), names)
         path = ".".join(map(str, problems[0]["loc"]))
         return invalid_arguments(f"{path}: {problems[0]['msg']}", arguments)
 
 
 def _came_from_inside_tool(error: Exception) -> bool:
-    """LangChain validates before it calls the tool's `_run` or `_arun`, and has no other sign."""
+    """Whether the tool's body raised this, and not LangChain's validation of the arguments."""
     frames = traceback.walk_tb(error.__traceback__)
     return any(frame.f_code.co_name in ("_run", "_arun") for frame, _ in frames)
 
@@ -186,15 +191,17 @@ def _result_for(output: Any) -> Any:
 
 
 def _value_of(content: Any) -> Any:
-    if isinstance(content, list) and all(map(_is_block, content)):
-        items = [_content_of(block) for block in content]
-        # Else they are strings, or data that only looks like blocks, such as a list of files.
-        if any(
-            isinstance(block, dict) and (item or block.keys() & {"file_id", "source"})
-            for item, block in zip(items, content, strict=True)
-        ):
-            return list(map(_standing_for, content, items))
+    """A tool's output as content if it is a list of blocks, and otherwise as JSON or text."""
+    if isinstance(content, list) and all(map(_looks_like_block, content)):
+        pairs = [(block, _content_of(block)) for block in content]
+        if any(_is_surely_block(block, item) for block, item in pairs):
+            return [_standing_for(block, item) for block, item in pairs]
     return as_json_or_text(content)
+
+
+def _is_surely_block(block: Any, item: AIContent | None) -> bool:
+    """False for a string, and for data that only looks like a block, such as a file's details."""
+    return isinstance(block, dict) and bool(item or block.keys() & {"file_id", "source"})
 
 
 def _standing_for(block: Any, item: AIContent | None) -> AIContent:
@@ -205,14 +212,14 @@ def _standing_for(block: Any, item: AIContent | None) -> AIContent:
     return item
 
 
-def _is_block(item: object) -> bool:
+def _looks_like_block(item: object) -> bool:
     if isinstance(item, dict):
         return item.get("type") in (*TOOL_MESSAGE_BLOCK_TYPES, "audio", "video")
     return isinstance(item, str)
 
 
 def _content_of(given: str | dict[str, Any]) -> AIContent | None:
-    """A block that holds bytes, or any other that has nothing which the model would miss."""
+    """A block as content. None if it holds no bytes and content would lose some of its keys."""
     if isinstance(given, str):
         return TextContent(given)
     block: Mapping[str, Any] = ToolMessage([given], tool_call_id="").content_blocks[0]

@@ -1,4 +1,12 @@
-"""The function tools of openai-agents as aitools tools."""
+"""The function tools of openai-agents as aitools tools.
+
+This relies on parts of the SDK that are private or undocumented:
+
+- `agents.util._approvals.evaluate_function_tool_approval`, its rule for when to ask for approval.
+  A copy of that rule could come to ask less often than the SDK does.
+- The functions in `agents.tool` that read a tool's origin, and read or set its failure function.
+- The words "Invalid JSON input for tool", the only sign that the SDK refused the arguments.
+"""
 
 from __future__ import annotations
 
@@ -48,7 +56,7 @@ from aitools._tools.foreign import (
     with_null_as_absent,
 )
 
-from ._requests import openai_agents_agent, openai_agents_call_id, openai_agents_context
+from ._run_contexts import openai_agents_agent, openai_agents_call_id, openai_agents_context
 
 _NO_AGENT = agents.Agent[Any]("aitools")  # what a guard gets outside a run
 
@@ -83,13 +91,13 @@ class _ContextWithoutRun(ToolContext[Any]):
 
 
 def _tool_context(context: Mapping[Any, Any], name: str, call_id: str, text: str) -> Any:
-    """The real one under the openai-agents bridge; elsewhere one that belongs to no run."""
+    """A `ToolContext`: from the real run under the openai-agents bridge, else without a run."""
     real = openai_agents_context.get()
     if real is None:
         value = context.get("context", NOT_GIVEN)
         return _ContextWithoutRun(value, tool_name=name, tool_call_id=call_id, tool_arguments=text)
     sent = getattr(real, "tool_call", None)
-    # A guardrail may read the arguments there too, and must not get those from before repair.
+    # A guardrail may read the arguments from `tool_call` too, and must get the repaired values.
     call = sent and sent.model_copy(update={"call_id": call_id, "name": name, "arguments": text})
     ctx = ToolContext.from_agent_context(real, call_id, call, tool_name=name, tool_arguments=text)
     ctx.context = context.get("context", real.context)
@@ -101,7 +109,7 @@ class _Runner:
 
     def __init__(self, tool: agents.FunctionTool) -> None:
         self._tool = tool
-        # The SDK would turn every failure into text, which could not be told from a result.
+        # The SDK would turn every failure into text, which would look like a result.
         self._raising = sdk.set_function_tool_failure_error_function(copy.copy(tool), None)
         self._describe_failure = sdk.resolve_function_tool_failure_error_function(tool)
         if self._describe_failure is sdk.default_tool_error_function:
@@ -144,7 +152,7 @@ class _Runner:
         return at_once(is_enabled(ctx, openai_agents_agent.get() or _NO_AGENT))
 
     def _text_for_guards(self, arguments: Mapping[str, Any]) -> str:
-        """A strict tool's predicate and guardrails are used to getting every key."""
+        """The arguments with their defaults, since a strict tool's guards expect every key."""
         return _as_text(self._defaults | dict(arguments))
 
     async def _needs_approval(self, arguments: AIFunctionArguments) -> bool:
@@ -160,17 +168,17 @@ class _Runner:
         tool = self._tool
         ctx = _tool_context(given.context, tool.name, call.id, self._text_for_guards(arguments))
         agent = openai_agents_agent.get() or _NO_AGENT
-        for before in tool.tool_input_guardrails or ():
-            verdict = await before.run(agents.ToolInputGuardrailData(ctx, agent))
-            _obey(before, verdict, agents.ToolInputGuardrailTripwireTriggered)
+        for guardrail in tool.tool_input_guardrails or ():
+            verdict = await guardrail.run(agents.ToolInputGuardrailData(ctx, agent))
+            _obey(guardrail, verdict, agents.ToolInputGuardrailTripwireTriggered)
         try:
             output = await self._raising.on_invoke_tool(ctx, _as_text(arguments))
         except Exception as error:
-            text = await self._text_for(error, ctx, arguments)
+            text = await self._failure_text(error, ctx, arguments)
             if text is not None:
                 await self._guard_output(text, ctx, agent)
                 raise ToolError(text) from error
-            if not is_signal(error):  # the model may read it, as `expose_errors` can say later
+            if not is_signal(error):  # with `expose_errors`, the model will read this text
                 await self._guard_output(f"{type(error).__name__}: {error}", ctx, agent)
             raise
         await self._guard_output(output, ctx, agent)
@@ -182,9 +190,9 @@ class _Runner:
         return WithArtifact(value, await self._custom_data(ctx, output))
 
     async def _guard_output(self, output: Any, ctx: Any, agent: agents.Agent[Any]) -> None:
-        for after in self._tool.tool_output_guardrails or ():
-            verdict = await after.run(agents.ToolOutputGuardrailData(ctx, agent, output))
-            _obey(after, verdict, agents.ToolOutputGuardrailTripwireTriggered)
+        for guardrail in self._tool.tool_output_guardrails or ():
+            verdict = await guardrail.run(agents.ToolOutputGuardrailData(ctx, agent, output))
+            _obey(guardrail, verdict, agents.ToolOutputGuardrailTripwireTriggered)
 
     async def _custom_data(self, ctx: Any, output: Any) -> Any:
         tool = self._tool
@@ -198,8 +206,13 @@ class _Runner:
         )
         return await data if inspect.isawaitable(data) else data
 
-    async def _text_for(self, error: Exception, ctx: Any, arguments: dict[str, Any]) -> str | None:
-        """What the tool's own `failure_error_function` makes of an error, if it has one."""
+    async def _failure_text(
+        self, error: Exception, ctx: Any, arguments: dict[str, Any]
+    ) -> str | None:
+        """The text from the tool's own `failure_error_function`, or None if that does not apply.
+
+        Raises `ArgumentError` if the error is the SDK's refusal of the arguments.
+        """
         is_refusal = str(error).startswith(f"Invalid JSON input for tool {ctx.tool_name}")
         if isinstance(error, agents.ModelBehaviorError) and is_refusal:
             raise invalid_arguments(self._why_refused(arguments), arguments) from error
@@ -235,7 +248,10 @@ def _obey(guardrail: Any, verdict: agents.ToolGuardrailFunctionOutput, tripwire:
 
 
 def _make_defaults_optional(strict: dict[str, Any], plain: dict[str, Any]) -> None:
-    """A strict schema requires every key. Only OpenAI's strict mode would send them all."""
+    """Make the keys that have defaults optional again in a strict schema, which requires them all.
+
+    A model that is not in OpenAI's strict mode leaves such keys out.
+    """
     pairs = [(strict, plain)]
     for name, definition in strict.get("$defs", {}).items():
         pairs.append((definition, plain.get("$defs", {}).get(name, {})))

@@ -1,4 +1,8 @@
-"""pydantic-ai's own tools as aitools tools."""
+"""pydantic-ai's own tools as aitools tools.
+
+They run through `Tool.function_schema`, whose class pydantic-ai keeps in a private module. This
+uses its validator, `call`, `adapt_args_validator` and its lists of fields.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,6 @@ from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
 from aitools import (
     AIContent,
     AIFunctionArguments,
-    ApprovalRequired,
     DataContent,
     RegistryKeywords,
     TextContent,
@@ -46,7 +49,8 @@ from aitools._tools.foreign import (
 )
 from aitools._tools.hosting import block_on, transform
 
-from ._requests import pydantic_ai_context
+from ._pauses import holding, pause_behind
+from ._run_contexts import pydantic_ai_context
 
 _FILES = (pydantic_ai.BinaryContent, pydantic_ai.FileUrl, pydantic_ai.UploadedFile)
 _CONTENT = (*_FILES, pydantic_ai.TextContent)
@@ -90,7 +94,7 @@ class _ContextWithoutRun(RunContext[Any]):
 
 
 def _run_context(context: Mapping[Any, Any], **fields: Any) -> RunContext[Any]:
-    """The real one under pydantic-ai's bridge; elsewhere one that has no model and no messages."""
+    """A `RunContext`: from the real run under the bridge, else with no model and no messages."""
     if "deps" in context:
         fields["deps"] = context["deps"]
     ctx: RunContext[Any] | None = pydantic_ai_context.get()
@@ -129,7 +133,7 @@ class _Runner:
             options[hint] = getattr(tool.annotations, hint, None)
         guards: dict[str, Any] = {"requires_approval": tool.requires_approval}
         if self._takes_context and not tool.requires_approval:
-            options["middleware"] = [_asking_when_the_tool_does]
+            options["middleware"] = [_ask_when_tool_asks]
             guards["requires_approval"] = lambda arguments: _has_asked.get()
         if tool.prepare is not None:
             check_never_waits(tool.name, "prepare", tool.prepare)
@@ -137,10 +141,9 @@ class _Runner:
         is_async = self._schema.is_async or inspect.iscoroutinefunction(tool.args_validator)
         handler = self._arun if is_async else self._run
         schema = self._schema.json_schema
+        # Not if the only parameter is a pydantic model, which can tell null from a missing key.
         if self._schema.parameter_fields and self._schema.single_arg_name is None:
-            schema = with_null_as_absent(
-                schema
-            )  # a model, by contrast, knows which fields were set
+            schema = with_null_as_absent(schema)
         return ForeignTool(tool, tool.name, tool.description, schema, handler, options, guards)
 
     def _is_visible(self, context: Mapping[Any, Any]) -> bool:
@@ -159,7 +162,7 @@ class _Runner:
     def _run(self, arguments: dict[str, Any], call: ToolCall, given: AIFunctionArguments) -> Any:
         ctx = self._context_for(call, given)
         try:
-            with _refusing(arguments):
+            with _as_argument_errors(arguments):
                 values = self._validated(arguments, ctx)
                 if self._check is not None:
                     _finished(self._check(ctx, **values))
@@ -176,7 +179,7 @@ class _Runner:
     ) -> Any:
         ctx = self._context_for(call, given)
         try:
-            with _refusing(arguments):
+            with _as_argument_errors(arguments):
                 values = self._validated(arguments, ctx)
                 if self._check and inspect.isawaitable(checked := self._check(ctx, **values)):
                     await checked
@@ -187,7 +190,7 @@ class _Runner:
     def _context_for(self, call: ToolCall, given: AIFunctionArguments) -> Any:
         if not self._takes_context:
             return pydantic_ai_context.get()
-        is_approved = was_approved(given)  # the real context's flag may be a yes to an outer call
+        is_approved = was_approved(given)  # the real context's flag may be for an outer call
         return _run_context(
             given.context, tool_name=call.name, tool_call_id=call.id, tool_call_approved=is_approved
         )
@@ -200,11 +203,14 @@ class _Runner:
         return values
 
 
-def _asking_when_the_tool_does(call: ToolCall) -> Generator[None, ToolResult, None]:
-    """Run a call that raises pydantic-ai's `ApprovalRequired` again, as one that needs approval."""
-    _has_asked.set(False)  # it may be an outer call's
+def _ask_when_tool_asks(call: ToolCall) -> Generator[None, ToolResult, None]:
+    """Middleware that brings a tool's own `ApprovalRequired` to our `approve`.
+
+    If the tool raises it, the call is made a second time, and this time it requires approval.
+    """
+    _has_asked.set(False)  # an outer call may have set it
     first = yield
-    question = first.exception and first.exception.__cause__
+    question = pause_behind(first)
     if first.held_call is not None and isinstance(question, pydantic_ai.ApprovalRequired):
         _has_asked.set(True)
         second = yield
@@ -213,12 +219,12 @@ def _asking_when_the_tool_does(call: ToolCall) -> Generator[None, ToolResult, No
 
 
 def _finished(answer: Any) -> Any:
-    """A sync function may return an awaitable, as a lambda round an async one does."""
+    """A sync function may return an awaitable, as a lambda around an async function does."""
     return block_on(answer) if inspect.isawaitable(answer) else answer
 
 
 @contextmanager
-def _refusing(arguments: dict[str, Any]) -> Iterator[None]:
+def _as_argument_errors(arguments: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except pydantic_core.ValidationError as error:
@@ -228,9 +234,9 @@ def _refusing(arguments: dict[str, Any]) -> Iterator[None]:
 
 
 def _outcome_of(error: Exception, call: ToolCall) -> ToolResult:
-    """Return or raise what stands for the exception by which a tool spoke to pydantic-ai."""
+    """Translate one of pydantic-ai's exceptions into our result or error. Others pass through."""
     if isinstance(error, pydantic_ai.ApprovalRequired):
-        raise ApprovalRequired("This call needs a person's approval.", call) from error
+        raise holding(call) from error
     if is_signal(error):
         raise error
     if isinstance(error, pydantic_ai.ModelRetry | pydantic_ai.ToolFailed):
@@ -283,7 +289,7 @@ def _file_of(item: Any) -> AIContent:
         return uploaded_file(item.file_id)
     try:
         media_type = item.media_type
-    except ValueError:  # the address does not tell
+    except ValueError:  # the URL does not show the type
         media_type = None
     is_image = isinstance(item, pydantic_ai.ImageUrl)
     return content_at(item.url, is_image=is_image, media_type=media_type)

@@ -1,4 +1,7 @@
-"""The parameters of a LangChain tool that are not the model's, and where their values come from."""
+"""The injected parameters of a LangChain tool, and where their values come from.
+
+LangGraph's markers are looked up in `langgraph.prebuilt.tool_node`, where they are defined.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ from pydantic.v1 import BaseModel as BaseModelV1
 from aitools import BindingError, ToolCall
 from aitools._tools.foreign import cannot_convert, not_in_context
 
-from ._requests import langchain_runtime
+from ._run_contexts import langchain_runtime
 
 _Supply: TypeAlias = Callable[[ToolCall, Mapping[Any, Any]], Any]
 _PARTS_OF_RUNTIME = ("state", "context", "store", "config")
@@ -40,11 +43,11 @@ class Injection:
     """Supplies the injected parameters of one tool.
 
     Args:
-        aliases: By name, the key of each parameter that validation reads from another.
+        aliases: For each parameter that validation reads under an alias, its name and that alias.
 
     Attributes:
-        keys: Every key under which an argument would reach one of them.
-        needs_call_id: Whether one of them is an `InjectedToolCallId`.
+        keys: Every key under which an argument would reach an injected parameter.
+        needs_call_id: Whether a parameter is an `InjectedToolCallId`.
     """
 
     def __init__(self, tool: BaseTool, aliases: Mapping[str, str]) -> None:
@@ -70,7 +73,7 @@ class Injection:
     def added_to(
         self, arguments: dict[str, Any], call: ToolCall, context: Mapping[Any, Any]
     ) -> dict[str, Any]:
-        """The tool's whole input. Even an open schema lets the model set no injected value."""
+        """The tool's whole input. Injected keys that the model sent are dropped."""
         values = {key: value for key, value in arguments.items() if key not in self.keys}
         for key, supply in self._suppliers.items():
             try:
@@ -88,9 +91,10 @@ class _Parameter(NamedTuple):
 
 
 def _parameters_of(tool: BaseTool) -> Iterator[_Parameter]:
-    """Those of the tool's function, then those of its schema. Either may have the marker."""
+    """The parameters of the tool's function, then its schema's. Either may have the marker."""
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-    for source in [function] if function else [getattr(tool, name) for name in ("_run", "_arun")]:
+    sources = [function] if function else [getattr(tool, name) for name in ("_run", "_arun")]
+    for source in sources:
         try:
             signature = inspect.signature(source)
         except ValueError:  # a builtin
@@ -115,7 +119,7 @@ def _parameters_of(tool: BaseTool) -> Iterator[_Parameter]:
 
 
 def _resolved(annotation: Any, function: Any) -> Any:
-    """One annotation at a time, since another may name what only type checkers import."""
+    """Evaluate one annotation alone, since another may name a type that is never imported."""
     while isinstance(function, partial):
         function = function.func
     module = inspect.getmodule(inspect.unwrap(function))
@@ -124,7 +128,7 @@ def _resolved(annotation: Any, function: Any) -> Any:
 
 
 def _is_filled_in_by_langchain(parameter: _Parameter) -> bool:
-    """Its schema still lists such a parameter for some kinds of tool."""
+    """Whether it takes the `RunnableConfig`, which some kinds of tool list in their schema."""
     return any(marker is RunnableConfig for marker in _markers_in(parameter.annotation))
 
 
@@ -144,7 +148,7 @@ def _supplier_for(parameter: _Parameter) -> _Supply | None:
         if issubclass(cls, InjectedToolArg):
             return partial(_named, parameter.name)
     if parameter.name == "runtime" and parameter.annotation in _UNTYPED:
-        return _runtime  # which `ToolNode` gives to any parameter of this name
+        return _runtime  # `ToolNode` gives the runtime to any parameter of this name
     return None
 
 

@@ -1,4 +1,8 @@
-"""One aitools tool as a LangChain tool."""
+"""One aitools tool as a LangChain tool.
+
+It overrides one private method of LangChain, `BaseTool._to_args_and_kwargs`, to get the arguments
+before LangChain validates them. `_run` and `_arun` are the documented hooks.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +24,11 @@ from aitools import (
 )
 from aitools._results import media
 from aitools._results.libraries.langgraph import GraphOutput
-from aitools._tools.foreign import with_originals
 from aitools._tools.hosting import SOURCE_TOOL, Bridge
 
+from ._content import blocks_or_text
 from ._langgraph import GraphRuntime, is_in_graph, node_has_other_calls
-from ._requests import langchain_runtime, setting
+from ._run_contexts import langchain_runtime, setting
 
 if TYPE_CHECKING:
     from ._langgraph_approval import GraphCall
@@ -33,9 +37,9 @@ _RUNTIME_KEY = "aitools_runtime"
 
 
 class _InputWithRuntime(BaseModel, extra="allow"):
-    """Has `ToolNode` add its `ToolRuntime` to the arguments.
+    """An input schema that makes `ToolNode` add its `ToolRuntime` to the arguments.
 
-    The parameter of this name in `_run` keeps it out of what callbacks and traces get.
+    `_run` has a parameter of the same name, so LangChain keeps it out of callbacks and traces.
     """
 
     aitools_runtime: GraphRuntime = None
@@ -51,7 +55,7 @@ class BridgedTool(BaseTool):
     def of(cls, tool: AIFunctionDeclaration, bridge: Bridge) -> Self:
         kept: dict[str, Any] = {}
         source = tool.additional_properties.get(SOURCE_TOOL)
-        if isinstance(source, BaseTool):  # what only LangChain acts on
+        if isinstance(source, BaseTool):  # keep the settings that only LangChain acts on
             kept = {name: getattr(source, name) for name in ("return_direct", "extras", "metadata")}
         if tool.options.defer_loading:
             kept["extras"] = (kept.get("extras") or {}) | {"defer_loading": True}
@@ -77,18 +81,19 @@ class BridgedTool(BaseTool):
             runtime = tool_input.pop(_RUNTIME_KEY)
             if not dataclasses.is_dataclass(runtime):  # outside a graph, a model may have sent it
                 runtime = None
-        # In one piece, so that a parameter called `config` or `self` cannot meet the framework's.
+        # The arguments go inside one `ToolCall`. As keywords, a parameter called `config` or `self`
+        # would clash with the framework's own.
         return (ToolCall(tool_call_id or "", self.name, tool_input),), {_RUNTIME_KEY: runtime}
 
     def _run(
         self, call: ToolCall, config: RunnableConfig, aitools_runtime: GraphRuntime = None
     ) -> Any:
-        in_graph = self._in_graph(call, config, aitools_runtime, is_async=False)
+        graph_call = self._graph_call(call, config, aitools_runtime, is_async=False)
 
         def run(call: ToolCall, options: CallOptions) -> ToolResult:
-            if in_graph is None:
+            if graph_call is None:
                 return self.bridge.run(call, options)  # type: ignore[no-any-return]
-            return _result_of(in_graph.run(call, options))
+            return _result_of(graph_call.run(call, options))
 
         with setting(langchain_runtime, aitools_runtime):
             return _content_and_artifact(self.bridge.call(call, config, _turn_of(config), run))
@@ -96,19 +101,19 @@ class BridgedTool(BaseTool):
     async def _arun(
         self, call: ToolCall, config: RunnableConfig, aitools_runtime: GraphRuntime = None
     ) -> Any:
-        in_graph = self._in_graph(call, config, aitools_runtime, is_async=True)
-        run = None if in_graph is None else in_graph.run
+        graph_call = self._graph_call(call, config, aitools_runtime, is_async=True)
+        run = None if graph_call is None else graph_call.run
         with setting(langchain_runtime, aitools_runtime):
             result = await self.bridge.acall(call, config, _turn_of(config), run)
         return _content_and_artifact(result)
 
-    def _in_graph(
+    def _graph_call(
         self, call: ToolCall, config: RunnableConfig, runtime: Any, *, is_async: bool
     ) -> GraphCall | None:
-        """What runs the call, if `approve` has a graph that it could pause."""
+        """A `GraphCall` if the bridge has an `approve` and a graph is running, else None."""
         if self.bridge.approve is None or not is_in_graph(config):
             return None
-        from ._langgraph_approval import GraphCall  # which needs LangGraph
+        from ._langgraph_approval import GraphCall  # imported late, since it needs LangGraph
 
         has_other_calls = node_has_other_calls(call.id, getattr(runtime, "state", None), config)
         return GraphCall(self.bridge, config, has_other_calls=has_other_calls, is_async=is_async)
@@ -124,7 +129,7 @@ def _result_of(running: Coroutine[Any, Any, ToolResult]) -> ToolResult:
 
 
 def _turn_of(config: RunnableConfig) -> Hashable | None:
-    """The calls of one step of a graph share its checkpoint. Other calls share a parent run."""
+    """What the calls of one turn share: the checkpoint in a graph, and else the parent run."""
     config = config or {}
     if checkpoints := config.get("configurable", {}).get("checkpoint_map"):
         return tuple(checkpoints.values())
@@ -136,17 +141,16 @@ def _content_and_artifact(result: ToolResult) -> tuple[Any, Any]:
         raise ToolException(result.text)
     if outputs := _outputs_for_graph(result):
         return (outputs[0] if len(outputs) == 1 else outputs), None
-    blocks = media.blocks(result, _text_block, _data_block, _link_block)
-    blocks = with_originals(blocks, result, "langchain")
-    return blocks or media.visible(result.text), result.artifact
+    content = blocks_or_text(result, "langchain", _text_block, _data_block, _link_block)
+    return content, result.artifact
 
 
 def _outputs_for_graph(result: ToolResult) -> list[Any]:
-    """The `Command`s in a result. One whose answer was too long still takes effect."""
+    """The `Command`s in a result. If the text was shortened, they carry the shortened text."""
     if not result.is_shortened:
         return [item.output for item in result.content if isinstance(item, GraphOutput)]
-    whole = result.value
-    items = whole if isinstance(whole, list) else [whole]
+    value = result.value
+    items = value if isinstance(value, list) else [value]
     return [item.with_text(result.text) for item in items if isinstance(item, GraphOutput)]
 
 
@@ -167,6 +171,6 @@ def _link_block(item: UriContent, media_type: str) -> Any:
 
 
 def _media_block(media_type: str, **source: str) -> Any:
-    # LangChain has audio and video blocks, but turns a tool's message with one into JSON text.
+    # LangChain has audio and video blocks, but a tool message with one becomes JSON text.
     kind = "image" if media_type.startswith("image/") else "file"
     return {"type": kind, "mime_type": media_type, **source}

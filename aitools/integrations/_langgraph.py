@@ -1,4 +1,10 @@
-"""The LangChain bridge's view of LangGraph, which need not be installed."""
+"""The LangChain bridge's view of LangGraph, which need not be installed.
+
+Two questions have no public answer, so this module reads these private keys of a node's config:
+
+- `__pregel_scratchpad`, for whether an `interrupt()` in this task has been answered.
+- `__pregel_read` with the channel `__pregel_tasks`, for the `Send` that started this task.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +40,7 @@ def is_in_graph(config: RunnableConfig) -> bool:
 
 
 def has_had_an_answer(config: RunnableConfig) -> bool:
-    """Whether anybody's `interrupt()` has returned in this task. There is no public way to ask."""
+    """Whether any `interrupt()` in this task has returned an answer."""
     scratchpad = config["configurable"].get("__pregel_scratchpad")
     return scratchpad is not None and bool(scratchpad.resume)
 
@@ -58,9 +64,10 @@ def node_has_other_calls(call_id: str, state: Any, config: RunnableConfig) -> bo
 
 
 def _sent_to_this_task(config: RunnableConfig) -> Any:
-    """What the `Send` that started this task holds, if one did. There is no public way to ask.
+    """The argument of the `Send` that started this task, or None.
 
-    If this cannot be read, the state decides, so a turn's calls count as sharing the task.
+    If LangGraph's private keys change, this gives None. All the calls of a turn then count as
+    sharing the task, which is the safe answer.
     """
     position = config["metadata"]["langgraph_path"][1]
     read = config["configurable"].get("__pregel_read")

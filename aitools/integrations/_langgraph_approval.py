@@ -1,12 +1,24 @@
 """Running a call in a LangGraph node, where `approve` may pause the graph with `interrupt()`.
 
-To resume, LangGraph runs the paused task again from its start, and hands out the answers by
-position. Two rules make that safe:
+LangGraph resumes by running the paused task again from its start. It gives the answers to that
+task's `interrupt()` calls by position, without knowing which tool call each was for.
 
-- The held call is noted before the pause. On resuming, the answer is for that call, and it is
-  that call which runs. Its result is noted too, in case the task starts over once more.
-- A call may pause only a task that it has to itself. Any other call there would run again, or
-  could be handed its answer.
+How a call pauses and resumes:
+
+1. `_start` runs the call. If `approve` interrupts, the call ends as a held call.
+2. `_pause` saves the held call in a `_History`, through `Notes`, and raises the interrupt again.
+3. When the task runs again, `_resume` finds the history, gets the answer from `approve`, and runs
+   the saved held call. If that holds an inner call, steps 2 and 3 repeat.
+4. The result is saved too, in case the task starts over once more.
+
+Guarantees:
+
+- An answer counts only for the held call that was shown, which runs with the values shown.
+- Once an approved call's result is saved, a task that starts over gets it and runs nothing.
+- A call pauses only a task that it has to itself. Another call in that task would run again, or
+  could be given the answer. A call that cannot pause safely is refused.
+
+The private parts of LangGraph that this needs are listed in `_langgraph.py`.
 """
 
 from __future__ import annotations
@@ -23,12 +35,13 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 
-from aitools import ApprovalRequired, CallOptions, ToolCall, ToolResult
+from aitools import CallOptions, ToolCall, ToolResult
 from aitools._tools.hosting import Bridge, block_on
 from aitools._tools.resuming import may_be_held, not_run, refusal_to_pause
 
 from ._langgraph import has_had_an_answer
 from ._langgraph_notes import Notes
+from ._pauses import holding, pause_behind
 
 _NOT_ALONE = "It needs approval, which cannot be asked for here. Send it again as the only call."
 _REMEDY = (
@@ -39,7 +52,13 @@ _MAX_ATTEMPTS_KEPT = 10_000
 
 
 class _Attempt:
-    """One run of a task, as far as this process has seen it."""
+    """One run of a task, as far as this process has seen it.
+
+    Attributes:
+        calls: How many of our calls have started in it.
+        is_paused: Whether one of those calls has paused the graph.
+        has_run_out_of_answers: Whether an `interrupt()` has raised, so no answer is left waiting.
+    """
 
     calls = 0
     is_paused = False
@@ -61,13 +80,13 @@ def _join_attempt() -> _Attempt:
 
 
 class _History(msgspec.Struct):
-    """What has happened to one call.
+    """What has happened to one call. It is saved as JSON, so its field names must not change.
 
     Attributes:
         task: The task in which it happened.
         held: The held calls that were asked about, as JSON: the call itself, then any inner ones.
         tool_has_paused: Whether the tool has called `interrupt()` itself.
-        was_approved: Whether the last of them was.
+        was_approved: Whether the last held call was approved.
         result: The stored result, once there is one.
     """
 
@@ -83,7 +102,7 @@ class GraphCall:
 
     Args:
         has_other_calls: Whether the task is known to have further calls.
-        is_async: If False, `run` blocks and never really waits.
+        is_async: If False, `run` blocks, and its coroutine never suspends.
     """
 
     def __init__(
@@ -97,11 +116,12 @@ class GraphCall:
         self._is_async = is_async
 
     async def run(self, call: ToolCall, options: CallOptions) -> ToolResult:
-        """Run the call, or go on from its pause."""
+        """Run the call, or resume it after a pause."""
         self._attempt = _join_attempt()
         if self._attempt.is_paused:  # LangGraph drops this result, and makes the call again
             return ToolResult(call.id, call.name, "cancelled", "Another call has paused the graph.")
-        registry = self._bridge.registry  # from which a server may have removed the tool
+        registry = self._bridge.registry
+        # The tool may be gone, as when an MCP server has changed its list.
         if call.name not in registry or not may_be_held(registry[call.name]):
             return await self._dispatch(call, options)
         self._key = json.dumps([call.id, call.name, call.arguments], sort_keys=True, default=str)
@@ -109,7 +129,7 @@ class GraphCall:
         try:
             return await self._run_until_answered(call, options)
         except GraphInterrupt:
-            if not self._attempt.is_paused:
+            if not self._attempt.is_paused:  # so the tool interrupted, and not `approve`
                 self._history.tool_has_paused = True
                 await self._write_history()
             raise
@@ -127,40 +147,44 @@ class GraphCall:
                 await self._note_question()
                 break
             history.held.append(held.to_json())
-            pause = result.exception and result.exception.__cause__
+            pause = pause_behind(result)
             if isinstance(pause, GraphInterrupt):
                 await self._pause(pause)
-            result = await self._resume(history.held[-1:], options)  # an inner call, not yet asked
+            # This is an inner call that `approve` has not seen yet.
+            result = await self._resume(history.held[-1:], options)
         if history.held:
             history.result = result.to_json()
             await self._write_history()
         return result
 
     async def _start(self, call: ToolCall, options: CallOptions) -> ToolResult:
-        """Run a call that has not paused. If `approve` wants to, the result is a held one."""
+        """Run a call for the first time. If `approve` interrupts, the result is a held call."""
         users_approve: Any = options["approve"]
         attempt = self._attempt
         was_asked_before = await self._notes.read(self._task) is not None
 
         def approve(held: ToolCall) -> Any:
+            # An answer for another call may be waiting, which `interrupt()` would give to this one.
             if was_asked_before and not attempt.has_run_out_of_answers:
                 return refused(held)
             with holding_if_paused(held):
                 answer = users_approve(held)
-            return awaited(answer, held) if inspect.isawaitable(answer) else checked(answer, held)
+            if inspect.isawaitable(answer):
+                return awaited(answer, held)
+            return checked(answer, held)
 
         async def awaited(answer: Any, held: ToolCall) -> Any:
             with holding_if_paused(held):
                 return checked(await answer, held)
 
         def checked(answer: Any, held: ToolCall) -> Any:
-            # A tool that is not ours may have paused the task, which leaves no note.
+            # The answer may be for a tool outside the bridge, whose pause leaves no note.
             if self._has_other_calls and has_had_an_answer(self._config):
                 return refused(held)
             return answer
 
         def refused(held: ToolCall) -> str:
-            not_run(held, _NOT_ALONE, _REMEDY)
+            not_run(held, _NOT_ALONE, _REMEDY)  # only to log the remedy
             return _NOT_ALONE
 
         @contextmanager
@@ -169,12 +193,15 @@ class GraphCall:
                 yield
             except GraphInterrupt as pause:
                 attempt.has_run_out_of_answers = True
-                raise ApprovalRequired("This call needs a person's approval.", held) from pause
+                raise holding(held) from pause
 
         return await self._dispatch(call, {**options, "approve": approve})
 
     async def _resume(self, stored_calls: list[str], options: CallOptions) -> ToolResult:
-        """Run the last of these held calls. Asking about the others only uses up their answers."""
+        """Get the answer for the last of these held calls, and run that call with it.
+
+        `approve` is asked about the earlier calls too, since answers are given by position.
+        """
         users_approve: Any = options["approve"]
         try:
             for stored in stored_calls:
@@ -188,7 +215,8 @@ class GraphCall:
         history = self._history
         if history.was_approved and history.result is not None:
             return ToolResult.from_json(history.result)
-        history.was_approved, history.result = answer is True, None
+        history.was_approved = answer is True
+        history.result = None
         held = ToolCall.from_json(stored_calls[-1])
         return await self._dispatch(held, {**options, "approve": lambda shown: answer})
 
@@ -198,7 +226,7 @@ class GraphCall:
         return self._bridge.run(call, options)
 
     def _may_pause(self) -> bool:
-        # Resuming skips the tool, and so would take the answer to its own question for ours.
+        # `_resume` skips the tool's own `interrupt()`, so `approve` would get the tool's answer.
         if self._history.tool_has_paused:
             return False
         return not self._has_other_calls and self._attempt.calls == 1
@@ -210,7 +238,7 @@ class GraphCall:
         raise pause
 
     async def _note_question(self) -> None:
-        """From now on an answer may be waiting in this task, so no new call may ask there."""
+        """Record that an answer may be waiting in this task, so that no new call takes it."""
         await self._notes.write(self._task, "asked")
 
     async def _read_history(self) -> _History:

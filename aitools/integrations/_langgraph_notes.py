@@ -1,7 +1,11 @@
 """Notes that outlast a pause, kept by the running graph's own checkpointer.
 
-Each is the state of a small graph, under a namespace of its own in the same thread. A `@task`
-would not do: it is found by its position and not by a key, and it shows in the graph's updates.
+Each note is the state of a one-node graph, saved in the same thread under a namespace of its own.
+LangGraph's `@task` would not do: its result is found by position and not by a key, and it shows in
+the graph's updates.
+
+This relies on two undocumented things: a graph uses the checkpointer in the config that it is
+given, and without one it raises a `ValueError` that says "No checkpointer".
 """
 
 from __future__ import annotations
@@ -24,8 +28,8 @@ class Notes:
     """Text by key. Without a checkpointer nothing is kept, and nothing can resume either.
 
     Args:
-        config: That of the running node, which carries the checkpointer.
-        is_async: If False, the methods block and never really wait.
+        config: The running node's config, which carries the checkpointer.
+        is_async: If False, the methods block, and their coroutines never suspend.
     """
 
     def __init__(self, config: RunnableConfig, is_async: bool) -> None:
@@ -35,16 +39,16 @@ class Notes:
     async def read(self, key: str) -> str | None:
         """The text under this key, if there is any."""
         graph = _graph()
-        state = await self._use(graph.aget_state if self._is_async else graph.get_state, key)
+        state = await self._call(graph.aget_state if self._is_async else graph.get_state, key)
         return None if state is None else state.values.get("text")
 
     async def write(self, key: str, text: str) -> None:
         """Put text under a key, in place of what was there."""
         graph = _graph()
         update = graph.aupdate_state if self._is_async else graph.update_state
-        await self._use(update, key, {"text": text}, _NODE)
+        await self._call(update, key, {"text": text}, _NODE)
 
-    async def _use(self, method: Any, key: str, *arguments: Any) -> Any:
+    async def _call(self, method: Any, key: str, *arguments: Any) -> Any:
         if self._configurable.get("thread_id") is None:
             return None
         digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()

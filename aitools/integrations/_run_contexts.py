@@ -1,4 +1,8 @@
-"""A framework's own context of a call, on its way from a bridge to a tool of that framework."""
+"""The framework's context for the running call.
+
+A bridge sets these variables. A tool from the same framework's `from_tools` reads them, so that it
+gets the real context of the run.
+"""
 
 from __future__ import annotations
 
@@ -11,15 +15,15 @@ langchain_runtime: ContextVar[Any] = ContextVar("aitools_langchain_runtime", def
 pydantic_ai_context: ContextVar[Any] = ContextVar("aitools_pydantic_ai_context", default=None)
 openai_agents_context: ContextVar[Any] = ContextVar("aitools_openai_agents_context", default=None)
 openai_agents_agent: ContextVar[Any] = ContextVar("aitools_openai_agents_agent", default=None)
-# For `needs_approval`, since a `requires_approval` predicate is not told of the call.
+# The SDK's `needs_approval` takes the call's id, which a `requires_approval` function does not get.
 openai_agents_call_id: ContextVar[str] = ContextVar("aitools_openai_agents_call_id", default="")
 
 
 @contextmanager
 def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
     """Give the variable this value until the block ends."""
-    earlier = variable.set(value)
+    token = variable.set(value)
     try:
         yield
     finally:
-        variable.reset(earlier)
+        variable.reset(token)

@@ -22,11 +22,12 @@ def tools(
 ) -> list[BaseTool]:
     """The value for `bind_tools(...)` or `create_agent(tools=...)`: the tools listed now.
 
-    Without `approve`, a call that needs approval does not run. `approve` or a tool may pause the
-    graph with LangGraph's `interrupt()`; `approve` only where the call has a task to itself, as in
-    `create_agent`. A tool's artifact becomes the `artifact` of its `ToolMessage`. If `context` is
-    a function, tools that have `visible` need `visibility_middleware` to stay out of the model's
-    list.
+    Without `approve`, a call that needs approval does not run. A tool may pause the graph with
+    LangGraph's `interrupt()`. So may `approve`, if the call has a task to itself, as it does in
+    `create_agent`.
+
+    A tool's artifact becomes the `artifact` of its `ToolMessage`. If `context` is a function, add
+    `visibility_middleware` to keep hidden tools out of the model's list.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
@@ -70,7 +71,7 @@ def visibility_middleware() -> Any:
     """An item for `create_agent(middleware=[...])` that hides the tools a run may not see.
 
     A tool whose `visible` does not allow the run's context is then left out of the model's list,
-    and a call to it is answered like one to an unknown tool. It needs the package `langchain`.
+    and a call to it is answered as if the tool were unknown. This needs the package `langchain`.
 
     You need this only if the bridge's `context` is a function. Without it, a hidden tool is listed
     but never runs. With a fixed `context`, `tools` leaves hidden tools out. For `bind_tools`, give

@@ -1,4 +1,10 @@
-"""aitools tools in an openai-agents `Agent`."""
+"""aitools tools in an openai-agents `Agent`.
+
+The framework first asks each call of a turn whether it needs approval (`_should_pause`), and then
+runs the calls that may run (`_run`). It does not say which run or turn a call belongs to, so this
+relies on two undocumented facts: the calls of one run share one `ctx.usage` object, and
+`usage.requests` goes up with each turn.
+"""
 
 from __future__ import annotations
 
@@ -23,12 +29,17 @@ from aitools import (
     UriContent,
 )
 from aitools._results import media
-from aitools._tools.foreign import with_originals
 from aitools._tools.hosting import SOURCE_TOOL, Bridge, Signals, requires, waiting_for
 from aitools._tools.resuming import approve_as_sent, is_answered_by, not_run
 from aitools.providers import openai_responses
 
-from ._requests import openai_agents_agent, openai_agents_call_id, openai_agents_context, setting
+from ._content import blocks_or_text
+from ._run_contexts import (
+    openai_agents_agent,
+    openai_agents_call_id,
+    openai_agents_context,
+    setting,
+)
 
 with requires("openai-agents"):
     import agents
@@ -46,19 +57,24 @@ _GIVE_APPROVE = "Give the bridge an approve= function, which is shown every call
 
 
 class _Order:
-    """Which calls of one run are behind a held one, learnt as the framework asks about each."""
+    """Which calls of one run come after a held call in their turn, and so must not run.
+
+    It is filled in as the framework asks whether each call needs approval.
+    """
 
     def __init__(self) -> None:
         self._turn = -1
         self._held: ToolResult | None = None  # the first call of the turn that pauses the run
         self._not_behind: set[str] = set()
-        # Kept past the turn's number, which a nested agent's requests raise too.
+        # Not cleared when the turn's number changes, since a nested agent's requests change it too.
         self._behind: dict[str, ToolResult] = {}
 
     def add(self, call_id: str, turn: int, *, is_sequential: bool) -> bool:
-        """Note the next call. Gives whether it must not run."""
+        """Note the next call. Returns True if it must not run."""
         if turn != self._turn:
-            self._turn, self._held, self._not_behind = turn, None, set()
+            self._turn = turn
+            self._held = None
+            self._not_behind = set()
         if self._held is None:
             self._not_behind.add(call_id)
         elif is_sequential:
@@ -70,7 +86,7 @@ class _Order:
         self._held = self._held or ToolResult(call_id, name, "needs_approval", "")
 
     def held_before(self, call_id: str, turn: int) -> ToolResult | None:
-        """The held call that keeps this sequential one from running, if there is one."""
+        """The held call that keeps this sequential call from running, if there is one."""
         # The framework does not ask about a call to a tool that is always approved.
         if call_id not in self._behind and turn == self._turn and call_id not in self._not_behind:
             return self._held
@@ -88,8 +104,10 @@ def tools(
     """The value for `Agent(tools=...)`: the tools that the registry lists now.
 
     Without `approve`, a call that needs approval pauses the run as one of its `interruptions`.
-    Those show the arguments as the model sent them, so an approved call does not run if it would
-    get other values. A tool's artifact is `custom_data["artifact"]` of its output item, as JSON.
+    An interruption shows the arguments as the model sent them, so an approved call does not run if
+    it would get other values.
+
+    A tool's artifact is `custom_data["artifact"]` of its output item, as JSON.
 
     Args:
         registry: A `ToolRegistry`, or any iterable of tools.
@@ -156,7 +174,7 @@ class _BridgedTool:
         source = self._tool.additional_properties.get(SOURCE_TOOL)
         has_extractor = getattr(source, "custom_data_extractor", None) is not None
         if has_extractor and data and isinstance(data["artifact"], dict):
-            return data["artifact"]  # where the application has always found it
+            return data["artifact"]  # unwrapped, as the SDK gives it without aitools
         return data
 
     async def _is_visible(self, ctx: Any, agent: Any) -> bool:
@@ -164,7 +182,7 @@ class _BridgedTool:
             return self._bridge.is_visible(self._tool, await self._bridge.acontext(ctx))
 
     async def _should_pause(self, ctx: Any, arguments: dict[str, Any], call_id: str) -> bool:
-        """Whether to pause for approval. It also notes which calls are behind one that does."""
+        """Whether to pause for approval. It also notes which calls come after a held call."""
         tool = self._tool
         call = ToolCall(call_id, tool.name, arguments)
         with self._bridge.place_in(("approvals", _run_of(ctx)), call) as place:
@@ -197,13 +215,12 @@ class _BridgedTool:
             options = await self._bridge.call_options(ctx)
             with _in_run(ctx, ctx.agent):
                 result = await self._bridge.arun(call, {"approve": approve, **options})
-        if result.held_call is not None:  # an inner call, or one that middleware has changed
+        if result.held_call is not None:  # an inner call, or middleware changed the arguments
             reason = "It needs approval, and the run cannot pause once a call has begun."
             result = not_run(result.held_call, reason, _GIVE_APPROVE)
         if result.artifact is not None:
             _artifacts[ctx] = result.artifact
-        blocks = media.blocks(result, _text_block, _data_block, _link_block)
-        return with_originals(blocks, result, "openai_agents") or media.visible(result.text)
+        return blocks_or_text(result, "openai_agents", _text_block, _data_block, _link_block)
 
 
 @contextmanager
@@ -214,7 +231,7 @@ def _in_run(ctx: Any, agent: Any) -> Iterator[None]:
 
 
 def _was_approved(ctx: Any) -> bool:
-    """Whether a person has approved this very call, asked as the framework itself asks."""
+    """Whether a person has approved this call, looked up in the same way as the framework does."""
     name, namespace = ctx.tool_name, ctx.tool_namespace
     if namespace is None or ctx.agent is None or ctx.tool_call is None:
         return ctx.is_tool_approved(ctx.qualified_tool_name, ctx.tool_call_id) is True
@@ -226,7 +243,7 @@ def _was_approved(ctx: Any) -> bool:
 
 
 def _run_of(ctx: Any) -> Hashable:
-    """Each call has a context of its own, but those of one run share their `usage`."""
+    """Each call has a context of its own, but the contexts of one run share their `usage`."""
     return id(ctx.usage)
 
 
@@ -239,7 +256,7 @@ def _order_of(ctx: Any) -> _Order:
 
 
 def _artifact_as_custom_data(output: Any) -> dict[str, Any] | None:
-    """The framework stores this with the run, so it takes only JSON, and fails the run if not."""
+    """The call's artifact as JSON. The framework stores it, and fails the run on any other data."""
     artifact = _artifacts.pop(output.tool_context, None)
     if artifact is None:
         return None

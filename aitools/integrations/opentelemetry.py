@@ -28,7 +28,8 @@ def middleware(
 
     Use it as `ToolRegistry(tools, middleware=[middleware()])`. Arguments and results may hold
     personal data, so they are recorded only on request. A call that is held for approval is not
-    an error. One to an unknown tool is, and has a span if the middleware is the registry's.
+    an error. A call to an unknown tool is an error, and has a span only if the middleware is the
+    registry's.
 
     Spans follow the GenAI semantic conventions. A failure sets `error.type` to the exception's
     class, or to the result's status. A held or paused call has `aitools.call.held`.
@@ -36,12 +37,13 @@ def middleware(
     Args:
         tracer_provider: In place of OpenTelemetry's global one.
         record_arguments: Put the arguments, as the model sent them, on the span.
-        record_results: Put the result's text on the span, and an error's, which may quote them.
+        record_results: Put the text of a result or an error on the span. An error may quote the
+            arguments.
     """
     tracer = trace.get_tracer("aitools", tracer_provider=tracer_provider)
 
     def traced(call: ToolCall) -> Generator[None, ToolResult, None]:
-        name = well_formed(call.name[:_MAX_NAME_CHARS])  # an unknown one is the model's own text
+        name = well_formed(call.name[:_MAX_NAME_CHARS])  # an unknown tool's name can be anything
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,

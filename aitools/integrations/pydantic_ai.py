@@ -1,4 +1,11 @@
-"""aitools tools in a pydantic-ai `Agent`."""
+"""aitools tools in a pydantic-ai `Agent`.
+
+A held call ends the run as an `ApprovalRequired`, whose metadata carries the call (`_answer`). When
+the application resumes with that metadata, the saved call runs (`_resumed`).
+
+This replaces `Tool.function_schema.validator`, whose class pydantic-ai keeps in a private module,
+so that arguments which are not a JSON object still reach the tool's own checks.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +16,6 @@ from typing import Any, Unpack
 
 from aitools import (
     AIFunctionDeclaration,
-    ApprovalRequired,
     Approve,
     BridgeOptions,
     DataContent,
@@ -20,7 +26,6 @@ from aitools import (
     UriContent,
 )
 from aitools._results import media
-from aitools._tools.foreign import with_originals
 from aitools._tools.hosting import SOURCE_TOOL, Bridge, Signals, approved, requires
 from aitools._tools.resuming import (
     approve_as_sent,
@@ -30,7 +35,9 @@ from aitools._tools.resuming import (
     refusal_to_pause,
 )
 
-from ._requests import pydantic_ai_context, setting
+from ._content import blocks_or_text
+from ._pauses import holding, pause_behind
+from ._run_contexts import pydantic_ai_context, setting
 
 with requires("pydantic-ai-slim"):
     import pydantic_ai
@@ -84,8 +91,8 @@ def from_tools(
 ) -> ToolRegistry:
     """A registry of pydantic-ai's own tools. It needs jsonschema-rs.
 
-    They keep their approval, validators and timeouts, and `prepare` can still hide one. Under this
-    module's `tools` they get the run's `RunContext`. Elsewhere `ctx.deps` is what the call's
+    They keep their approval, validators and timeouts, and `prepare` can still hide a tool. Under
+    this module's `tools` they get the run's `RunContext`. Elsewhere `ctx.deps` is what the call's
     `context` has under the key `"deps"`.
 
     - Kept: `args_validator`, `timeout`, `sequential`, `annotations`, `max_retries` and
@@ -119,7 +126,7 @@ def _bridged(
         if ctx.tool_call_approved and may_be_held(tool):
             call, approve = _resumed(tool, call, arguments, ctx.tool_call_metadata)
         if users_approve is not None:
-            approve = _or_a_person(users_approve, persons_answer=approve)
+            approve = _with_persons_answer(users_approve, persons_answer=approve)
         turn = (ctx.run_id, ctx.run_step) if ctx.run_id else None
         try:
             with setting(pydantic_ai_context, ctx):
@@ -153,7 +160,7 @@ def _bridged(
     )
     bridged.function_schema.validator = _KEYWORDS_VALIDATOR
     source = tool.additional_properties.get(SOURCE_TOOL)
-    if isinstance(source, pydantic_ai.Tool):  # what only pydantic-ai acts on
+    if isinstance(source, pydantic_ai.Tool):  # keep the settings that only pydantic-ai acts on
         for name in ("max_retries", "metadata", "ui_visibility", "durable", "tool_kind"):
             setattr(bridged, name, getattr(source, name))
     return bridged
@@ -167,10 +174,11 @@ def _hints(tool: AIFunctionDeclaration) -> pydantic_ai.ToolAnnotations | None:
     )
 
 
-def _or_a_person(users_approve: Approve, persons_answer: Approve | None) -> Approve:
+def _with_persons_answer(users_approve: Approve, persons_answer: Approve | None) -> Approve:
     """The user's `approve`, which may leave a call to a person by raising `ApprovalRequired`.
 
-    It cannot tell that the person has answered since, and would raise again for ever.
+    On resuming, it cannot tell that the person has answered, and raises again. `persons_answer`
+    then decides.
     """
 
     async def approve(held: ToolCall) -> Any:
@@ -179,14 +187,14 @@ def _or_a_person(users_approve: Approve, persons_answer: Approve | None) -> Appr
             return await answer if inspect.isawaitable(answer) else answer
         except exceptions.ApprovalRequired as signal:
             if persons_answer is None:
-                raise ApprovalRequired("This call needs a person's approval.", held) from signal
+                raise holding(held) from signal
             return persons_answer(held)
 
     return approve
 
 
 def _as_keywords(arguments: Any) -> dict[str, Any]:
-    """The framework spreads the arguments as keywords, and would end the run for a non-object."""
+    """Wrap arguments that are not an object, which the framework could not pass as keywords."""
     if isinstance(arguments, dict):
         return arguments
     return {_NOT_AN_OBJECT: json.dumps(arguments)}
@@ -196,7 +204,10 @@ _KEYWORDS_VALIDATOR = SchemaValidator(core_schema.no_info_plain_validator_functi
 
 
 def _as_sent(ctx: pydantic_ai.RunContext[Any], arguments: dict[str, Any]) -> Any:
-    """The model's own text, which has every digit, unless a hook or a person has changed it."""
+    """The arguments as the model wrote them, since parsing may have rounded a number.
+
+    If a hook or a person has changed the arguments, the changed values are used.
+    """
     if _NOT_AN_OBJECT in arguments:
         return arguments[_NOT_AN_OBJECT]
     part = _call_part(ctx)
@@ -223,12 +234,12 @@ def _resumed(
     """
     kept = metadata if isinstance(metadata, dict) else {}
     if kept.get("asked_by_tool"):
-        return call, None  # the yes was to the tool's own question
+        return call, None  # the person answered the tool's own question, not ours
     if "call" not in kept:
         doubt, remedy = doubt_about(tool, call.arguments, showed_values=True), _PASS_METADATA
     elif kept.get("sent") == arguments:
         return ToolCall.from_json(kept["call"]), approved
-    else:  # the person has overridden the arguments, and has seen no other values for the new ones
+    else:  # the person has overridden the arguments, and has not seen them converted
         doubt, remedy = None, "Override the arguments with all that the tool is to get."
         if ToolCall.from_json(kept["call"]).name != tool.name:
             doubt, remedy = "An inner call cannot be edited.", "Approve or deny it as it is."
@@ -246,10 +257,8 @@ def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
             "call": held.to_json(),
             "sent": arguments,
         }
-        signal = result.exception and result.exception.__cause__
-        if isinstance(
-            signal, exceptions.ApprovalRequired
-        ):  # from the user's `approve`, or the tool
+        signal = pause_behind(result)  # from the user's `approve`, or from the tool
+        if isinstance(signal, exceptions.ApprovalRequired):
             metadata = (signal.metadata or {}) | metadata
         raise pydantic_ai.ApprovalRequired(metadata)
     if result.status == "deferred":
@@ -258,8 +267,7 @@ def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
         raise pydantic_ai.ModelRetry(result.text)
     if result.is_error:
         raise pydantic_ai.ToolFailed(result.text)
-    blocks = media.blocks(result, str, _data_block, _link_block)
-    content = with_originals(blocks, result, "pydantic_ai") or media.visible(result.text)
+    content = blocks_or_text(result, "pydantic_ai", str, _data_block, _link_block)
     if result.artifact is None:
         return content
     return pydantic_ai.ToolReturn(content, metadata=result.artifact)
