@@ -67,3 +67,34 @@ def test_a_whole_protocol_result_is_an_ordinary_model(annotation):
 def test_a_block_deep_inside_a_result_is_json():
     result = tools_returning({"said": [types.TextContent(text="hi")]}, None).call("get")
     assert result.value["said"][0]["text"] == "hi"
+
+
+@pytest.mark.parametrize("annotation", [None, ToolResult])
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ({"content": "hi", "meta": {"private": 1}}, "hi"),
+        ({"content": []}, ""),
+        ({"structured_content": {"a": 1}}, '{"a":1}'),
+        ({"content": "hi", "structured_content": {"a": 1}}, 'hi\n{"a":1}'),
+        (
+            {"content": "No.", "is_error": True},
+            '{"is_error":true,"content":["No."],"structured_content":null}',
+        ),
+    ],
+)
+def test_a_fastmcp_result_is_what_it_holds(given, text, annotation):
+    tools = tools_returning(ToolResult(**given), annotation)
+    assert tools.call("get").text == text
+    assert tools["get"].return_json_schema is None
+
+
+def test_a_fastmcp_result_keeps_its_media():
+    value = ToolResult(["Here.", fastmcp_types.Image(data=b"abc", format="png")])
+    assert tools_returning(value, None).call("get").content == [TextContent("Here."), PNG]
+
+
+def test_a_fastmcp_question_fails_and_its_state_is_not_sent():
+    value = InputRequiredToolResult(types.InputRequiredResult(request_state="private"))
+    result = tools_returning(value, None).call("get")
+    assert result.is_error and "private" not in result.text

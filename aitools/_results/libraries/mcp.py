@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 from operator import methodcaller
 from typing import Any
@@ -48,10 +49,32 @@ def _decoded(text: str) -> bytes:
     return base64.b64decode(data + b"=" * (-len(data) % 4), validate=True)
 
 
+def _unpacked(result: Any) -> Any:
+    """What a FastMCP `ToolResult` holds for the model, without its `meta`."""
+    if hasattr(result, "input_required"):
+        raise TypeError("it asks the client for input, which only FastMCP's own tools can do")
+    texts = [block.text for block in result.content if block.type == "text"]
+    data = result.structured_content
+    if result.is_error:  # as content, it would read as a success
+        return {"is_error": True, "content": texts, "structured_content": data}
+    if data is None:
+        return result.content or ""
+    others = [block for block in result.content if not _repeats(block, data)]
+    return [*others, data] if others else data
+
+
+def _repeats(block: Any, data: Any) -> bool:
+    try:
+        return bool(block.type == "text" and json.loads(block.text) == data)
+    except (ValueError, RecursionError):
+        return False
+
+
 _BLOCKS = ("TextContent", "ImageContent", "AudioContent", "EmbeddedResource", "ResourceLink")
 
 _as_json = methodcaller("model_dump", mode="json", by_alias=True)
 register("mcp_types", *_BLOCKS, convert=content_of, gives_media=True, as_json=_as_json)
+register("fastmcp.tools.base", "ToolResult", convert=_unpacked, gives_media=True, as_json=_as_json)
 for _module in ("mcp.server.mcpserver.utilities.types", "fastmcp.utilities.types"):
     register(_module, "Image", convert=methodcaller("to_image_content"), gives_media=True)
     register(_module, "Audio", convert=methodcaller("to_audio_content"), gives_media=True)
