@@ -223,11 +223,13 @@ class CarefulEncoder:
 
 
 def _with_shape_inside(entries: dict[Any, Any], shape: Shape) -> dict[Any, Any]:
-    """For a row with one object in it, as from `select(User)`, apply the shape to that object."""
-    if not shape.narrows or len(entries) != 1:
+    """A dict that did not fit the shape, with its values marked so that hidden fields stay so."""
+    if not shape.narrows:
         return entries
-    [(key, item)] = entries.items()
-    return entries if isinstance(item, dict | list) else {key: Declared(item, shape)}
+    # A row with one object in it, as from `select(User)`, stands for that object.
+    is_one_object = len(entries) == 1 and not isinstance(next(iter(entries.values())), dict | list)
+    inside = shape if is_one_object else shape.anywhere_inside
+    return {key: Declared(item, inside) for key, item in entries.items()}
 
 
 def _is_binary_file(value: Any) -> bool:

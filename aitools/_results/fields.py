@@ -67,9 +67,13 @@ class Fields(Shape):
         if present and any(_contradicts(self.shapes.get(name), found[name]) for name in found):
             return Fit(Match.SOME_FIELDS)  # the weakest fit, so any other member of a union wins
         is_partial = any(field.is_required and found[field.name] is UNSET for field in stored)
-        if isinstance(value, Mapping) and not any(field.is_required for field in stored):
-            # With no required fields, every mapping would fit, even a dict that reports an error.
-            is_partial = present < len(stored) and present < len(value)
+        may_be_other_dict = isinstance(value, Mapping) and 0 < present < min(
+            len(stored), len(value)
+        )
+        if may_be_other_dict and not is_partial:
+            has_required = any(field.is_required for field in stored)
+            match = Match.REQUIRED_FIELDS if has_required else Match.SOME_FIELDS
+            return Fit(match, (present, -len(stored)))
         return fit_by_fields(present, len(stored), is_partial)
 
     def _is_positional(self, value: Any) -> bool:

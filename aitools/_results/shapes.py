@@ -1,7 +1,8 @@
 """Shapes: what an annotation says about which parts of a result may be written.
 
 A shape never refuses a value. If the value fits, the shape narrows it by one level, and marks each
-part with the shape that applies there. A value that does not fit is written as it is.
+part with the shape that applies there. A value that does not fit is written as it is, except for
+any objects inside it that have all the fields of a declared class.
 """
 
 from __future__ import annotations
@@ -22,6 +23,9 @@ class Match(enum.IntEnum):
     """The ways in which a value can fit a shape, from the weakest."""
 
     SOME_FIELDS = enum.auto()
+    # A mapping that lacks an optional field and has other keys. It may be a dict that reports an
+    # error, so a union's `dict` takes it first.
+    REQUIRED_FIELDS = enum.auto()
     CONTAINER = enum.auto()
     ALL_FIELDS = enum.auto()
     INSTANCE = enum.auto()
@@ -31,7 +35,8 @@ class Fit(NamedTuple):
     """How well a value fits a shape. In a union, the greatest fit wins.
 
     Attributes:
-        closeness: Breaks a tie between equal matches.
+        closeness: Breaks a tie between equal matches. For a fit by fields, it starts with the
+            number of them that the value has.
     """
 
     match: Match
@@ -77,6 +82,18 @@ class Shape:
                 seen.add(shape)
                 waiting += shape.children()
         return False
+
+    @cached_property
+    def anywhere_inside(self) -> Shape:
+        """The shape for the parts of a value that does not fit this shape."""
+        classes: list[Shape] = []
+        shapes: list[Shape] = [self]
+        for shape in shapes:
+            if shape.is_class:
+                classes.append(shape)
+            else:
+                shapes += [child for child in shape.children() if child not in shapes]
+        return _Anywhere(OneOf(classes))
 
 
 ANYTHING = Shape()
@@ -217,3 +234,34 @@ class OneOf(Shape):
     def best_for(self, value: Any) -> Shape | None:
         fits = {member: fit for member in self.members if (fit := member.fit(value))}
         return max(fits, key=fits.__getitem__, default=None)
+
+
+class _Anywhere(Shape):
+    """Narrows each object or mapping that has all the fields of one of these classes, at any depth.
+
+    A tool that declares `list[User]` may return `{"items": rows}`, or rows from a join. The columns
+    that `User` leaves out must stay hidden there too.
+    """
+
+    def __init__(self, classes: OneOf) -> None:
+        self._classes = classes
+
+    def children(self) -> Iterable[Shape]:
+        return [self._classes]
+
+    def fit(self, value: Any) -> Fit | None:
+        if type(value) in (list, tuple):  # which could pass for a named tuple
+            return None
+        fit = self._classes.fit(value)
+        if fit is None or fit.match < Match.ALL_FIELDS:
+            return None
+        # Such a mapping has no key to hide, and must not gain the class's defaults.
+        has_only_fields = isinstance(value, Mapping) and fit.closeness[:1] == (len(value),)
+        return None if has_only_fields else fit
+
+    def narrow(self, value: Any, options: SerializerOptions) -> Any:
+        return self._classes.narrow(value, options)
+
+    @cached_property
+    def anywhere_inside(self) -> Shape:
+        return self

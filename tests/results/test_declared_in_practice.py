@@ -8,7 +8,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field, RootModel
 
-from tests.results.helpers import result_of
+from tests.results.helpers import result_of, shown
 
 T = TypeVar("T")
 
@@ -95,3 +95,51 @@ ERROR = {"status": "error", "message": "quota"}
 )
 def test_nothing_undeclared_is_sent_and_nothing_declared_is_lost(declared, value, expected):
     assert result_of(value, declared).value == expected
+
+
+class Receipt(BaseModel):
+    id: int
+    status: str = "paid"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "expected"),
+    [
+        (Receipt | dict, {"id": 3, "error": "declined"}, {"id": 3, "error": "declined"}),
+        (Receipt | dict, {"id": 3}, {"id": 3, "status": "paid"}),
+        (Receipt | dict, {"id": 3, "status": "due", "pin": 1}, {"id": 3, "status": "due"}),
+        (Receipt | None, {"id": 3, "pin": 1}, {"id": 3, "status": "paid"}),
+    ],
+)
+def test_a_dict_that_may_be_an_error_gets_no_default_where_the_union_has_dict(
+    annotation, value, expected
+):
+    assert result_of(value, annotation).value == expected
+
+
+ANN = UserIn(id=1, password_hash="secret")
+
+
+@pytest.mark.parametrize("annotation", [UserOut, list[UserOut], list[UserOut] | None])
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"items": [ANN], "total": 1}, {"items": [{"id": 1}], "total": 1}),
+        ({"data": {"users": (ANN,)}}, {"data": {"users": [{"id": 1}]}}),
+        ([{"User": ANN, "count": 2}], [{"User": {"id": 1}, "count": 2}]),
+        (
+            {"user": SimpleNamespace(id=1, password_hash="secret"), "card": Card(number="4")},
+            {"user": {"id": 1}, "card": {"number": "4"}},
+        ),
+        (Page[UserIn](items=[ANN]), {"items": [{"id": 1}]}),
+        ({"rows": [ANN.model_dump()], "n": 1}, {"rows": [{"id": 1}], "n": 1}),
+        ({"error": {"why": "gone"}, "n": 0}, {"error": {"why": "gone"}, "n": 0}),
+    ],
+)
+def test_fields_stay_hidden_inside_a_value_of_another_shape(annotation, value, expected):
+    assert shown(value, annotation) == expected
+
+
+def test_a_dict_inside_a_value_of_another_shape_gains_no_default():
+    value = {"error": {"id": 3}, "retry": False}
+    assert shown(value, list[Receipt]) == value
