@@ -21,6 +21,7 @@ from .reader import Values
 from .snapshot import (
     FirstReleaseSnapshots,
     MaskedSecret,
+    SerializedSnapshots,
     ShownObject,
     ShownSet,
     ShownWithSource,
@@ -127,7 +128,19 @@ class HeldCalls:
                     filled_values[at] = values[at]
             if comparison.is_same(snapshots.of_values(filled_values, filled), approved):
                 return filled_values
+        if self._was_shown_serialized(values, sent, approved):
+            return values
         raise refusal("the arguments that were shown for approval", "but they have changed")
+
+    def _was_shown_serialized(self, values: Values, sent: Mapping[Any, Any], approved: Any) -> bool:
+        """Whether version 0.1.0 showed these values, through their pydantic serializers.
+
+        No default is filled in from that form, since it does not tell a mask from a value.
+        """
+        serializer = self._plan.serializer
+        drops_keys = serializer.unknown_keys == "ignore"
+        snapshots = SerializedSnapshots(self._plan.parameters, drops_keys, serializer.enc_hook)
+        return _Comparison(snapshots).is_same(snapshots.of_values(values, sent), approved)
 
 
 class _Comparison:

@@ -273,6 +273,15 @@ class FirstReleaseSnapshots(Snapshots):
         return super().of_values(unbound, sent)
 
 
+class SerializedSnapshots(FirstReleaseSnapshots):
+    """Also shows each object as its own serializers write it, as version 0.1.0 did."""
+
+    def _show(self, value: Any, sent: Any) -> Any:
+        shown = super()._show(value, sent)
+        has_serializers = hasattr(value, "__pydantic_serializer__")
+        return self.as_result(value, otherwise=shown) if has_serializers else shown
+
+
 def _is_credential(field: InstanceField, declared: Field | None) -> bool:
     """Whether a value that was not sent is the application's own credential."""
     if type(field.value) is not str or not looks_like_credential(field.name, field.value):

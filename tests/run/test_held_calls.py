@@ -372,6 +372,26 @@ def test_calls_that_the_first_release_showed_through_hooks_still_resume():
     assert [result.status for result in resume(200)] == ["invalid_arguments"] * 2
 
 
+def test_a_call_that_the_first_release_showed_through_a_serializer_still_resumes():
+    def resume(days_later):
+        class Slot(pydantic.BaseModel):
+            when: Annotated[date, pydantic.AfterValidator(lambda day: day + timedelta(days_later))]
+
+            @pydantic.field_serializer("when")
+            def day_first(self, day):
+                return day.strftime("%d/%m/%Y")
+
+        def book(slot: Slot):
+            return slot.when
+
+        stored = (ROOT / "tests/fixtures/held_call_with_serializer.jsonl").read_text()
+        registry = ToolRegistry([book], requires_approval=True)
+        return registry.dispatch([ToolCall.from_json(stored)], approve=yes)[0]
+
+    assert resume(days_later=0).value == "2026-01-02"
+    assert resume(days_later=1).status == "invalid_arguments"
+
+
 def test_a_denial_can_give_its_reason():
     registry = ToolRegistry([AIFunction(lambda: 1, name="f", requires_approval=True)])
     result = registry.call("f", approve=lambda call: "Refunds over 50 need a manager.")
