@@ -16,6 +16,7 @@ from .._run.driving import block_on
 from .._run.signals import NO_SIGNALS, Signals, current_signals, is_pause
 from .._run.waiting import running_loop
 from .._schema.walk import transform
+from .members import is_gateway
 from .registry import ToolRegistry
 from .visibility import is_visible
 
@@ -28,6 +29,7 @@ __all__ = [
     "Signals",
     "approved",
     "block_on",
+    "is_gateway",
     "is_pause",
     "requires",
     "transform",

@@ -26,7 +26,7 @@ from aitools import (
     UriContent,
 )
 from aitools._results import media
-from aitools._tools.hosting import SOURCE_TOOL, Bridge, Signals, approved, requires
+from aitools._tools.hosting import SOURCE_TOOL, Bridge, Signals, approved, is_gateway, requires
 from aitools._tools.resuming import (
     approve_as_sent,
     doubt_about,
@@ -137,7 +137,7 @@ def _bridged(
             raise
         if result.held_call is not None:
             result = refusal_to_pause(bridge.registry, tool.name, result) or result
-        return _answer(result, arguments)
+        return _answer(result, arguments, tool)
 
     async def if_visible(
         ctx: pydantic_ai.RunContext[Any], definition: pydantic_ai.ToolDefinition
@@ -248,7 +248,7 @@ def _resumed(
     return call, approve_as_sent(call, tool, remedy)
 
 
-def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
+def _answer(result: ToolResult, arguments: dict[str, Any], tool: AIFunctionDeclaration) -> Any:
     """Return or raise what tells the framework of this result."""
     if held := result.held_call:
         metadata = {
@@ -263,7 +263,8 @@ def _answer(result: ToolResult, arguments: dict[str, Any]) -> Any:
         raise pydantic_ai.ApprovalRequired(metadata)
     if result.status == "deferred":
         raise pydantic_ai.CallDeferred
-    if result.status == "invalid_arguments":
+    # The framework allows each tool one retry, which all the tools behind `call_tool` would share.
+    if result.status == "invalid_arguments" and not is_gateway(tool):
         raise pydantic_ai.ModelRetry(result.text)
     if result.is_error:
         raise pydantic_ai.ToolFailed(result.text)

@@ -11,6 +11,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from aitools import AIFunction, ToolCall, ToolRegistry
 from aitools.integrations.pydantic_ai import tools
+from aitools.toolsets import searchable
 from tests.integrations.desk import (
     ORDINARY_CALLS,
     WITH_EXAMPLE,
@@ -356,3 +357,20 @@ async def test_an_inner_call_that_cannot_be_resumed_is_refused(name, options, sa
     bank = Bank()
     _, answer = await approve_each(bank, (name, {"amount": 1}), **options)
     assert bank.ran == [f"{name.removeprefix('unguarded_')} 1"] and says in answer
+
+
+async def test_the_tools_behind_call_tool_do_not_share_one_retry():
+    def double(n: int):
+        return 2 * n
+
+    attempts = iter([{}, {"n": "many"}, {"m": 1}, {"n": 4}])
+
+    def model(messages, info):
+        if (arguments := next(attempts, None)) is None:
+            return ModelResponse([TextPart(messages[-1].parts[0].content)])
+        return ModelResponse(
+            [ToolCallPart("call_tool", {"name": "double", "arguments": arguments})]
+        )
+
+    agent = Agent(FunctionModel(model), tools=tools(searchable(ToolRegistry([double]))))
+    assert (await agent.run("Double 4.")).output == "8"
