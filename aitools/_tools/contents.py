@@ -109,19 +109,20 @@ class Contents(NamedTuple):
 
     def merged(self, other: Contents) -> Contents:
         """The tools of both, with these options. Raises if two tools have one name."""
+        keywords = _without_claims(self.keywords)
         members = dict(self._with_gateways(lambda gateway: _agreeing(gateway, other.members)))
         others = other._with_gateways(lambda gateway: _agreeing(gateway, self.members))
         for name, member in others.items():
             old = members.get(name)
             if old is None:
-                tool = with_options(member.tool, self.keywords, replaces_earlier=False)
+                tool = with_options(member.tool, keywords, replaces_earlier=False)
                 members[name] = member.with_tool(tool)
             elif old.holds(member.tool) or old.holds(member.as_added):
-                members[name] = old.with_tool(_in_both(old.tool, member.tool, self.keywords))
+                members[name] = old.with_tool(_in_both(old.tool, member.tool, keywords))
             else:
                 raise clash(member.tool, old.tool)
         viewer = self.viewer or other.viewer
-        return Contents.of(members, self.keywords, viewer, self.gateways | other.gateways)
+        return Contents.of(members, keywords, viewer, self.gateways | other.gateways)
 
 
 class Gateway(NamedTuple):
@@ -280,6 +281,17 @@ def _users_options(tool: AIFunctionDeclaration) -> dict[str, Any]:
         for name, value in tool._sources.own.items()
         if name not in gateway.own_options or gateway.own_options[name] is not value
     }
+
+
+def _without_claims(keywords: Keywords) -> Keywords:
+    """A registry's options, without those that vouch for its own tools and for no others.
+
+    In `reads | writes`, a tool that pays must not become `read_only`: a ledger would run it again.
+    """
+    claims = {"read_only", "idempotent", "destructive", "expose_errors", "inline"}
+    if keywords.get("sequential") is not True:
+        claims.add("sequential")
+    return {name: value for name, value in keywords.items() if name not in claims}
 
 
 def _in_both(first: D, second: AIFunctionDeclaration, keywords: Keywords) -> D:

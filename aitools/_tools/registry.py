@@ -218,7 +218,9 @@ class ToolRegistry:
     def __or__(self, other: ToolRegistry) -> ToolRegistry:
         """A new registry of the tools of both. A name that two tools have is an error.
 
-        It has this registry's options. The other's tools keep those that they have.
+        This registry's options fill in any that the other's tools have not set. The exceptions are
+        the options that vouch for a tool: `read_only`, `idempotent`, `destructive`, `inline`,
+        `expose_errors` and `sequential=False` stay with this registry's own tools.
         """
         if not isinstance(other, ToolRegistry):
             return NotImplemented

@@ -224,3 +224,28 @@ def test_an_invisible_tool_does_not_show_itself_by_waiting_for_a_held_call():
     registry = ToolRegistry([AIFunction(echo, requires_approval=True), hidden])
     results = registry.dispatch([ToolCall("1", "echo", None), ToolCall("2", "hidden", None)])
     assert results[1].status == "unknown_tool"
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"read_only": True},
+        {"idempotent": True},
+        {"destructive": False},
+        {"sequential": False},
+        {"inline": True},
+        {"expose_errors": (OSError,)},
+    ],
+    ids=str,
+)
+def test_merging_passes_on_guards_but_no_claim_about_the_tools(claim):
+    balance, pay, refund = (
+        AIFunction(lambda: 1, name=name) for name in ("balance", "pay", "refund")
+    )
+    merged = ToolRegistry([balance], timeout=5, **claim) | ToolRegistry([pay])
+    merged.add(refund)
+    [(option, value)] = claim.items()
+    assert getattr(merged["balance"].options, option) == value
+    for name in ("pay", "refund"):
+        assert getattr(merged[name].options, option) == getattr(pay.options, option)
+        assert merged[name].options.timeout == 5
