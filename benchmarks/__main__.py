@@ -17,6 +17,7 @@ from benchmarks import (
     defining,
     entries,
     everyday,
+    features,
     processes,
     random_tools,
     report,
@@ -37,6 +38,7 @@ SECTIONS = {
     "requests": defining.requests,
     "catalogue": catalogue.catalogue,
     "schemas": schemas.schemas,
+    "features": features.features,
     "tokens": tokens.tokens,
     "scripts": scripts.scripts,
     "script-tokens": scripts.script_tokens,
@@ -111,7 +113,7 @@ def time_sections(timer: Timer, args: argparse.Namespace) -> None:
         if not rows:
             continue
         tables[name] = rows
-        every_peer = args.every_peer or name in ("core", "mcp", "tokens", "scripts")
+        every_peer = args.every_peer or name in ("core", "features", "mcp", "tokens", "scripts")
         report.print_table(SECTIONS[name].__doc__, rows, every_peer)
         if name in SUMMARISED:
             report.print_summary(rows)

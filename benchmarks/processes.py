@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -146,7 +146,9 @@ def _in_memory(name: str) -> Any:
     return server._mcp_server if name == "fastmcp" else server
 
 
-def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]:
+@contextmanager
+def mcp_clients(timer: Timer, targets: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A client of each server, connected on the timer's loop."""
     from mcp import Client
 
     loop, done = timer.runner.get_loop(), asyncio.Event()
@@ -160,17 +162,22 @@ def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]
             await done.wait()
 
     holding = loop.create_task(hold())
-    clients, arguments = loop.run_until_complete(connected), json.loads(w.SMALL)
+    try:
+        yield loop.run_until_complete(connected)
+    finally:
+        done.set()
+        loop.run_until_complete(holding)
+
+
+def _mcp_calls(timer: Timer, targets: dict[str, Any], how: str) -> Iterator[Row]:
+    arguments = json.loads(w.SMALL)
     # With two processes and their threads, the best round is the scheduler's luck.
     steady = replace(timer, rounds=timer.rounds * 10, slice_seconds=0.01, summary=statistics.median)
-    try:
+    with mcp_clients(timer, targets) as clients:
         for label, tool in (("call an async tool", "t1"), ("call a sync tool", "t0")):
             call = f"(await client.call_tool({tool!r}, arguments)).structured_content"
             ways = {name: Way(call, client=c, arguments=arguments) for name, c in clients.items()}
             yield steady.compare(f"{label}, {how}", ways, arguments.__eq__)
-    finally:
-        done.set()
-        loop.run_until_complete(holding)
 
 
 # The peak of resident memory, which unlike tracemalloc sees what Rust allocates.

@@ -49,6 +49,8 @@ class Row:
 
     @property
     def fastest_peer(self) -> str | None:
+        if US not in self.figures:  # the row compares our own ways in
+            return None
         peers = self.figures.keys() - REFERENCES - {US}
         return min(peers, key=self.figures.__getitem__, default=None)
 

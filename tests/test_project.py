@@ -139,8 +139,9 @@ def test_installed_elsewhere_it_needs_only_its_two_dependencies(source, tmp_path
 
 def test_the_benchmark_runs_and_checks_its_outputs():
     sections = ["everyday", "random", "core", "backend", "requests", "catalogue"]
-    sections += ["text", "dicts", "entries", "providers", "schemas"]
+    sections += ["text", "dicts", "entries", "providers", "schemas", "features"]
     done = python("-m", "benchmarks", *sections, "--rounds", "1", "--seed", "1", cwd=ROOT)
     assert done.returncode == 0, done.stderr
     assert "three scalar arguments" in done.stdout and "Skipped" not in done.stdout
     assert done.stdout.count("Worst row") == 2
+    assert done.stdout.count(", 1,000 items ") >= 11  # no feature was left out
