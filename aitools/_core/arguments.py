@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 import msgspec
 
-from .json import TEXT, parse_object, plain_copy
+from .json import plain_object
 
 Arguments: TypeAlias = str | bytes | msgspec.Raw | Mapping[str, Any] | None
 """The arguments of a call: JSON text, a mapping, or None for no arguments."""
@@ -54,8 +54,7 @@ class AIFunctionArguments(Mapping[str, Any]):
     def _mapping(self) -> Mapping[str, Any]:
         # Parsed on demand: most bindings read only the services or the context.
         if self._parsed is None:
-            parsed = parse_object(self.source, lenient=True)
-            self._parsed = plain_copy(parsed) if isinstance(self.source, TEXT) else parsed
+            self._parsed = plain_object(self.source)
         return self._parsed
 
     def __getitem__(self, key: str) -> Any:

@@ -45,6 +45,7 @@ _PARSERS = {
     lenient: json.JSONDecoder(parse_float=Number, parse_constant=Number, strict=not lenient)
     for lenient in (False, True)
 }
+_decode_object = msgspec.json.Decoder(dict).decode
 
 
 def refusal(expected: str, detail: str) -> ArgumentError:
@@ -176,6 +177,19 @@ def parse_object(arguments: Any, lenient: bool) -> Mapping[Any, Any]:
     if arguments is None:
         return {}
     raise refusal("one JSON object", found(arguments))
+
+
+def plain_object(arguments: Any) -> Mapping[Any, Any]:
+    """What a lenient `parse_object` gives, but with floats for the numbers of text."""
+    if not isinstance(arguments, TEXT):
+        return parse_object(arguments, lenient=True)
+    if is_shallow(arguments):
+        try:
+            return _decode_object(arguments)  # several times as fast, for well-formed text
+        except (ValueError, BufferError):
+            pass
+    parsed: Mapping[Any, Any] = plain_copy(parse_object(arguments, lenient=True))
+    return parsed
 
 
 def _parse_document(source: Any, lenient: bool) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -104,6 +105,9 @@ class RawJson(Anything):
         return f"{source.constant(_from_parsed)}({value})"
 
     def accept(self, value: Any, reading: Reading) -> Any:
+        if reading.is_json:  # writing it fails on any fault, and is much quicker than checking it
+            with suppress(TypeError, ValueError):
+                return msgspec.Raw(msgspec.json.encode(value, enc_hook=_as_written))
         checked = self.plain_value(value, reading)
         try:
             return msgspec.Raw(msgspec.json.encode(checked, enc_hook=partial(_as_json, reading)))
@@ -115,9 +119,15 @@ def _from_parsed(value: object) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(require_no_floats(value)))
 
 
+def _as_written(number: object) -> msgspec.Raw:
+    if type(number) is not Number or not math.isfinite(number):
+        raise TypeError
+    return msgspec.Raw(number.text)
+
+
 def _as_json(reading: Reading, value: object) -> object:
     if type(value) is Number:
-        return msgspec.Raw(value.text)
+        return _as_written(value)
     simple = reading.as_json(value)
     if simple is NO_MATCH:
         raise TypeError

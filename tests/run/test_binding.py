@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import json
 from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated, TypeVar
 
@@ -295,6 +296,17 @@ def test_the_arguments_carry_services_and_context_and_a_keyword_wins(timeout):
     )
     assert (tool.invoke(given), tool.invoke(given, context={"b": 4})) == ([1, 2, 3], [1, 2, 4])
     assert (len(given), dict(given)) == (1, {"n": "1"})
+
+
+@pytest.mark.parametrize("value", ["1.0", "-0.0", "1e2", "9" * 30, "1e999", '"\\ud800"', "[1.5]"])
+@pytest.mark.parametrize("end", ["}", ",}"], ids=["well formed", "repaired"])
+def test_the_arguments_hold_what_the_standard_parser_gives(value, end):
+    assert repr(AIFunctionArguments(f'{{"a": {value}{end}')["a"]) == repr(json.loads(value))
+
+
+def test_the_arguments_refuse_deep_text():
+    with pytest.raises(ArgumentError, match="levels of nesting"):
+        AIFunctionArguments('{"a": ' + "[" * 200 + "]" * 200 + "}")["a"]
 
 
 def test_a_hook_can_build_a_class_that_a_model_could_not_send():

@@ -42,6 +42,13 @@ def test_what_is_not_json_is_refused(value):
         received_from(Raw, {"x": value})
 
 
+@pytest.mark.parametrize("text", ["1e999", "NaN", r'"\ud800"', r'{"\ud800": 1}'])
+def test_a_fault_inside_text_is_refused_with_its_path(text):
+    with pytest.raises(ArgumentError) as raised:
+        received_from(Raw, f'{{"x": [0.5, {text}]}}')
+    assert raised.value.faults[0].path[:2] == ("x", 1)
+
+
 def test_it_is_shown_for_approval_and_resumed():
     tool, runs = tool_of({"x": (Raw, None)}, requires_approval=True)
     registry = ToolRegistry([tool])
