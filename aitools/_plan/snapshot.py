@@ -21,7 +21,7 @@ from .._core.content import well_formed
 from .._core.conversion_options import SerializerOptions
 from .._core.errors import ResultError
 from .._core.faults import spelling
-from .._core.json import parse
+from .._core.json import SCALARS, parse
 from .._signature.credentials import looks_like_credential
 from .._types.choices import Choice
 from .._types.fields import OMITTED, Field
@@ -110,6 +110,10 @@ class Snapshots:
         return self._show_object(None, fields, sent)
 
     def _show(self, value: Any, sent: Any) -> Any:
+        if type(value) in SCALARS:  # most values, for which the tests below would only take time
+            shown = self._show_leaf(value)
+            if shown is not _NO_JSON_FORM:
+                return shown
         value = without_root_model(value)
         fields = self._fields_of(value)
         if fields is not None:
@@ -133,7 +137,7 @@ class Snapshots:
         shown = ShownObject(instance, declared)
         for field in fields:
             sent_key: object = field.key
-            if sent_key not in unmatched:
+            if misspelt and sent_key not in unmatched:
                 sent_key = misspelt.get(spelling(field.key)) or misspelt.get(spelling(field.name))
             sent_value = unmatched.pop(sent_key, _NOT_SENT)
             item = self._show(field.value, sent_value)
@@ -240,7 +244,7 @@ class Snapshots:
 
     def _as_mapping(self, sent: Any) -> Any:
         """For a live instance, its constructor's arguments. Anything else is left as it is."""
-        fields = self._fields_of(sent)
+        fields = None if type(sent) is dict else self._fields_of(sent)
         if fields is None:
             return sent
         return {field.key: field.value for field in fields if field.is_input and field.was_given}
@@ -251,10 +255,10 @@ class Snapshots:
         if fields is None:
             return None
         declared = self._declared.get(type(value), {})
-        return [
-            field._replace(key=declared[field.name].key) if field.name in declared else field
-            for field in fields
-        ]
+        for at, field in enumerate(fields):
+            if field.name in declared and declared[field.name].key != field.key:
+                fields[at] = field._replace(key=declared[field.name].key)
+        return fields
 
     def _key_text(self, key: Any) -> str:
         """A key as JSON spells it."""
