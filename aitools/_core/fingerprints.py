@@ -67,11 +67,12 @@ def _in_one_spelling(text: bytes) -> bytes:
 def _number(text: str) -> int | msgspec.Raw:
     """One value for 1, 1.0 and 1.00, which loses no digit."""
     number = float(text)
-    if repr(number) != text and Decimal(repr(number)) != Decimal(text):
+    shortest = repr(number)  # Python's spelling, since msgspec may change its own
+    if shortest != text and Decimal(shortest) != Decimal(text):
         return msgspec.Raw(text)
     if number.is_integer() and abs(number) < 1e15:
         return int(number)
-    return msgspec.Raw(repr(number))  # Python's spelling, since msgspec may change its own
+    return msgspec.Raw(shortest)
 
 
 def _other_object(value: Any) -> Any:

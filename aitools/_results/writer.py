@@ -114,6 +114,12 @@ class ResultWriter:
                                 break
                         else:
                             continue
+                    elif type(member) is dict and len(member) <= FEW_VALUES:
+                        for inner in member:
+                            if type(inner) is not str or type(member[inner]) not in leaves:
+                                break
+                        else:
+                            continue
                     if type(member) not in CONTAINERS or not is_plain(member):
                         return for_others(value, call, options)
             elif type(value) is not list or not is_plain(value):

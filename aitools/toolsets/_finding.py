@@ -34,6 +34,8 @@ def best_matches(
         # Without a search, the model could reach no tool at all.
         logging.getLogger("aitools").exception("embed failed, so the search went by words alone")
         found = registry.search(query, _MATCHES, context=context)
+    if name not in registry:
+        return found
     named = visible_tools(registry, [name], context)
     if not named or not any(tool.name == name for tool in registry):  # which leaves out unlisted
         return found

@@ -20,6 +20,7 @@ from ._type_check import sure_faults, unsupported
 _MAX_PRINTED_CHARS = 1_000_000
 # Requests for the time, a file and so on. A script's calls are counted apart.
 _MAX_OTHER_REQUESTS = 10_000
+_SCALARS = (str, int, float, type(None))
 
 
 class Limits(NamedTuple):
@@ -209,7 +210,7 @@ class Sandbox:
 
 
 def _as_key(key: object) -> object:
-    return key if isinstance(key, str | int | float | None) else str(key)
+    return key if isinstance(key, _SCALARS) else str(key)
 
 
 def _without_instances(value: Any, seen: dict[object, tuple[object, Any]]) -> Any:
@@ -217,6 +218,8 @@ def _without_instances(value: Any, seen: dict[object, tuple[object, Any]]) -> An
 
     What occurs twice stays one object, or a small value could grow without limit.
     """
+    if isinstance(value, _SCALARS):
+        return value
     is_instance = isinstance(value, monty.MontyClassProxy)
     if not (is_instance or isinstance(value, list | tuple | set | frozenset | dict)):
         return value
