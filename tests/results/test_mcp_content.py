@@ -1,6 +1,7 @@
 """What a tool that was written for an MCP server returns."""
 
 import pytest
+from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 from fastmcp.utilities import types as fastmcp_types
 from mcp import types
 from mcp.server import mcpserver
