@@ -222,6 +222,8 @@ class Snapshots:
         `for_resuming` unmasks secrets. It also changes how an object with no JSON form is given:
         as null, and not as the name of its class, so that the call cannot resume.
         """
+        if type(sent) in SCALARS and (leaf := self._show_leaf(sent)) is not _NO_JSON_FORM:
+            return leaf
         sent = without_root_model(sent)
         if type(sent) is msgspec.Raw:
             sent = parse(sent, True)

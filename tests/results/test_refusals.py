@@ -133,3 +133,10 @@ def test_a_lasting_tool_does_not_keep_its_results_classes(decorate):
 
 def test_a_dict_of_numbered_rows_is_sent():
     assert shown({1: {2: "a"}, 3: {}}) == {"1": {"2": "a"}, "3": {}}
+
+
+def test_a_dict_inside_a_small_dict_is_checked_too():
+    def broken() -> dict:
+        return {"outer": {"inner": msgspec.Raw(b"{")}}
+
+    assert ToolRegistry([broken]).call("broken").status == "failed"
