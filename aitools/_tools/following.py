@@ -14,8 +14,9 @@ from weakref import WeakSet
 from .._core.declaration import AIFunctionDeclaration
 from .._core.logs import log_error
 from .._core.tool_options import RegistryKeywords
-from .contents import Contents, Keywords, Predicate, is_same_tool, options_added
+from .contents import Contents, Predicate, is_same_tool, options_added
 from .function import AIFunction
+from .pagers import Keywords
 from .registry import ToolRegistry
 
 # One for them all, since a change takes the locks of a registry and of all its followers.
@@ -117,13 +118,15 @@ class _Follower(ChangingRegistry):
         super().__init__()
         self._make = make
         self._sources = [
-            source if source._is_followed else ToolRegistry._holding(source._contents())
+            source if source._is_followed else ToolRegistry._from_contents(source._contents())
             for source in sources
         ]
         self._added: dict[str, _Added] = {}
         self._removed: set[str] = set()
         self._made_from = [source._contents() for source in self._sources]
-        self._hold(make(*self._made_from))  # without the lock, since it runs the user's code
+        self._last_good = self._made_from  # the sources at the last time that `make` succeeded
+        # This runs the user's code, so it is done without the lock.
+        self._set_contents(make(*self._made_from))
         with self._lock:
             for source in self._sources:
                 if isinstance(source, ChangingRegistry):
@@ -162,14 +165,24 @@ class _Follower(ChangingRegistry):
         self._made_from = now
         try:
             contents = self._with_users_changes(self._make(*now))
-        except Exception as error:  # the old tools may be gone, or no longer what they say
-            log_error("A registry cannot follow a change, and is empty until the next", error)
-            contents = Contents.of({}, self._keywords, self._viewer, ())
+            self._last_good = now
+        except Exception as error:
+            log_error("A registry cannot follow a change, so it leaves out the new tools", error)
+            contents = self._without_new_tools(now)
         with self.changing():
-            self._hold(contents)
+            self._set_contents(contents)
+
+    def _without_new_tools(self, now: list[Contents]) -> Contents:
+        """The fallback when, for example, a server's new tool has the name of a local tool."""
+        try:
+            sources = map(_only_known_tools, now, self._last_good)
+            return self._with_users_changes(self._make(*sources))
+        except Exception as error:  # keeping the old tools could keep one that is now unsafe
+            log_error("A registry cannot follow a change, and is empty until the next", error)
+            return Contents.of({}, self._keywords, self._viewer, ())
 
     def _with_users_changes(self, contents: Contents) -> Contents:
-        registry = ToolRegistry._holding(contents)
+        registry = ToolRegistry._from_contents(contents)
         for name, added in self._added.items():
             if added.gateway_options is None:
                 registry.add(added.tool, replace=True, listed=added.is_listed)
@@ -177,3 +190,8 @@ class _Follower(ChangingRegistry):
                 gateway = AIFunction(registry[name], **added.gateway_options)
                 registry.add(gateway, replace=True, listed=added.is_listed)
         return registry._contents().filtered(lambda tool: tool.name not in self._removed)
+
+
+def _only_known_tools(now: Contents, before: Contents) -> Contents:
+    names = before.all_names()
+    return now.filtered(lambda tool: tool.name in names)

@@ -31,7 +31,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 D = TypeVar("D", bound=AIFunctionDeclaration)
 
-_deriving = lazy_import("aitools._tools.contents")
+_contents_module = lazy_import("aitools._tools.contents")
 _batches = lazy_import("aitools._run.batches")
 _async_batches = lazy_import("aitools._run.async_batches")
 _streaming = lazy_import("aitools._run.streaming")
@@ -66,7 +66,15 @@ class ToolRegistry:
         self._gateways: frozenset[str] = frozenset()  # the tools that lead to inner tools
         self._snapshot: Contents | None = None
         self._viewer: Context = {}  # the context that `visible_to` was given
+        # Gateways are added last, or each later tool could make them be rebuilt.
+        gateways = []
         for tool in tools:
+            if isinstance(tool, AIFunction) and is_gateway(tool):
+                gateways.append(tool)
+                self._members.setdefault(tool.name, Member(tool, tool, True))  # keeps its place
+            else:
+                self.add(tool)
+        for tool in gateways:
             self.add(tool)
 
     def __iter__(self) -> Iterator[AIFunctionDeclaration]:
@@ -111,7 +119,7 @@ class ToolRegistry:
         if isinstance(tool, AIFunction) and tool._is_unbound:
             raise tool._needs_instance()
         has_inner_tools = is_gateway(tool)
-        with_options = _deriving().with_options if has_inner_tools else inheriting
+        with_options = _contents_module().with_options if has_inner_tools else inheriting
         member = Member(with_options(tool, self._keywords, replaces_earlier=True), tool, listed)
         with self._lock:
             old = self._members.get(tool.name)
@@ -119,7 +127,7 @@ class ToolRegistry:
                 self._on_clash(tool.name, clash(tool, old.tool))
                 return member.tool
             if self._gateways or has_inner_tools:
-                changed = _deriving().with_new_member(
+                changed = _contents_module().changes_on_adding(
                     member, self._members, self._gateways, replace
                 )
                 self._put(changed)
@@ -178,7 +186,7 @@ class ToolRegistry:
         """Take a tool out, of toolsets too. Raises `KeyError` if there is none of that name."""
         name = tool if isinstance(tool, str) else tool.name
         with self._lock:
-            gateways = _deriving().without_inner_tool(name, self._members, self._gateways)
+            gateways = _contents_module().changes_on_removing(name, self._members, self._gateways)
             self._put(gateways)
             if name in self._members or not gateways:
                 del self._members[name]
@@ -192,12 +200,12 @@ class ToolRegistry:
         with self._lock:
             if self._snapshot is None:
                 members = {member.tool.name: member for member in self._all_members()}
-                self._snapshot = _deriving().Contents.of(
+                self._snapshot = _contents_module().Contents.of(
                     members, self._keywords, self._viewer, self._gateways
                 )
             return self._snapshot
 
-    def _hold(self, contents: Contents) -> None:
+    def _set_contents(self, contents: Contents) -> None:
         """Have these contents in place of the present ones."""
         self._members = dict(contents.members)
         self._keywords, self._viewer = contents.keywords, contents.viewer
@@ -206,14 +214,14 @@ class ToolRegistry:
         self._snapshot = contents
 
     @staticmethod
-    def _holding(contents: Contents) -> ToolRegistry:
+    def _from_contents(contents: Contents) -> ToolRegistry:
         registry = ToolRegistry()
-        registry._hold(contents)
+        registry._set_contents(contents)
         return registry
 
     def _derive(self, make: Callable[..., Contents], *sources: ToolRegistry) -> ToolRegistry:
         """A new registry of what `make` gives for the contents of the sources."""
-        return self._holding(make(*[source._contents() for source in sources]))
+        return self._from_contents(make(*[source._contents() for source in sources]))
 
     def __or__(self, other: ToolRegistry) -> ToolRegistry:
         """A new registry of the tools of both. A name that two tools have is an error.
@@ -234,7 +242,7 @@ class ToolRegistry:
         """
         registry = self._derive(lambda contents: contents.filtered(predicate), self)
         if registry._gateways:
-            _deriving().log_emptied_gateways(self._contents(), registry._contents())
+            _contents_module().log_emptied_gateways(self._contents(), registry._contents())
         return registry
 
     def prefixed(self, prefix: str) -> ToolRegistry:
@@ -244,13 +252,7 @@ class ToolRegistry:
     def with_middleware(self, middleware: Middleware) -> ToolRegistry:
         """A new registry of the same tools, with this middleware outside all that they have."""
         added = checked_keywords({"middleware": [middleware]}, RegistryKeywords)
-
-        def make(contents: Contents) -> Contents:
-            layers = (middleware, *contents.keywords.get("middleware", ()))
-            contents = contents.with_options(added, replaces_earlier=False)
-            return contents._replace(keywords={**contents.keywords, "middleware": layers})
-
-        return self._derive(make, self)
+        return self._derive(lambda old: old.with_options(added, replaces_earlier=False), self)
 
     def visible_to(self, context: Mapping[Any, Any] | None) -> ToolRegistry:
         """A new registry of the tools whose `visible` option allows this context. List this one.

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Self
 
-from aitools import Approve, ToolCall
+from aitools import Approve, CancellationToken, ToolCall
+
+_SECONDS_TO_STOP = 5.0
 
 
 class Deadline:
@@ -70,3 +73,31 @@ class Deadline:
     def _expire(self) -> None:
         self.has_expired = True
         self._on_expiry()
+
+
+class StillWaiting(Exception):
+    """A script's calls did not end when they were cancelled."""
+
+
+@asynccontextmanager
+async def ending_soon_after(token: CancellationToken) -> AsyncIterator[None]:
+    """Interrupt the block with `StillWaiting` if it is still running long after the token fired.
+
+    A token stops tools, but not middleware that is waiting, for example for a semaphore.
+    """
+    loop, timeout = asyncio.get_running_loop(), asyncio.timeout(None)
+
+    def start_countdown() -> None:
+        with suppress(RuntimeError):  # the block has ended in the meantime
+            timeout.reschedule(loop.time() + _SECONDS_TO_STOP)
+
+    withdraw = token.on_cancel(lambda: loop.call_soon_threadsafe(start_countdown))
+    try:
+        async with timeout:
+            yield
+    except TimeoutError:
+        if timeout.expired():
+            raise StillWaiting from None
+        raise
+    finally:
+        withdraw()

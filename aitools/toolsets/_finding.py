@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 from aitools import AIFunctionDeclaration, Embed, ToolRegistry
+from aitools._tools.toolsets import is_visible, log_error
 
 ANSWER_CHARS = 20_000  # the default budget of a page
 NO_MATCH = "No tool matches. Try other words for what it should do."
+# A search is an ordinary call that runs no inner tool, and its `embed` may be slow.
+SEARCH_INHERITS = ("middleware", "timeout")
 _MATCHES = 5
 
 
@@ -17,8 +19,8 @@ def visible_tools(
     registry: ToolRegistry, names: list[str], context: Mapping[Any, Any] | None
 ) -> list[AIFunctionDeclaration]:
     """The tools of these names that a call with this context could reach, listed or not."""
-    named = ToolRegistry(registry[name] for name in names if name in registry)
-    return list(named.visible_to(context or registry.viewer))
+    named = [registry[name] for name in names if name in registry]
+    return [tool for tool in named if is_visible(tool, context or registry.viewer)]
 
 
 def best_matches(
@@ -28,11 +30,11 @@ def best_matches(
     name = query.strip()
     try:
         found = registry.search(query, _MATCHES, embed=embed, context=context)
-    except Exception:
+    except Exception as error:
         if embed is None:
             raise
         # Without a search, the model could reach no tool at all.
-        logging.getLogger("aitools").exception("embed failed, so the search went by words alone")
+        log_error("embed failed, so the search went by words alone", error)
         found = registry.search(query, _MATCHES, context=context)
     if name not in registry:
         return found
@@ -40,8 +42,3 @@ def best_matches(
     if not named or not any(tool.name == name for tool in registry):  # which leaves out unlisted
         return found
     return [*named, *(tool for tool in found if tool.name != name)][:_MATCHES]
-
-
-def clipped(text: str, length: int) -> str:
-    """The text, or its start if it is longer than `length`."""
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -10,8 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from aitools import AIContent, AIFunction, ToolRegistry, ToolResult
-
-from ._finding import clipped
+from aitools._tools.toolsets import clip
 
 _DID_NOT_RUN = (None, "invalid_arguments", "unknown_tool", "denied", "deferred")
 
@@ -87,8 +86,8 @@ class History(msgspec.Struct):
             if call.name in tools and tools[call.name].read_only:
                 reads[call.name] += 1
             else:
-                arguments = clipped(call.approved or call.arguments, 100)
-                outcome = "ok" if call.status == "ok" else clipped(call.answer, 100)
+                arguments = clip(call.approved or call.arguments, 100)
+                outcome = "ok" if call.status == "ok" else clip(call.answer, 100)
                 lines.append(f"{call.name} {arguments}: {outcome}")
         counts = [f"{name}: {count} read-only" for name, count in reads.items()]
         if not (counts or lines):

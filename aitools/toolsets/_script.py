@@ -7,7 +7,6 @@ stored answers, so it arrives at the held call with nothing repeated.
 from __future__ import annotations
 
 import json
-import logging
 import re
 from contextlib import ExitStack
 from typing import Any
@@ -26,8 +25,9 @@ from aitools import (
     ToolResult,
     ToolTimeout,
 )
+from aitools._tools.toolsets import log_error
 
-from ._deadline import Deadline
+from ._deadline import Deadline, StillWaiting, ending_soon_after
 from ._history import History, ScriptCall, is_only_a_page
 from ._journal import Journal
 from ._sandbox import Answers, Calls, Finished, Limits, Sandbox, ScriptFailed, ScriptRefused
@@ -77,7 +77,18 @@ class Script:
 
     async def arun(self) -> dict[str, Any]:
         """The async form of `run`."""
-        return await arun_steps(self._steps(), interrupt=self._token.cancel)
+        try:
+            async with ending_soon_after(self._token):
+                return await arun_steps(self._steps(), interrupt=self._token.cancel)
+        except StillWaiting:
+            log_error(
+                "A script's calls did not end when it was stopped. If middleware holds a lock or "
+                "a semaphore during a call, make it skip run_script, whose calls it also wraps."
+            )
+            error = self._error("", printed="")
+            raise type(error)(
+                f"{error}\nIts last calls were abandoned, and may have run."
+            ) from None
 
     def _steps(self) -> Steps[dict[str, Any]]:
         program = self._functions.program(self._code, self._options.get("context"))
@@ -203,7 +214,7 @@ def _using_store(steps: Steps[None]) -> Steps[None]:
     try:
         yield from steps
     except Exception as error:
-        logging.getLogger("aitools").error("The store of a script's ledger failed", exc_info=error)
+        log_error("The store of a script's ledger failed", error)
         raise ScriptFailed("The record of its calls could not be kept.") from None
 
 

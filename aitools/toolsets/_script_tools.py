@@ -9,8 +9,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from aitools import AIFunction, AIFunctionDeclaration, ToolRegistry
+from aitools._tools.toolsets import clip
 
-from ._finding import ANSWER_CHARS, clipped, visible_tools
+from ._finding import ANSWER_CHARS, visible_tools
 from ._sandbox import Program
 from ._stubs import Stubs, function_names, is_free_name, parameter_keys
 
@@ -73,10 +74,10 @@ class ScriptTools:
             if len(str(stubs)) <= room:
                 break
         mentions = [
-            clipped(f"# Search for {tool.name} too: {' '.join(tool.description.split())}", 300)
+            clip(f"# Search for {tool.name} too: {' '.join(tool.description.split())}", 300)
             for tool in found[count:]
         ]
-        return "\n".join([clipped(str(stubs), room), *mentions])
+        return "\n".join([clip(str(stubs), room), *mentions])
 
     def tool_name(self, function: str) -> str:
         """The name of the tool that a script knows by this name; else that name itself."""

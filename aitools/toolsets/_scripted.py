@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aitools import AIFunction, AIFunctionArguments, CallOptions, Embed, ToolCall, ToolRegistry
-from aitools._tools.toolsets import InnerTools, gateway_to, toolset_of
+from aitools._tools.toolsets import InnerTools, gateway_to, requires, toolset_of
 
-from ._finding import NO_MATCH, best_matches
+from ._finding import NO_MATCH, SEARCH_INHERITS, best_matches
 from ._paged import paged_like
 
 if TYPE_CHECKING:
@@ -52,41 +53,43 @@ def scripted(
     Raises:
         ImportError: If the package pydantic-monty is not installed.
     """
-    try:
+    with requires("pydantic-monty"):
         from ._sandbox import Limits
         from ._script_tools import listed_stubs
-    except ImportError as error:
-        raise ImportError(
-            f"scripted needs the package pydantic-monty: pip install 'pydantic-monty' ({error})"
-        ) from error
 
     if not (0 < timeout < 1e9 and max_calls > 0 and max_memory > 0):
         raise ValueError("timeout, max_calls and max_memory must be positive numbers.")
     limits = Limits(timeout, max_calls, max_memory)
 
     def make(tools: ToolRegistry) -> ToolRegistry:
-        has_search = not listed_stubs(tools)[1]
-        toolset = ToolRegistry()
-        toolset.add(gateway_to(tools, lambda inner: _run_script(inner, limits, has_search)))
+        _, is_complete = listed_stubs(tools)
+        has_search = not is_complete
+        # Middleware sees the script as well as its calls, so that it can log or refuse the code.
+        run_script = gateway_to(tools, partial(_run_script, limits, has_search), ("middleware",))
+        toolset = ToolRegistry([run_script])
         if has_search:
-            toolset.add(gateway_to(tools, lambda inner: _search_tools(inner.registry, embed)))
+            toolset.add(gateway_to(tools, partial(_search_tools, embed), SEARCH_INHERITS))
         return paged_like(toolset, tools)
 
     return toolset_of(registry, make)
 
 
-def _run_script(inner: InnerTools, limits: Limits, has_search: bool) -> AIFunction[..., Any]:
+def _run_script(limits: Limits, has_search: bool, inner: InnerTools) -> AIFunction[..., Any]:
     from ._script import Script
     from ._script_tools import ScriptTools, listed_stubs
 
     listed, is_complete = listed_stubs(inner.registry, inner.visible, may_give_up=has_search)
     tools = ScriptTools(inner.registry, list(listed.classes))
 
+    def tools_for(call: ToolCall) -> ScriptTools:
+        registry = inner.registry_for(call)
+        return tools if registry is tools.registry else ScriptTools(registry, list(listed.classes))
+
     def run_script(code: str, call: ToolCall, options: CallOptions) -> dict[str, Any]:
-        return Script(tools, code, limits, call, options).run()
+        return Script(tools_for(call), code, limits, call, options).run()
 
     async def arun_script(code: str, call: ToolCall, options: CallOptions) -> dict[str, Any]:
-        return await Script(tools, code, limits, call, options).arun()
+        return await Script(tools_for(call), code, limits, call, options).arun()
 
     def has_ordered_calls(call: ToolCall) -> bool | None:
         """A script waits behind a held call if any tool that it names would."""
@@ -111,10 +114,10 @@ def _run_script(inner: InnerTools, limits: Limits, has_search: bool) -> AIFuncti
     )
 
 
-def _search_tools(registry: ToolRegistry, embed: Embed | None) -> AIFunction[..., Any]:
+def _search_tools(embed: Embed | None, inner: InnerTools) -> AIFunction[..., Any]:
     from ._script_tools import ScriptTools
 
-    tools = ScriptTools(registry)
+    tools = ScriptTools(inner.registry)
 
     def search_tools(query: str, options: CallOptions) -> str:
         """Find tools that a script can call, as Python stubs.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -21,9 +22,9 @@ from aitools import (
     ToolRegistry,
     ToolResult,
 )
-from aitools._tools.toolsets import InnerTools, gateway_to, toolset_of, unlisted
+from aitools._tools.toolsets import InnerTools, clip, gateway_to, toolset_of, unlisted
 
-from ._finding import ANSWER_CHARS, NO_MATCH, best_matches, clipped
+from ._finding import ANSWER_CHARS, NO_MATCH, SEARCH_INHERITS, best_matches
 from ._paged import paged_like
 
 # As text, the arguments reach the tool with every digit.
@@ -56,8 +57,11 @@ def searchable(
             raise DefinitionError(f"always names {name!r}, but the registry has no such tool.")
 
     def make(tools: ToolRegistry) -> ToolRegistry:
-        search_tools = gateway_to(tools, lambda inner: _search_tools(inner.registry, embed))
-        listed = paged_like(ToolRegistry([search_tools, gateway_to(tools, _call_tool)]), tools)
+        search_tools = gateway_to(tools, partial(_search_tools, embed), SEARCH_INHERITS)
+        # Middleware wraps only the inner call. If it wrapped `call_tool` too, a lock would wait for
+        # itself, and retries would multiply.
+        call_tool = gateway_to(tools, _call_tool)
+        listed = paged_like(ToolRegistry([search_tools, call_tool]), tools)
         for name in names:
             if name in tools:  # a server may have removed it since
                 listed.add(tools[name])
@@ -66,14 +70,14 @@ def searchable(
     return toolset_of(registry, make)
 
 
-def _search_tools(tools: ToolRegistry, embed: Embed | None) -> AIFunction[..., Any]:
+def _search_tools(embed: Embed | None, inner: InnerTools) -> AIFunction[..., Any]:
     def search_tools(query: str, options: CallOptions) -> list[dict[str, Any]] | str:
         """Find tools, with their parameters. Many are available that are not listed.
 
         Args:
             query: What the tool should do, in a few words, or its name.
         """
-        return _answer(best_matches(tools, query, embed, options["context"])) or NO_MATCH
+        return _answer(best_matches(inner.registry, query, embed, options["context"])) or NO_MATCH
 
     return AIFunction(search_tools, read_only=True, exclude_result_schema=True)
 
@@ -91,8 +95,8 @@ def _answer(found: list[AIFunctionDeclaration]) -> list[dict[str, Any]]:
             room -= _size(entry)
         else:
             entry = {
-                "name": clipped(tool.name, 128),
-                "description": clipped(" ".join(tool.description.split()), 200),
+                "name": clip(tool.name, 128),
+                "description": clip(" ".join(tool.description.split()), 200),
                 "note": "Search for this name to get the parameters.",
             }
         entries.append(entry)
@@ -105,8 +109,8 @@ def _definitions(tool: AIFunctionDeclaration) -> Iterator[dict[str, Any]]:
     yield {"name": tool.name, "description": description, "parameters": schema}
     for depth, text_chars in [(64, 200), (64, 0), *((depth, 0) for depth in range(8, -1, -1))]:
         yield {
-            "name": clipped(tool.name, 128),
-            "description": clipped(description, 2000),
+            "name": clip(tool.name, 128),
+            "description": clip(description, 2000),
             "parameters": _pruned(schema, depth, text_chars),
             "note": "The parameters are too long to give in full. A call says what it lacks.",
         }
@@ -125,7 +129,7 @@ def _pruned(value: Any, depth: int, text_chars: int) -> Any:
         elif key != "description" or not isinstance(item, str):
             pruned[key] = _pruned(item, depth - 1, text_chars)
         elif text_chars:
-            pruned[key] = clipped(item, text_chars)
+            pruned[key] = clip(item, text_chars)
     return pruned
 
 
@@ -140,13 +144,15 @@ def _call_tool(inner: InnerTools) -> AIFunction[..., Any]:
     def call_tool(
         name: str, arguments: _Arguments = _NO_ARGUMENTS, *, call: ToolCall, options: CallOptions
     ) -> ToolResult:
-        [result] = tools.dispatch([inner_call(name, arguments, call)], **options)
+        calls = [inner_call(name, arguments, call)]
+        [result] = inner.registry_for(call).dispatch(calls, **options)
         return _passed_on(result, call)
 
     async def acall_tool(
         name: str, arguments: _Arguments = _NO_ARGUMENTS, *, call: ToolCall, options: CallOptions
     ) -> ToolResult:
-        [result] = await tools.adispatch([inner_call(name, arguments, call)], **options)
+        calls = [inner_call(name, arguments, call)]
+        [result] = await inner.registry_for(call).adispatch(calls, **options)
         return _passed_on(result, call)
 
     def inner_call(name: str, arguments: msgspec.Raw, outer: ToolCall) -> ToolCall:

@@ -10,6 +10,7 @@ from collections.abc import Container
 from typing import Any
 
 from aitools import AIFunctionDeclaration
+from aitools._tools.toolsets import key_of_step
 
 from ._class_names import class_names
 
@@ -142,8 +143,7 @@ class Stubs:
             target: Any = self._root
             steps = reference.split("/")[1:]
             for step in steps:
-                step = step.replace("~1", "/").replace("~0", "~")
-                target = target.get(step) if isinstance(target, dict) else None
+                target = target.get(key_of_step(step)) if isinstance(target, dict) else None
             self._references[reference] = "Any"  # where a type holds itself
             self._references[reference] = self._type(target, "".join(steps[-1:]), depth)
         return self._references[reference]

@@ -104,13 +104,24 @@ def test_two_ways_from_one_server_change_together(server, caplog):
     assert all(tools["s_changes"].destructive for tools in merged) and not caplog.text
 
 
+@pytest.mark.parametrize("stack", [(), (scripted,)], ids=name_of)
+def test_a_new_tool_that_clashes_is_left_out_and_the_others_still_follow(server, caplog, stack):
+    remote, change_to = server
+    tools = stacked(stack, remote) | ToolRegistry([AIFunction(lambda: "mine", name="s_new")])
+    change_to("new")
+    assert "Two tools are named 's_new'" in caplog.text and tools.call("s_new").text == "mine"
+    assert runs(tools, "s_echo", stack) and not runs(tools, "s_old", stack)
+    change_to("other")
+    assert runs(tools, "s_other", stack) and runs(tools, "s_new")
+
+
 def test_a_registry_that_cannot_follow_has_no_stale_tools(server, caplog):
     remote, change_to = server
-    tools = remote | ToolRegistry([AIFunction(lambda: 1, name="s_new")])
-    change_to("new")
-    assert not list(tools) and "Two tools are named 's_new'" in caplog.text
+    tools = remote | ToolRegistry([remote["s_changes"]])
+    change_to(DESTRUCTIVE)
+    assert not list(tools) and "Two tools are named 's_changes'" in caplog.text
     change_to()
-    assert runs(tools, "s_echo") and runs(tools, "s_new")
+    assert runs(tools, "s_echo")
 
 
 def test_a_registry_for_one_request_is_not_kept(server):

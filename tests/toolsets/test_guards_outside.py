@@ -1,11 +1,13 @@
 """What is done to a toolset reaches the tools behind it."""
 
+import asyncio
 import json
 
 import pytest
 
 from aitools import AIFunction, CancellationToken, DefinitionError, ToolCall, ToolRegistry
-from aitools.toolsets import paged, scripted, searchable
+from aitools.toolsets import _deadline, paged, scripted, searchable
+from tests.support import ROOT
 from tests.together.stacks import call_through, stacked
 from tests.toolsets.shop import Shop
 
@@ -115,7 +117,8 @@ def test_a_timeout_is_for_each_inner_call(toolset):
     tools = ToolRegistry(stacked(toolset.stack, ToolRegistry([stall])), timeout=0.01)
     assert "0.01 seconds" in toolset.call(tools, "stall", {}).text
     # On the outer call, it would count the wait for `approve`.
-    assert all(tool.options.timeout is None for tool in tools)
+    for tool in tools:
+        assert tool.options.timeout == (0.01 if tool.name == "search_tools" else None)
 
 
 def test_middleware_sees_each_call_once(toolset):
@@ -125,11 +128,76 @@ def test_middleware_sees_each_call_once(toolset):
 
     seen, tools = [], toolset.tools.with_middleware(layer).with_middleware(layer)
     toolset.notify(tools)
-    outer = ["call_tool" if f is searchable else "run_script" for f in reversed(toolset.stack)]
-    assert seen == [*outer, "notify"]
+    assert seen == (["run_script", "notify"] if scripted in toolset.stack else ["notify"])
     seen.clear()
     searchable(toolset.shop.tools).with_middleware(layer).call("notify", {"text": "Hi"})
     assert seen == ["notify"]
+
+
+def test_call_tool_is_retried_and_rewritten_as_a_direct_call_is():
+    def retry_and_mark(call):
+        yield
+        result = yield
+        result.text = f"<{result.text}>"
+
+    shop = Shop()
+    tools = paged(searchable(shop.tools)).with_middleware(retry_and_mark)
+    result = tools.call("call_tool", {"name": "notify", "arguments": {"text": "Hi"}})
+    assert result.text == "<null>" and len(shop.effects) == 2
+
+
+def test_middleware_for_unknown_tools_sees_them_through_call_tool():
+    def layer(call):
+        seen.append(call.name)
+        yield
+
+    seen, layer.sees_unknown_tools = [], True
+    searchable(Shop().tools).with_middleware(layer).call("call_tool", {"name": "nothing"})
+    assert seen == ["nothing"]
+
+
+def test_a_script_whose_call_waits_for_the_scripts_own_lock_times_out(monkeypatch, caplog):
+    def one_at_a_time(call):
+        yield lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    monkeypatch.setattr(_deadline, "_SECONDS_TO_STOP", 0.05)
+    lock, tools = asyncio.Lock(), Shop(timeout=0.5).scripts.with_middleware(one_at_a_time)
+    result = asyncio.run(tools.acall("run_script", {"code": "await notify('Hi')"}))
+    assert result.status == "timed_out" and "abandoned" in result.text
+    assert "make it skip run_script" in caplog.text and not lock.locked()
+
+
+def test_a_registry_of_many_tools_rebuilds_a_toolset_once(monkeypatch):
+    from aitools.toolsets import _script_tools
+
+    tools = ToolRegistry(AIFunction(lambda: 1, name=f"t{n}") for n in range(20))
+    scripts, builds, listed_stubs = scripted(tools), [], _script_tools.listed_stubs
+    monkeypatch.setattr(
+        _script_tools, "listed_stubs", lambda *a, **k: builds.append(1) or listed_stubs(*a, **k)
+    )
+    both = ToolRegistry([*scripts, *ToolRegistry(tools, requires_approval=True)])
+    assert len(builds) == 1 and [tool.name for tool in both][:2] == ["run_script", "t0"]
+
+
+def test_calls_that_were_held_before_a_prefix_renamed_inner_tools_resume():
+    for line in (ROOT / "tests/fixtures/held_under_prefix.jsonl").read_text("utf-8").splitlines():
+        stored = json.loads(line)
+        toolset = Toolset(
+            [{"searchable": searchable, "scripted": scripted}[n] for n in stored["stack"]]
+        )
+        tools = toolset.tools.prefixed("db_")
+        held = ToolCall.from_json(json.dumps(stored["call"]))
+        without = tools.filter(lambda tool: tool.name != "db_refund")
+        assert without.dispatch([held], approve=bool)[0].is_error and not toolset.shop.effects
+        while held is not None:
+            [result] = tools.dispatch([held], approve=bool)
+            held = result.held_call
+        assert result.text == stored["text"]
+        assert json.loads(json.dumps(toolset.shop.effects)) == stored["effects"]
 
 
 def test_a_prefix_renames_the_inner_tools_too(toolset):
