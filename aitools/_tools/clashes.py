@@ -1,4 +1,4 @@
-"""Two tools that have one name."""
+"""Two tools that have the same name."""
 
 from __future__ import annotations
 
@@ -21,17 +21,18 @@ def is_redefinition(new: AIFunctionDeclaration, old: AIFunctionDeclaration) -> b
     code = getattr(new_target.inner, "__code__", None)
     is_module_level = code is not None and code.co_qualname.isidentifier()
     is_new_function = new_target.inner is not old_target.inner
-    return is_module_level and is_new_function and _origin(new) == _origin(old)
+    return is_module_level and is_new_function and _qualified_name(new) == _qualified_name(old)
 
 
 def clash(new: AIFunctionDeclaration, old: AIFunctionDeclaration) -> DefinitionError:
+    first, second = _qualified_name(old), _qualified_name(new)
     return DefinitionError(
-        f"Two tools are named {new.name!r}: {_origin(old)} and {_origin(new)}. Give one another "
+        f"Two tools are named {new.name!r}: {first} and {second}. Give one another "
         "name=, use separate registries or prefixed(), or add it with replace=True."
     )
 
 
-def _origin(tool: AIFunctionDeclaration) -> str:
+def _qualified_name(tool: AIFunctionDeclaration) -> str:
     if isinstance(tool, AIFunction):
         for layer in (tool, tool._plan.target.inner):
             if hasattr(layer, "__qualname__"):

@@ -12,14 +12,14 @@ from .registry import ToolRegistry
 
 
 class _DefaultRegistry(ToolRegistry):
-    """Holds a clash back until it matters: most programs that fill this registry never read it."""
+    """Reports a name clash only when it is read, since most programs never read this registry."""
 
     def __init__(self) -> None:
         super().__init__()
         self._clashes: dict[str, DefinitionError] = {}
 
     def _on_clash(self, name: str, error: DefinitionError) -> None:
-        self._forget(name)
+        self._clear_caches(name)
         self._clashes[name] = error
 
     def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:

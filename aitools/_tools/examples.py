@@ -1,4 +1,4 @@
-"""Keeping a tool's `examples` true to its parameters."""
+"""Checking a tool's `examples` against its parameters."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .._plan.reader import ArgumentReader
 
 
 def check_examples(name: str, examples: Sequence[Mapping[str, Any]], plan: Plan) -> None:
-    """Raise `DefinitionError` for an example that is not right as it stands."""
+    """Raise `DefinitionError` for an example that is invalid, or that would need repair."""
     texts = [msgspec.json.encode(example) for example in examples]
     # Copies of a tool share a plan, and a method's tool is copied each time that it is looked up.
     if plan.schema_cache.get("checked examples") == texts:
@@ -43,7 +43,7 @@ def _exact_reader(plan: Plan) -> Callable[[bytes], object]:
 
 
 def without_hidden_keys(sources: OptionSources, earlier: Plan, plan: Plan) -> OptionSources:
-    """The options of a tool made from another, as by `partial`, which may hide some parameters."""
+    """Drop from a tool's examples the parameters that a `partial` or a binding has hidden."""
     examples = sources.own.get("examples")
     if not examples or plan is earlier:
         return sources

@@ -12,7 +12,7 @@ from .._core.errors import DefinitionError
 
 
 def keywords_of_partial(function: object, tool: object, name: str) -> dict[str, Any]:
-    """The arguments that `function` fixes for `tool`, which lies inside it."""
+    """The arguments that `function`, a `partial` of `tool` at any depth, has fixed."""
     keywords: dict[str, Any] = {}
     while function is not tool:
         if not isinstance(function, partial) or function.args:
@@ -26,10 +26,10 @@ def keywords_of_partial(function: object, tool: object, name: str) -> dict[str, 
 
 
 class WithFixedArguments:
-    """A handler that gets some arguments beside the model's. Unlike a closure, it pickles."""
+    """A handler that adds fixed arguments to the model's. Unlike a closure, it pickles."""
 
     def __init__(self, handler: Callable[..., Any], fixed: dict[str, Any]) -> None:
-        if isinstance(handler, WithFixedArguments):  # `fixed` has its arguments too
+        if isinstance(handler, WithFixedArguments):  # `fixed` already includes that one's arguments
             handler = handler._handler
         update_wrapper(self, handler, updated=())
         self._handler: Callable[..., Any] = handler

@@ -1,4 +1,4 @@
-"""Registries whose tools change by themselves, and those that are made from them.
+"""Registries whose tools change by themselves, and the derived registries that follow them.
 
 A change is passed on when it happens, so a call has nothing to check.
 """
@@ -19,12 +19,12 @@ from .function import AIFunction
 from .pagers import Keywords
 from .registry import ToolRegistry
 
-# One for them all, since a change takes the locks of a registry and of all its followers.
+# All these registries share one lock, since a change updates a registry and all its followers.
 _lock = threading.RLock()
 
 
 class ChangingRegistry(ToolRegistry):
-    """A registry that is followed by those that `filter`, `|`, a toolset and so on make from it."""
+    """A registry whose changes reach the registries made from it by `|`, a toolset and so on."""
 
     _is_followed = True
 
@@ -36,7 +36,7 @@ class ChangingRegistry(ToolRegistry):
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Make changes that no other thread interrupts, and pass them on together."""
+        """Group changes: no other thread interrupts them, and followers get them together."""
         with self._lock:
             if self._is_changing:
                 yield
@@ -59,19 +59,19 @@ class ChangingRegistry(ToolRegistry):
             super().remove(tool)
 
     def filter(self, predicate: Predicate) -> ToolRegistry:
-        first_choice = _FirstChoice(predicate)
-        self._contents().filtered(first_choice.choose)
-        return super().filter(first_choice.still_accepts)
+        shrinking = _ShrinkingFilter(predicate)
+        self._contents().filtered(shrinking.choose)
+        return super().filter(shrinking.still_accepts)
 
     def _derive(self, make: Callable[..., Contents], *sources: ToolRegistry) -> ToolRegistry:
         return _Follower(make, sources)
 
 
-class _FirstChoice:
+class _ShrinkingFilter:
     """A filter that can lose tools later, but gains none.
 
-    Its predicate may not mean later what it meant at first, as with a lambda that was made in a
-    loop. So it is asked again only about a tool that it accepted, and that has changed since.
+    A predicate's meaning can change, for example if it is a lambda that uses a loop variable. So
+    the predicate is asked again only about tools that it accepted and that have since changed.
     """
 
     def __init__(self, predicate: Predicate) -> None:
@@ -91,7 +91,9 @@ class _FirstChoice:
         try:
             return bool(accepted and self._predicate(tool))
         except Exception as error:
-            log_error(f"A filter failed on the changed tool {tool.name!r}, so that is gone", error)
+            log_error(
+                f"A filter failed on the changed tool {tool.name!r}, so the tool is left out", error
+            )
             return False
 
 
@@ -99,8 +101,8 @@ class _Added(NamedTuple):
     """A tool that the user has added.
 
     Attributes:
-        gateway_options: For a copy of one of the registry's gateways, the options that it was
-            given. Only those are kept, so that its inner tools still follow.
+        gateway_options: If the tool is a copy of one of the registry's gateways, the options that
+            the user set. Only the options are reapplied, so the inner tools still follow.
     """
 
     tool: AIFunctionDeclaration
@@ -109,9 +111,9 @@ class _Added(NamedTuple):
 
 
 class _Follower(ChangingRegistry):
-    """A registry that is made anew whenever one of its sources changes.
+    """A registry that is rebuilt whenever one of its sources changes.
 
-    What its user has added, replaced or removed stays so.
+    The user's own additions, replacements and removals are applied again each time.
     """
 
     def __init__(self, make: Callable[..., Contents], sources: tuple[ToolRegistry, ...]) -> None:
@@ -155,9 +157,9 @@ class _Follower(ChangingRegistry):
             self._removed.add(name)
 
     def catch_up(self) -> None:
-        """Take on the changes of the sources."""
+        """Rebuild the registry if a source has changed."""
         for source in self._sources:
-            if isinstance(source, _Follower):  # or two sources could have two versions of a tool
+            if isinstance(source, _Follower):  # otherwise sources could disagree about a tool
                 source.catch_up()
         now = [source._contents() for source in self._sources]
         if all(new is old for new, old in zip(now, self._made_from, strict=True)):

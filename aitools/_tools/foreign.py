@@ -32,15 +32,15 @@ __all__ = [
     "ContextValue",
     "ForeignTool",
     "as_json_or_text",
-    "at_once",
     "cannot_convert",
     "check_never_waits",
     "content_at",
     "invalid_arguments",
     "is_signal",
+    "made_from_block",
     "not_in_context",
     "registry_of",
-    "standing_for",
+    "unwrap_answer",
     "uploaded_file",
     "was_approved",
     "with_null_as_absent",
@@ -95,7 +95,7 @@ def registry_of(tools: Sequence[ForeignTool], options: RegistryKeywords) -> Tool
 def with_null_as_absent(schema: dict[str, Any]) -> dict[str, Any]:
     """A function's schema, with each `x: T | None = None` as an optional `T`.
 
-    The function cannot tell the two apart, and strict mode is only for a tool that cannot.
+    The function cannot tell null from a missing key, and saying so allows strict mode.
     """
     required = schema.get("required", ())
     properties = {
@@ -106,7 +106,7 @@ def with_null_as_absent(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def was_approved(given: AIFunctionArguments) -> bool:
-    """Whether `approve` has said yes to the call whose handler got these."""
+    """Whether the call that has these arguments was approved by `approve`."""
     return isinstance(given, ReadArguments) and given.is_approved
 
 
@@ -155,8 +155,8 @@ def check_never_waits(name: str, option: str, function: Callable[..., Any]) -> N
         )
 
 
-def at_once(answer: Any) -> Any:
-    """The answer of a function that has passed `check_never_waits`."""
+def unwrap_answer(answer: Any) -> Any:
+    """Unwrap what a function returned. It may be a coroutine that passed `check_never_waits`."""
     if not inspect.isawaitable(answer):
         return answer
     if isinstance(answer, Coroutine):
@@ -171,10 +171,10 @@ def at_once(answer: Any) -> Any:
 def invalid_arguments(
     error: Exception | str, arguments: Mapping[str, Any], names: Mapping[Any, str] | None = None
 ) -> ArgumentError:
-    """A framework's refusal of the arguments, in our words: pydantic's error, or a message.
+    """Convert a framework's refusal, which is pydantic's error or a message, to our error.
 
     Args:
-        names: What the model calls each of the keys that it knows by another name.
+        names: Maps the framework's keys to the names that the model knows, where they differ.
     """
     if isinstance(error, str):
         faults = [Fault("invalid", detail=error)]
@@ -187,9 +187,9 @@ def invalid_arguments(
 
 
 def as_json_or_text(value: Any) -> Any:
-    """A result that is plain JSON. Any other is the `str` that its framework would have sent.
+    """The result if it is plain JSON, and otherwise the `str` that its framework would have sent.
 
-    Its fields are not written, since that text may leave some out on purpose.
+    An object's fields are not written out, since its `str` may omit some on purpose.
     """
     if not isinstance(value, str):
         try:
@@ -199,8 +199,8 @@ def as_json_or_text(value: Any) -> Any:
     return value
 
 
-def standing_for(original: object, framework: str, content: AIContent) -> AIContent:
-    """The content, noting the framework's block that it was made from.
+def made_from_block(original: object, framework: str, content: AIContent) -> AIContent:
+    """Note on the content which of the framework's blocks it was made from, and return it.
 
     That block may say more than ours can, such as the id of a file that the provider holds.
     """
@@ -209,7 +209,7 @@ def standing_for(original: object, framework: str, content: AIContent) -> AICont
 
 
 def with_originals(blocks: list[Any], result: ToolResult, framework: str) -> list[Any]:
-    """A bridge's blocks for a result, with its framework's own wherever a tool returned one."""
+    """A result's blocks, with the framework's original block wherever the tool returned one."""
     return [
         getattr(item, "_originals", {}).get(framework, block)
         for item, block in zip(result.content, blocks, strict=True)
@@ -217,12 +217,12 @@ def with_originals(blocks: list[Any], result: ToolResult, framework: str) -> lis
 
 
 def uploaded_file(file_id: str | None) -> AIContent:
-    """What stands for a file that only its provider can read."""
+    """A placeholder for a file that only its provider can read."""
     return TextContent(f"The tool returned the file {file_id}, which cannot be shown here.")
 
 
 def content_at(url: str, *, is_image: bool, media_type: str | None = None) -> AIContent:
-    """The content in a data URL, or a link to the content at any other."""
+    """The content in a data URL, or a link for any other URL."""
     if url.startswith("data:"):
         header, _, data = url.removeprefix("data:").partition(",")
         decode = base64.b64decode if header.endswith(";base64") else unquote_to_bytes

@@ -59,11 +59,11 @@ _COPIED_ATTRIBUTES = (
 
 
 class AIFunction(AIFunctionDeclaration, Generic[P, R]):
-    """A callable as a tool. Unlike `@ai_function`, this registers it nowhere.
+    """A tool made from a callable. Unlike `@ai_function`, this does not register the tool.
 
-    The name, the description and the schemas come from the callable's signature and docstring. It
-    can still be called as before. `AIFunction(tool, timeout=5)` is a copy of a tool with an option
-    changed, and a `partial` or a `functools.wraps` wrapper of a tool keeps that tool's options.
+    The name, the description and the schemas come from the callable's signature and docstring. You
+    can still call the tool as you called the function. `AIFunction(tool, timeout=5)` copies a tool
+    and changes an option. A `partial` or a `functools.wraps` wrapper of a tool keeps its options.
 
     Args:
         function: Any callable, sync or async.
@@ -88,20 +88,23 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         convert: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
         **options: Unpack[ToolKeywords],
     ) -> AIFunction[..., Any]:
-        """A tool that is described by a declaration, and not by a Python signature.
+        """Make a tool that is described by a declaration instead of a Python signature.
 
         It has approval, timeouts, middleware and all other options, like any tool.
 
         Args:
             declaration: The name, the description, the schemas and any hints.
             runner: Runs a call, sync or async. Its first parameter gets the arguments as a dict,
-                and any others are injected as usual. It may return the `ToolResult` of a call
-                that it has made itself, which then is this call's.
-            convert: Checks the arguments before approval is asked. It gives the dict for the
-                runner, or raises `ArgumentError`. Without it, any JSON object gets through.
+                and any others are injected as usual. If it returns the `ToolResult` of another
+                call, that becomes the result of this call.
+            convert: Checks the arguments before approval is asked. It returns the dict for the
+                runner, or raises `ArgumentError`. By default, any JSON object is accepted.
             **options: See `ToolOptions`.
+
+        Returns:
+            The tool, which is not registered anywhere.
         """
-        _check_is_no_tool(runner, "runner")
+        _check_is_not_a_tool(runner, "runner")
         sources = descriptive_options(declaration).with_own({"name": declaration.name})
         sources = sources.with_own(checked_keywords(options, ToolKeywords))
         return _new_tool(runner, sources, Declared(declaration.as_declaration(), convert))
@@ -118,9 +121,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         | None = None,
         **options: Unpack[HandlerKeywords],
     ) -> AIFunction[..., Any]:
-        """A tool whose arguments are described by a JSON Schema. It needs jsonschema-rs.
+        """Make a tool whose arguments are described by a JSON Schema. It needs jsonschema-rs.
 
-        Arguments are repaired and refused as a typed function's are. Defaults are not filled in.
+        Arguments are checked and repaired as for a typed function. Defaults are not filled in.
         `partial(tool, repo="ours")` fixes an argument and hides it.
 
         - A fixed argument reaches the handler and a `requires_approval` function, but a held call
@@ -143,21 +146,24 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         Args:
             name: The name that the model calls.
             description: What the model is told that the tool does.
-            json_schema: The schema, or a function that gives it when it is first needed. A
-                function suits a large catalogue, but a fault in its schema fails the whole listing.
+            json_schema: The schema, or a function that returns it when it is first needed. A
+                function suits a large catalogue, but a bad schema then fails the whole listing.
             handler: Runs a call, sync or async. Its first parameter gets a dict of the valid
                 arguments, and any others are injected as usual.
-            return_json_schema: The schema of the result, or a function that gives it or None. If
-                it cannot be used, it is logged and left out.
+            return_json_schema: The schema of the result, or a function that returns it or None.
+                A schema that cannot be used is logged and left out.
             **options: See `ToolOptions`.
+
+        Returns:
+            The tool, which is not registered anywhere.
 
         Raises:
             DefinitionError: If the schema is malformed, refers to another document or is past a
-                limit. For one that a function gives, this is raised when it is first needed.
+                limit. If a function returns the schema, this is raised when it is first needed.
         """
         from .._plan.from_schema import SchemaDeclaration  # which imports jsonschema-rs
 
-        _check_is_no_tool(handler, "handler")
+        _check_is_not_a_tool(handler, "handler")
         declaration = SchemaDeclaration(name, description, json_schema, return_json_schema)
         sources = OptionSources({"name": name, **checked_keywords(options, HandlerKeywords)})
         return _new_tool(handler, sources, Declared(declaration, None, declaration))
@@ -168,7 +174,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         keywords: dict[str, Any],
         registry_keywords: dict[str, Any] | None = None,
     ) -> None:
-        """Become a copy of the tool that `function` is, or else a new tool for it."""
+        """Initialise as a copy of `function` if that is a tool, and otherwise as a new tool."""
         is_static = isinstance(function, staticmethod)
         if is_static:
             function = function.__func__
@@ -185,14 +191,14 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
             return
         if wrapped is not None and "async_variant" not in keywords:
             sources = sources.with_own({"async_variant": None})  # it would bypass the wrapper
-        self._set_up(function, sources, None, is_static, wrapped)
+        self._set_up(function, sources, None, is_static=is_static, wrapped=wrapped)
         if self._is_unbound and not self._plan.is_in_class_body:
             raise self._needs_instance()
 
     def _fix_arguments(
         self, tool: AIFunction[..., Any], function: Any, sources: OptionSources
     ) -> None:
-        """Become `function`, a `partial` of a tool that has a schema in place of a signature."""
+        """Initialise from `function`, which is a `partial` of a tool made from a schema."""
         from .fixed_arguments import WithFixedArguments, keywords_of_partial
 
         if tool._plan.enforced is None:
@@ -205,17 +211,18 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
             variant = WithFixedArguments(variant, declaration.fixed)
             sources = sources.with_own({"async_variant": variant})
         handler = WithFixedArguments(tool._function, declaration.fixed)
-        self._set_up(handler, sources, Declared(declaration, None, declaration), False, tool)
+        self._set_up(handler, sources, Declared(declaration, None, declaration), wrapped=tool)
 
     def _set_up(
         self,
         function: Any,
         sources: OptionSources,
         declared: Declared | None,
-        is_static: bool,
+        *,
+        is_static: bool = False,
         wrapped: AIFunction[..., Any] | None = None,
     ) -> None:
-        """Become a new tool: work out the options, then the plan that follows from them."""
+        """Initialise as a new tool: resolve the options, and make the plan."""
         options = sources.resolve()
         plan = shared_plan(function, options, declared)
         self._plan = plan or Plan(Target(function), options, declared)
@@ -242,7 +249,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
                 pass
 
     def _set_options(self, sources: OptionSources, default_name: str) -> None:
-        """Change the options of a copy, and its plan if that depends on them."""
+        """Change the options of a copy, and its plan if the plan depends on them."""
         super()._set_options(sources, default_name)
         earlier, self._plan = self._plan, self._plan.for_options(self._options)
         if self._options.examples:
@@ -264,7 +271,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
 
     @property
     def _knows_its_parameters(self) -> bool:
-        # A method that has another name for `self` takes that for a field until it is bound.
+        # If a method's first parameter is not named `self`, it looks like a field until bound.
         may_take_self_for_field = self._is_method and not self._plan.target.takes_self
         return self._plan.is_resolved and not may_take_self_for_field
 
@@ -292,7 +299,9 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     @property
     def examples(self) -> list[dict[str, Any]]:
         """The arguments of some good calls, as JSON values. Each read gives a fresh copy."""
-        if self._options.examples:  # an undefined name may have put off the check until now
+        if (
+            self._options.examples
+        ):  # the check is delayed if an annotation named something undefined
             check_examples(self._name, self._options.examples, self._plan)
         return super().examples
 
@@ -334,7 +343,12 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     def surely_fits_return_schema(self, value: Any) -> bool:
         """A quick test of a JSON value against `return_json_schema`.
 
-        True is certain. False means only that a JSON Schema validator has to decide.
+        Args:
+            value: A result's value, as JSON values.
+
+        Returns:
+            True if the value certainly fits. False means only that a JSON Schema validator has to
+            decide.
         """
         return self._plan.surely_fits_return_schema(value)
 
@@ -348,11 +362,14 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return self._function(*args, **kwargs)  # type: ignore[no-any-return]
 
     def invoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
-        """Run the tool on a model's arguments, and give its result as JSON values.
+        """Run the tool on a model's arguments, and raise if the call fails.
 
         Args:
             arguments: JSON text or a mapping. They are checked, repaired and converted.
             **options: See `CallOptions`.
+
+        Returns:
+            The tool's result, as JSON values.
 
         Raises:
             ArgumentError: If the arguments are refused.
@@ -363,7 +380,18 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return entry(arguments, options).value
 
     async def ainvoke(self, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
-        """The async form of `invoke`. A sync function runs on a worker thread."""
+        """Run the tool from async code. A sync function runs on a worker thread.
+
+        Args:
+            arguments: JSON text or a mapping. They are checked, repaired and converted.
+            **options: See `CallOptions`.
+
+        Returns:
+            The tool's result, as JSON values.
+
+        Raises:
+            Exception: The same exceptions as `invoke`.
+        """
         entry = self._cache.get("ainvoke") or self._raising_entry(is_async=True)
         result = entry(arguments, options)
         return (result if type(result) is ToolResult else await result).value
@@ -371,10 +399,17 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
     async def needs_approval(
         self, arguments: Arguments = None, **options: Unpack[CallOptions]
     ) -> bool:
-        """Whether a call with these arguments would be held. The tool does not run.
+        """Check whether a call would be held for approval, without running the tool.
 
-        This is for a framework that asks before it calls. It is False for a call that would fail
-        before it came to approval, as one with invalid arguments does.
+        This is for frameworks that ask for approval before they call a tool.
+
+        Args:
+            arguments: JSON text or a mapping.
+            **options: See `CallOptions`.
+
+        Returns:
+            True if the call would be held. False if it needs no approval, or would fail earlier,
+            for example because its arguments are invalid.
         """
         from .._run.approval import would_be_held
 
@@ -383,7 +418,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return await would_be_held(call, self._plan, self._options, options)
 
     def _raising_entry(self, *, is_async: bool) -> Entry:
-        """The way in for `invoke` or `ainvoke`, remembered for the next call."""
+        """Build the entry for `invoke` or `ainvoke`, and cache it for the next call."""
         entry = self._entry(is_async=is_async, raises=True)
         if self._options.visible is not None:
             entry = only_where_visible(entry, self, _invoking().raising_as_unknown(self._name))
@@ -391,7 +426,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         return entry
 
     def _entry(self, *, is_async: bool, raises: bool = False) -> Entry:
-        """A new way into this tool. A call that fails `raises`, or is logged."""
+        """Build the function that runs a call. A failure is raised if `raises`, else logged."""
         if self._is_unbound:
             raise self._needs_instance()
         entry: Entry = _invoking().tool_entry(
@@ -425,7 +460,7 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         if self._options.async_variant is not None:
             variant = MethodType(self._options.async_variant, instance)
             sources = sources.with_own({"async_variant": variant})
-        if not target.takes_self:  # it has another name for `self`, which the plan took for a field
+        if not target.takes_self:  # `self` has another name, so the plan mistook it for a field
             return _new_tool(method, sources, None)
         bound = self._copy()
         bound._set_function(method)
@@ -436,17 +471,17 @@ class AIFunction(AIFunctionDeclaration, Generic[P, R]):
         function: object = picklable(self._function)
         if function is self:
             return self.__qualname__
-        is_its_tool = function is not self._function
-        return _unpickle, (function, is_its_tool, self._sources, self._plan.declared)
+        is_decorated = function is not self._function
+        return _unpickle, (function, is_decorated, self._sources, self._plan.declared)
 
 
-def _check_is_no_tool(function: Callable[..., Any], role: str) -> None:
+def _check_is_not_a_tool(function: Callable[..., Any], role: str) -> None:
     if any(isinstance(layer, AIFunction) for layer in layers(function)):
         raise DefinitionError(f"A {role} cannot be a tool; write a function that invokes it.")
 
 
 def _check_variant(name: str, function: Callable[..., Any], variant: Callable[..., Any]) -> None:
-    """The two share one plan, which may pass the values by position."""
+    """A function and its async variant share one plan, so they need the same parameters."""
 
     def parameters(of: Callable[..., Any]) -> list[object]:
         return [(item.name, item.kind) for item in inspect.signature(of).parameters.values()]
@@ -462,11 +497,11 @@ def _new_tool(
     function: Callable[..., Any], sources: OptionSources, declared: Declared | None
 ) -> AIFunction[..., Any]:
     tool: AIFunction[..., Any] = object.__new__(AIFunction)
-    tool._set_up(function, sources, declared, is_static=False)
+    tool._set_up(function, sources, declared)
     return tool
 
 
 def _unpickle(
-    function: Any, is_its_tool: bool, sources: OptionSources, declared: Declared | None
+    function: Any, is_decorated: bool, sources: OptionSources, declared: Declared | None
 ) -> AIFunction[..., Any]:
-    return _new_tool(function.underlying_function if is_its_tool else function, sources, declared)
+    return _new_tool(function.underlying_function if is_decorated else function, sources, declared)

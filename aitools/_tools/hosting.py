@@ -48,7 +48,7 @@ class Bridge:
 
     In its methods, `request` is the framework's own context of a call, which the user's
     `services` and `context` functions get. `turn` is any value that is equal for the calls that
-    must be ordered as one batch, or None. The framework's `signals` are raised, not made results.
+    must be ordered as one batch, or None. The framework's `signals` are raised to the caller.
     """
 
     def __init__(self, tools: Any, options: BridgeOptions, signals: Signals = NO_SIGNALS) -> None:
@@ -123,7 +123,7 @@ class Bridge:
     ) -> ToolResult:
         """Run a call in order with the others of its turn, as `adispatch` would.
 
-        `run` takes the place of `arun`. The bridge's own options win over `more`.
+        If `run` is given, it is used instead of `arun`. The bridge's options win over `more`.
         """
         with self.place_in(turn, call) as place, self._noting_pause(call, place):
             await place.await_turn()
@@ -172,7 +172,7 @@ class Bridge:
 
     @contextmanager
     def _noting_pause(self, call: ToolCall, place: "Place") -> Iterator[None]:
-        """To the later calls of its turn, a call that pauses the run is one that is held."""
+        """If a call pauses the framework's run, later calls of its turn treat it as held."""
         try:
             yield
         except self._signals.pauses:
@@ -182,7 +182,7 @@ class Bridge:
     def _behind_held_call(
         self, call: ToolCall, place: "Place", context: Mapping[Any, Any] | None
     ) -> ToolResult | None:
-        """The result of a sequential call that must not run, as an earlier one is held."""
+        """If the call is sequential and an earlier call is held, the result that cancels it."""
         call = outermost(call)
         if call.name not in self.registry:
             return None

@@ -1,4 +1,4 @@
-"""The ways into one tool. The first call imports this, and with it the code that runs calls."""
+"""Building a tool's entries. This file and the code that runs calls load at the first call."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def tool_entry(
     is_async: bool,
     raises: bool,
 ) -> Entry:
-    """A new way into a tool. A call that fails `raises`, or is logged."""
+    """Build the function that runs a call. A failure is raised if `raises`, else logged."""
     chain = Chain(function, plan, options, is_async=is_async, needs_text=not raises)
     on_error = _raise if raises else partial(log_result, exposed=options.expose_errors)
     if is_async:
@@ -35,7 +35,7 @@ def tool_entry(
 
 
 def raising_as_unknown(name: str) -> Entry:
-    """What `invoke` enters in place of a tool that the caller may not see."""
+    """The entry that `invoke` uses when the tool is not visible to the caller."""
     return unknown_tool(name, lambda context: [], _raise)
 
 

@@ -11,7 +11,7 @@ D = TypeVar("D", bound=AIFunctionDeclaration)
 
 
 class Member(NamedTuple):
-    """A tool in a registry. `as_added` is what it was before it got the registry's options."""
+    """A tool in a registry. `as_added` is the tool before it got the registry's options."""
 
     tool: AIFunctionDeclaration
     as_added: AIFunctionDeclaration
@@ -25,7 +25,7 @@ class Member(NamedTuple):
 
 
 def inheriting(tool: D, keywords: Mapping[str, Any], replaces_earlier: bool) -> D:
-    """The tool with a registry's options, wherever it has not set them itself."""
+    """The tool with a registry's options, except for those that the tool sets itself."""
     if not keywords:
         return tool
     sources = tool._sources.in_registry(keywords, replaces_earlier=replaces_earlier)
@@ -33,5 +33,5 @@ def inheriting(tool: D, keywords: Mapping[str, Any], replaces_earlier: bool) -> 
 
 
 def is_gateway(tool: AIFunctionDeclaration) -> bool:
-    """Whether it leads to inner tools, as `call_tool` does. See `contents`."""
+    """Whether the tool leads to inner tools, as `call_tool` does. See `contents.py`."""
     return hasattr(tool, "_gateway")

@@ -40,13 +40,13 @@ def named_methods(
     tools = []
     for name in dict.fromkeys(names):
         method = _method(instance, name)
-        # Its own name may be another: `hmset = hset`, or a decorator's `wrapper`.
+        # The function's `__name__` may differ, as with an alias or a decorator's `wrapper`.
         is_tool = any(isinstance(layer, AIFunction) for layer in layers(method))
         tool = make_tool(method, {} if is_tool else {"name": name})
         if tool._is_unbound:
             raise tool._needs_instance()
-        if not tool._plan.is_resolved and not _may_define_more(tool._plan.target.inner):
-            _ = tool._plan.parameters
+        if not tool._plan.is_resolved and not _is_module_running(tool._plan.target.inner):
+            _ = tool._plan.parameters  # raises for an annotation that names something undefined
         tools.append(tool)
     return tools
 
@@ -63,7 +63,7 @@ def _method(instance: object, name: object) -> Any:
     owner = type(instance).__name__
     if isinstance(instance, type) or inspect.ismodule(instance):
         owner = instance.__name__
-    if _is_property(instance, name):  # which is not read, since that may send a request
+    if _is_property(instance, name):  # checked first, since reading it may send a request
         raise DefinitionError(f"{owner}.{name} is a property; write a function that reads it.")
     try:
         method = getattr(instance, name)
@@ -82,10 +82,10 @@ def _is_property(instance: object, name: str) -> bool:
     return isinstance(attribute, property | functools.cached_property)
 
 
-def _may_define_more(function: object) -> bool:
-    """Whether a function's module is still running, so that a missing name may yet come."""
-    home = getattr(function, "__globals__", None)
+def _is_module_running(function: object) -> bool:
+    """Whether a function's module is still running, and so may yet define a missing name."""
+    module_globals = getattr(function, "__globals__", None)
     frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_globals is not home:
+    while frame is not None and frame.f_globals is not module_globals:
         frame = frame.f_back
     return frame is not None

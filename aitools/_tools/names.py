@@ -13,7 +13,7 @@ PARAMETER_NAME = re.compile("[A-Za-z0-9_.-]{1,64}")
 def portable_names(
     names: Iterable[str], pattern: re.Pattern[str], in_use: Iterable[str] = ()
 ) -> dict[str, str]:
-    """A distinct name that fits the pattern for each name. One that fits and is free is kept."""
+    """Map each name to a distinct name that fits the pattern. Usable names stay as they are."""
     mapped = {name: name for name in names}
     taken = set(in_use)
     kept = set(filter(pattern.fullmatch, mapped)) - taken

@@ -47,11 +47,11 @@ class ToolRegistry:
 
     Args:
         tools: Tools, declarations or plain callables.
-        **options: See `ToolOptions`. Each reaches every tool that does not set it itself, and
-            `middleware` goes round each tool's own. The registry then holds a copy of the tool.
+        **options: See `ToolOptions`. An option applies to every tool that does not set it itself,
+            and `middleware` wraps each tool's own. The registry then holds a copy of the tool.
     """
 
-    _is_followed = False  # whether the registries that are made from it follow its changes
+    _is_followed = False  # whether registries made from this one follow its changes
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class ToolRegistry:
         self._lock = threading.RLock()
         self._sync_entries: dict[str, Entry] = {}
         self._async_entries: dict[str, Entry] = {}
-        self._gateways: frozenset[str] = frozenset()  # the tools that lead to inner tools
+        self._gateways: frozenset[str] = frozenset()  # see `contents.py`
         self._snapshot: Contents | None = None
         self._viewer: Context = {}  # the context that `visible_to` was given
         # Gateways are added last, or each later tool could make them be rebuilt.
@@ -88,7 +88,7 @@ class ToolRegistry:
         return name in self._members
 
     def __getitem__(self, name: str) -> AIFunction[..., Any]:
-        """The tool of this name. Typed as what it nearly always is; it may be a declaration."""
+        """The tool of this name. It is typed as `AIFunction`, but may be a declaration."""
         return self._members[name].tool  # type: ignore[return-value]
 
     def __repr__(self) -> str:
@@ -98,7 +98,7 @@ class ToolRegistry:
         with self._lock:
             return list(self._members.values())
 
-    # Changing it
+    # Adding and removing tools
 
     @overload
     def add(self, tool: D, replace: bool = False, *, listed: bool = True) -> D: ...
@@ -107,12 +107,19 @@ class ToolRegistry:
         self, tool: Callable[P, R], replace: bool = False, *, listed: bool = True
     ) -> AIFunction[P, R]: ...
     def add(self, tool: Any, replace: bool = False, *, listed: bool = True) -> Any:
-        """Register a tool, or a callable as one. Gives the tool as the registry holds it.
+        """Register a tool.
 
         Args:
-            replace: Take the place of a tool that has this name, where that would be an error.
+            tool: A tool, a declaration, or a plain callable to make a tool of.
+            replace: If True, replace any tool that has the same name.
             listed: If False, the tool runs when it is called by name, but it is not iterated,
                 counted, suggested or found by `search`.
+
+        Returns:
+            The tool as the registry holds it, with the registry's options.
+
+        Raises:
+            DefinitionError: If the callable cannot be a tool, or another tool has its name.
         """
         if not isinstance(tool, AIFunctionDeclaration):
             tool = self._make_tool(tool, {})
@@ -132,21 +139,21 @@ class ToolRegistry:
                 )
                 self._put(changed)
             else:
-                self._forget(tool.name)
+                self._clear_caches(tool.name)
                 self._members[tool.name] = member
             return self._members[tool.name].tool
 
     def _put(self, members: list[Member]) -> None:
         for member in members:
             name = member.tool.name
-            self._forget(name)
+            self._clear_caches(name)
             self._members[name] = member
             self._gateways -= {name}
             if is_gateway(member.tool):
                 self._gateways |= {name}
 
     def _make_tool(self, function: Any, keywords: dict[str, Any]) -> AIFunction[..., Any]:
-        # With this registry's options from the start: the signature may need its hooks.
+        # The registry's options are passed at once, since reading the signature may need its hooks.
         tool: AIFunction[..., Any] = object.__new__(AIFunction)
         tool._define(function, keywords, dict(self._keywords))
         return tool
@@ -154,7 +161,7 @@ class ToolRegistry:
     def _on_clash(self, name: str, error: DefinitionError) -> None:
         raise error
 
-    def _forget(self, name: str) -> None:
+    def _clear_caches(self, name: str) -> None:
         self._sync_entries.pop(name, None)
         self._async_entries.pop(name, None)
         self._snapshot = None
@@ -162,13 +169,19 @@ class ToolRegistry:
     def add_object(
         self, instance: object, replace: bool = False, *, only: Iterable[str] | None = None
     ) -> list[AIFunction[..., Any]]:
-        """Register an object's decorated methods, bound to it, inherited ones too.
-
-        Gives the tools. If one cannot work or its name is taken, none is registered.
+        """Register an object's `@ai_function` methods, including inherited ones.
 
         Args:
-            replace: As for `add`.
+            instance: The object that the methods are bound to.
+            replace: If True, replace any tools that have the same names.
             only: Register the methods of these names instead, decorated or not.
+
+        Returns:
+            The tools that were registered.
+
+        Raises:
+            DefinitionError: If a method cannot be a tool, or its name is taken. No method is
+                registered then.
         """
         from .methods import decorated_methods, named_methods
 
@@ -177,13 +190,20 @@ class ToolRegistry:
         else:
             tools = named_methods(instance, only, self._make_tool)
         with self._lock:
-            for tool in ToolRegistry(tools):  # which refuses two of one name
+            for tool in ToolRegistry(tools):  # this raises if two methods have the same name
                 if tool.name in self._members and not replace:
                     raise clash(tool, self._members[tool.name].tool)
             return [self.add(tool, replace) for tool in tools]
 
     def remove(self, tool: str | AIFunctionDeclaration) -> None:
-        """Take a tool out, of toolsets too. Raises `KeyError` if there is none of that name."""
+        """Remove a tool. `call_tool` and `run_script` in this registry can no longer reach it.
+
+        Args:
+            tool: The tool, or its name.
+
+        Raises:
+            KeyError: If no tool has that name.
+        """
         name = tool if isinstance(tool, str) else tool.name
         with self._lock:
             gateways = _contents_module().changes_on_removing(name, self._members, self._gateways)
@@ -191,12 +211,12 @@ class ToolRegistry:
             if name in self._members or not gateways:
                 del self._members[name]
                 self._gateways -= {name}
-                self._forget(name)
+                self._clear_caches(name)
 
-    # Making others from it
+    # Deriving other registries
 
     def _contents(self) -> Contents:
-        """What it holds now. This is the same object until the registry changes."""
+        """A snapshot of the registry. It is the same object until the registry changes."""
         with self._lock:
             if self._snapshot is None:
                 members = {member.tool.name: member for member in self._all_members()}
@@ -206,7 +226,7 @@ class ToolRegistry:
             return self._snapshot
 
     def _set_contents(self, contents: Contents) -> None:
-        """Have these contents in place of the present ones."""
+        """Replace the registry's tools and options."""
         self._members = dict(contents.members)
         self._keywords, self._viewer = contents.keywords, contents.viewer
         self._gateways = contents.gateways
@@ -220,11 +240,11 @@ class ToolRegistry:
         return registry
 
     def _derive(self, make: Callable[..., Contents], *sources: ToolRegistry) -> ToolRegistry:
-        """A new registry of what `make` gives for the contents of the sources."""
+        """A new registry whose contents `make` computes from the contents of the sources."""
         return self._from_contents(make(*[source._contents() for source in sources]))
 
     def __or__(self, other: ToolRegistry) -> ToolRegistry:
-        """A new registry of the tools of both. A name that two tools have is an error.
+        """Merge two registries into a new one. Two tools with the same name are an error.
 
         This registry's options fill in any that the other's tools have not set. The exceptions are
         the options that vouch for a tool: `read_only`, `idempotent`, `destructive`, `inline`,
@@ -236,9 +256,14 @@ class ToolRegistry:
         return source._derive(lambda ours, theirs: ours.merged(theirs), self, other)
 
     def filter(self, predicate: Callable[[AIFunctionDeclaration], object]) -> ToolRegistry:
-        """A new registry of the tools that the predicate accepts, listed or not.
+        """Select some of the tools, as in `tools.filter(lambda tool: tool.read_only)`.
 
-        It is asked about the tools behind `call_tool` and `run_script` too.
+        Args:
+            predicate: Receives each tool, and returns whether to keep it. It is also asked about
+                unlisted tools, and about the tools behind `call_tool` and `run_script`.
+
+        Returns:
+            A new registry with the same options.
         """
         registry = self._derive(lambda contents: contents.filtered(predicate), self)
         if registry._gateways:
@@ -246,18 +271,39 @@ class ToolRegistry:
         return registry
 
     def prefixed(self, prefix: str) -> ToolRegistry:
-        """A new registry of the same tools, each named `prefix + name`."""
+        """Rename all the tools, for example to merge registries whose names clash.
+
+        Args:
+            prefix: The text to put before each name, with any separator, as in `"db_"`.
+
+        Returns:
+            A new registry with the same options.
+        """
         return self._derive(lambda contents: contents.prefixed(prefix), self)
 
     def with_middleware(self, middleware: Middleware) -> ToolRegistry:
-        """A new registry of the same tools, with this middleware outside all that they have."""
+        """Wrap every tool's calls in one more middleware.
+
+        Args:
+            middleware: See `Middleware`. It runs outside the middleware that the tools have.
+
+        Returns:
+            A new registry of the same tools.
+        """
         added = checked_keywords({"middleware": [middleware]}, RegistryKeywords)
         return self._derive(lambda old: old.with_options(added, replaces_earlier=False), self)
 
     def visible_to(self, context: Mapping[Any, Any] | None) -> ToolRegistry:
-        """A new registry of the tools whose `visible` option allows this context. List this one.
+        """Select the tools that one user may see, in order to list them for the model.
 
-        Calls still need `context=` for `FromContext`. One that has it is judged by that.
+        Calls still need `context=` for their `FromContext` parameters. If a call has a context,
+        `visible` is asked again with that context.
+
+        Args:
+            context: What each tool's `visible` function receives.
+
+        Returns:
+            A new registry of the tools that are visible.
         """
         viewer = context or {}
 
@@ -268,7 +314,7 @@ class ToolRegistry:
 
     @property
     def viewer(self) -> Mapping[Any, Any]:
-        """The context that `visible_to` made this registry for; empty for any other registry."""
+        """The context that was passed to `visible_to`. It is empty for other registries."""
         return self._viewer
 
     def search(
@@ -279,12 +325,18 @@ class ToolRegistry:
         embed: Embed | None = None,
         context: Mapping[Any, Any] | None = None,
     ) -> list[AIFunctionDeclaration]:
-        """The tools whose names, descriptions and parameters best match some text, best first.
+        """Find listed tools by their names, descriptions and parameters.
 
         Args:
-            embed: `embed(texts)` gives a vector for each text, so that tools are found by meaning
-                too. A tool's vector is computed once, as long as the same function is passed.
-            context: What `visible` is asked about, in place of the one from `visible_to`.
+            query: What the tool should do, in a few words.
+            limit: The most tools to return.
+            embed: A function, sync or async, from a list of texts to their vectors. With it, tools
+                are found by meaning as well as by words. Each tool's vector is computed once, as
+                long as you pass the same function.
+            context: What each tool's `visible` function receives. The default is `viewer`.
+
+        Returns:
+            The visible tools that match, best first.
         """
         catalogue = (self._snapshot or self._contents()).catalogue
 
@@ -301,12 +353,15 @@ class ToolRegistry:
     def call(
         self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]
     ) -> ToolResult:
-        """Run one call. A failure is a result, whose text is fit for the model.
+        """Run one call.
 
         Args:
-            name: The tool's name. For an unknown one, the result suggests the nearest.
+            name: The tool's name. If it is unknown, the result suggests the nearest.
             arguments: JSON text or a mapping. They are checked, repaired and converted.
             **options: See `CallOptions`.
+
+        Returns:
+            The result, also if the call failed. Its `text` can be sent to the model.
         """
         try:
             entry = self._sync_entries[name]
@@ -317,7 +372,16 @@ class ToolRegistry:
     async def acall(
         self, name: str, arguments: Arguments = None, **options: Unpack[CallOptions]
     ) -> ToolResult:
-        """The async form of `call`. A sync function runs on a worker thread."""
+        """Run one call from async code. A sync function runs on a worker thread.
+
+        Args:
+            name: The tool's name. If it is unknown, the result suggests the nearest.
+            arguments: JSON text or a mapping. They are checked, repaired and converted.
+            **options: See `CallOptions`.
+
+        Returns:
+            The result, also if the call failed. Its `text` can be sent to the model.
+        """
         try:
             entry = self._async_entries[name]
         except (KeyError, TypeError):
@@ -328,11 +392,14 @@ class ToolRegistry:
     def dispatch(
         self, calls: Iterable[ToolCall], **options: Unpack[CallOptions]
     ) -> list[ToolResult]:
-        """Run a turn's calls one after another. Gives exactly one result for each, in order.
+        """Run a turn's calls one after another.
 
         Args:
             calls: From a provider module's `calls()`, or held calls to resume.
             **options: See `CallOptions`.
+
+        Returns:
+            One result for each call, in the same order, including for calls that failed.
         """
         jobs = self._jobs(calls, options, is_async=False)
         results: list[ToolResult] = _batches().run_in_order(jobs, options)
@@ -345,10 +412,18 @@ class ToolRegistry:
         max_concurrency: int = 16,
         **options: Unpack[CallOptions],
     ) -> list[ToolResult]:
-        """The async form of `dispatch`.
+        """Run a turn's calls from async code, at the same time where that is safe.
 
-        Calls to tools that have `read_only=True` or `sequential=False` overlap, up to
-        `max_concurrency` at a time. Any other call runs alone, after the calls before it.
+        Calls to tools that have `read_only=True` or `sequential=False` overlap. Any other call
+        runs alone, after the calls before it.
+
+        Args:
+            calls: From a provider module's `calls()`, or held calls to resume.
+            max_concurrency: The most calls that run at a time.
+            **options: See `CallOptions`.
+
+        Returns:
+            One result for each call, in the same order, including for calls that failed.
         """
         _check_concurrency(max_concurrency)
         jobs = self._jobs(calls, options, is_async=True)
@@ -362,11 +437,20 @@ class ToolRegistry:
         max_concurrency: int = 16,
         **options: Unpack[CallOptions],
     ) -> AsyncGenerator[ToolProgress | ToolResult, None]:
-        """`adispatch` as it happens: `async for event in registry.astream(calls)`.
+        """Run a turn's calls as `adispatch` does, and report on them as they go.
 
-        Gives a `ToolProgress` for each report that a tool makes, and a `ToolResult` as each call
-        ends. Leaving the loop cancels the calls that remain. To wait there until async tools have
-        released their resources, use `contextlib.aclosing`. A thread is never waited for.
+        Use it as `async for event in registry.astream(calls)`. Leaving the loop cancels the
+        remaining calls. To wait until cancelled async tools have released their resources, use
+        `contextlib.aclosing`. Sync tools on worker threads are never waited for.
+
+        Args:
+            calls: From a provider module's `calls()`, or held calls to resume.
+            max_concurrency: The most calls that run at a time.
+            **options: See `CallOptions`.
+
+        Returns:
+            An async generator. It yields a `ToolProgress` for each report that a tool makes, and a
+            `ToolResult` as each call ends.
         """
         _check_concurrency(max_concurrency)
         jobs = self._jobs(calls, options, is_async=True)
@@ -403,7 +487,7 @@ class ToolRegistry:
         return jobs
 
     def _entry(self, name: str, *, is_async: bool) -> Entry:
-        """The way into a tool, remembered for the next call."""
+        """Build the function that runs a tool's calls, and cache it for the next call."""
         from .unknown import deferred, through_middleware, unknown_tool
 
         unknown = unknown_tool(name, self._visible_names)

@@ -26,7 +26,7 @@ from .registry import ToolRegistry
 
 
 def may_be_held(tool: AIFunctionDeclaration) -> bool:
-    """Whether a call to this tool, or an inner call with its options, may ask for approval."""
+    """Whether a call to this tool, or one of its inner calls, may ask for approval."""
     if not isinstance(tool, AIFunction):
         return False
     return bool(tool.options.requires_approval) or makes_inner_calls(tool._plan)
@@ -53,9 +53,9 @@ def not_run(call: ToolCall, reason: str, remedy: str) -> ToolResult:
 
 
 def refusal_to_pause(registry: ToolRegistry, name: str, result: ToolResult) -> ToolResult | None:
-    """What to answer in place of a held result, if the registry could not resume its held call.
+    """A refusal to send instead of a held result, if the registry could not resume the held call.
 
-    That may be an inner call of the tool `name`, to a tool that is not in the registry.
+    That happens if the tool `name` made an inner call to a tool that is not in the registry.
     """
     held = result.held_call
     assert held is not None
@@ -73,11 +73,13 @@ def refusal_to_pause(registry: ToolRegistry, name: str, result: ToolResult) -> T
     )
 
 
-def doubt_about(tool: AIFunctionDeclaration, arguments: Any, *, showed_values: bool) -> str | None:
-    """Why a call that is made again from its arguments may not be what a person approved.
+def why_rerun_may_differ(
+    tool: AIFunctionDeclaration, arguments: Any, *, showed_values: bool
+) -> str | None:
+    """Why rerunning a call from its arguments could differ from what was approved, or None.
 
     Args:
-        showed_values: Whether they may have seen converted values, and not only the arguments.
+        showed_values: Whether the person may have seen converted values, not just the arguments.
     """
     if not isinstance(tool, AIFunction):
         return None
@@ -86,17 +88,17 @@ def doubt_about(tool: AIFunctionDeclaration, arguments: Any, *, showed_values: b
             return "The approval may have been for an inner call."
         if converts_with_user_code(tool._plan):
             return "Its validators could give values that were not approved."
-        if not all(map(_only_watches, tool.options.middleware)):
+        if not all(map(_keeps_arguments, tool.options.middleware)):
             return "Its middleware could give values that were not approved."
     try:
         keys = keys_with_new_defaults(tool._plan, arguments)
     except ArgumentError:
-        return None  # as the call itself will say
+        return None  # running the call will report it
     return _not_approved(keys) if keys else None
 
 
-def _only_watches(middleware: Middleware) -> bool:
-    """Whether it passes on no other arguments: it says so, or every `yield` in it is bare."""
+def _keeps_arguments(middleware: Middleware) -> bool:
+    """Whether middleware leaves the arguments alone: it says so, or every `yield` is bare."""
     if getattr(middleware, "keeps_arguments", False):
         return True
     code = getattr(middleware, "__code__", None)
@@ -112,22 +114,22 @@ def _only_watches(middleware: Middleware) -> bool:
 
 
 def approve_as_sent(call: ToolCall, tool: AIFunctionDeclaration, remedy: str) -> Approve:
-    """The `approve` for a call whose arguments a person has agreed to. It approves no other.
+    """The `approve` for a call whose arguments a person has agreed to. It refuses all others.
 
     Args:
         remedy: What the developer can do about a refusal, for the log.
     """
-    sent = _members(call.arguments)  # now, before any middleware has had them
+    sent = _argument_texts(call.arguments)  # read now, before middleware can change them
 
     def approve(held: ToolCall) -> bool | str:
         if (held.id, held.name) != (call.id, call.name):
             raise ApprovalRequired("An inner call needs a person's approval. It has not run.", held)
         # Under middleware a held call has `original`, which is what the middleware passed on.
-        passed_on = sent if held.original is None else _members(held.original)
+        passed_on = sent if held.original is None else _argument_texts(held.original)
         if changed := [key for key in sent | passed_on if sent.get(key) != passed_on.get(key)]:
             reason: str | None = _not_approved(changed)
         else:
-            reason = doubt_about(tool, call.arguments, showed_values=False)
+            reason = why_rerun_may_differ(tool, call.arguments, showed_values=False)
         if reason is None:
             return True
         not_run(call, reason, remedy)
@@ -136,7 +138,7 @@ def approve_as_sent(call: ToolCall, tool: AIFunctionDeclaration, remedy: str) ->
     return approve
 
 
-def _members(arguments: Any) -> dict[str, str]:
+def _argument_texts(arguments: Any) -> dict[str, str]:
     """Each argument as text, so that true is not the same as 1."""
     try:
         members = dict(AIFunctionArguments(arguments))

@@ -42,10 +42,10 @@ SELECT at, sum(score) AS total FROM (
 
 
 class Catalogue(NamedTuple):
-    """A registry's tools at one moment. Registries that are made from it share its index.
+    """A searchable snapshot of a registry's tools. Derived registries share its index.
 
     Attributes:
-        prefix: What has been put before the tools' names since.
+        prefix: What `prefixed` has put before the names that the index has.
     """
 
     shared_index: _Index
@@ -65,14 +65,14 @@ class Catalogue(NamedTuple):
         find: Callable[[str], AIFunctionDeclaration | None],
         embed: Embed | None,
     ) -> list[AIFunctionDeclaration]:
-        """The best matches. `find(name)` gives a tool, or None for one that is not to be found."""
+        """The best matches. `find(name)` gives a tool, or None if the tool is to be left out."""
         query = query[:_MAX_QUERY_CHARS]
         words = list(dict.fromkeys(word.lower() for word in _words(query)))
         del words[_MAX_QUERY_WORDS:]
         if not words or limit < 1:
             return []
         if embed is not None:
-            names = self.shared_index.fused_names(words, query, embed)
+            names = self.shared_index.ranked_with_meaning(words, query, embed)
             tools = (find(self.prefix + name) for name in names)
             return list(islice(filter(None, tools), limit))
         matches_prefix = any(word.lower() in words for word in _words(self.prefix))
@@ -80,7 +80,7 @@ class Catalogue(NamedTuple):
         for count in (limit * 4, sys.maxsize):
             names = self.shared_index.ranked_names(words, count)
             is_complete = len(names) < count
-            if is_complete and matches_prefix:  # then so does every other tool
+            if is_complete and matches_prefix:  # every tool has the prefix, so they all match
                 names = list(dict.fromkeys(names + self.shared_index.names))
             found = [tool for name in names if (tool := find(self.prefix + name)) is not None]
             if is_complete or len(found) >= limit:
@@ -102,7 +102,7 @@ class _Index:
         """The names of the tools that have any of the words, best first."""
         return [self.names[at] for at, _ in self._matches(words, count)]
 
-    def fused_names(self, words: list[str], query: str, embed: Embed) -> list[str]:
+    def ranked_with_meaning(self, words: list[str], query: str, embed: Embed) -> list[str]:
         """The names of all the tools, best first, by meaning and by words together."""
         scores = self._vectors.similarities(query, embed)
         matches = self._matches(words, sys.maxsize)

@@ -24,7 +24,7 @@ _MAX_TURNS_WITH_HELD_CALLS = 1024
 
 _lock = threading.Lock()
 _lines: dict[Hashable, list[Place]] = {}
-# By turn, the names of its held calls by id. The oldest turn comes first.
+# For each turn, the id and the name of each held call. The oldest turn comes first.
 _held: dict[Hashable, dict[str, str]] = {}
 _enclosing_call: ContextVar[Place | None] = ContextVar("enclosing_call", default=None)
 
@@ -33,8 +33,8 @@ class Place:
     """One call's place in the line of its turn, for as long as a `with` block lasts.
 
     Args:
-        turn: Equal for the calls of one turn. None is a turn of its own.
-        may_overlap: Whether the call may run together with others that may.
+        turn: Equal for the calls of one turn. With None, the call is alone in its turn.
+        may_overlap: Whether the call may run at the same time as other such calls.
     """
 
     def __init__(self, turn: Hashable | None, may_overlap: bool) -> None:
@@ -49,7 +49,7 @@ class Place:
             line = _lines.setdefault(self._turn, [])
             for earlier in line:
                 if not (self._may_overlap and earlier._may_overlap):
-                    self._waits_for.append(earlier._end())
+                    self._waits_for.append(earlier._when_ended())
             line.append(self)
         self._token = _enclosing_call.set(self)
         return self
@@ -64,7 +64,7 @@ class Place:
             self._ended.set_result(None)
         _enclosing_call.reset(self._token)
 
-    def _end(self) -> Future[None]:
+    def _when_ended(self) -> Future[None]:
         if self._ended is None:
             self._ended = Future()
             self._ended.set_running_or_notify_cancel()  # so that no waiter can cancel it

@@ -1,9 +1,9 @@
 """Refusing a tool that is handed to an agent framework as if it were a plain function.
 
 The framework would call it as plain Python: without approval, and with the model choosing the
-values of its injected parameters. A framework starts by reading the function's signature, so that
-is where it is refused. For anyone else, the signature is the function's. A framework that is given
-a schema too may never read the signature, and then nothing here can notice.
+values of its injected parameters. A framework starts by reading the function's signature, so
+reading it raises if a framework is the reader. A framework that is also given a schema may never
+read the signature, and then the mistake cannot be detected.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _MCP = "serve it with aitools.mcp.create_server(registry)"
 _PROVIDER = "list it with a module of aitools.providers, and run it with registry.dispatch"
 _OVER_MCP = f"{_MCP}, and connect to that"
 
-# By package: what to do instead.
+# For each package, what the user should do instead.
 _FRAMEWORKS = {
     "pydantic_ai": "pass aitools.integrations.pydantic_ai.tools(registry)",
     "agents": "pass aitools.integrations.openai_agents.tools(registry)",
@@ -41,11 +41,11 @@ _FRAMEWORKS = {
     "strands": _OVER_MCP,
 }
 # These read a signature on behalf of whoever called them.
-_GO_BETWEENS = frozenset(["inspect", "typing", "typing_extensions", "functools", "pydantic"])
+_INTERMEDIARIES = frozenset(["inspect", "typing", "typing_extensions", "functools", "pydantic"])
 
 
 class SignatureGuard:
-    """`AIFunction.__signature__`. It has no value, so `inspect` goes on to the function itself."""
+    """`AIFunction.__signature__`. It has no value, so `inspect` reads the wrapped function's."""
 
     def __get__(self, tool: Any, owner: type | None = None) -> NoReturn:
         remedy = None if tool is None else _remedy_for(sys._getframe(1))
@@ -67,7 +67,7 @@ def _remedy_for(frame: FrameType | None) -> str | None:
     """What to do instead, if it is a framework's code that asks for the signature."""
     while frame is not None:
         module = frame.f_globals.get("__name__", "").split(".")
-        if module[0] not in _GO_BETWEENS:
+        if module[0] not in _INTERMEDIARIES:
             # Applications have packages called `agents` too.
             if module[0] == "agents" and "agents.function_schema" not in sys.modules:
                 return None

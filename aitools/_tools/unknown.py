@@ -27,7 +27,7 @@ def unknown_tool(
     visible_names: Callable[[Context], list[str]],
     on_error: Callable[[ToolResult], None] = log_result,
 ) -> Entry:
-    """The entry for a name that no tool has. It suggests those that the caller may see."""
+    """The entry for a name that no tool has. It suggests names that the caller may see."""
     if isinstance(name, ToolCall):
         raise TypeError("call() takes a name and arguments; give a ToolCall to dispatch().")
 
@@ -65,6 +65,8 @@ def through_middleware(
 
 
 class _Steps(NamedTuple):
+    """The parts of a `Chain` that an entry reads."""
+
     needed_steps: Step
     all_steps: Step
     steps_with_ledger: Step
@@ -73,7 +75,7 @@ class _Steps(NamedTuple):
 
 
 def _log_unless_unknown(result: ToolResult) -> None:
-    if result.status != "unknown_tool":  # which is logged already
+    if result.status != "unknown_tool":  # `unknown_tool` has logged that status
         log_result(result)
 
 

@@ -18,11 +18,11 @@ _Vector: TypeAlias = tuple[float, ...]
 # Both keep a request within what hosted embedding APIs accept.
 _MAX_TEXT_CHARS = 2000
 _BATCH = 96
-_MAX_KEPT = 4096  # texts for one schema, which closures and renamed copies share
+_MAX_CACHED = 4096  # vectors for each schema; closures and renamed copies share a schema
 
 
 class Vectors:
-    """The vectors of a fixed list of tools. Each is kept for any copy of its tool."""
+    """The vectors of a fixed list of tools. Copies of a tool share its cached vector."""
 
     def __init__(self, tools: Sequence[AIFunctionDeclaration]) -> None:
         self._tools = tools
@@ -42,21 +42,21 @@ class Vectors:
 
     def _of_tools(self, embed: Embed) -> list[_Vector]:
         texts = [_text_of(tool) for tool in self._tools]
-        kept = [cached_for_schema(tool, Vectors, _none_kept) for tool in self._tools]
-        found = [by_text.get(text, (None, ())) for by_text, text in zip(kept, texts, strict=True)]
+        caches = [cached_for_schema(tool, Vectors, _new_cache) for tool in self._tools]
+        found = [by_text.get(text, (None, ())) for by_text, text in zip(caches, texts, strict=True)]
         missing = [at for at, (made_by, _) in enumerate(found) if made_by != embed]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
             vectors = _embedded([texts[at] for at in batch], embed)
             for at, vector in zip(batch, vectors, strict=True):
-                if len(kept[at]) >= _MAX_KEPT:
-                    kept[at].clear()
-                found[at] = kept[at][texts[at]] = embed, vector
+                if len(caches[at]) >= _MAX_CACHED:
+                    caches[at].clear()
+                found[at] = caches[at][texts[at]] = embed, vector
         return [vector for _, vector in found]
 
 
-def _none_kept(tool: AIFunctionDeclaration) -> dict[str, tuple[Embed | None, _Vector]]:
-    """By a tool's text, its vector and the function that gave it."""
+def _new_cache(tool: AIFunctionDeclaration) -> dict[str, tuple[Embed | None, _Vector]]:
+    """Maps a tool's text to the function that embedded it, and the vector."""
     return {}
 
 

@@ -19,7 +19,7 @@ Context: TypeAlias = Mapping[Any, Any]
 
 
 def is_visible(tool: AIFunctionDeclaration, context: Context) -> bool:
-    """What the tool's `visible` says. If that fails, the tool stays hidden."""
+    """The answer of the tool's `visible` function. If the function raises, the tool is hidden."""
     rule = tool.options.visible
     if rule is None:
         return True
@@ -29,7 +29,7 @@ def is_visible(tool: AIFunctionDeclaration, context: Context) -> bool:
             answer.close()
             raise TypeError("visible must be a sync function.")
         return bool(answer)
-    except KeyError:  # the context lacks what would allow the tool
+    except KeyError:  # a context without the key is an ordinary "no", so it is not logged
         return False
     except Exception as error:
         log_error(f"The visible option of the tool {tool.name!r} failed", error)
@@ -39,7 +39,7 @@ def is_visible(tool: AIFunctionDeclaration, context: Context) -> bool:
 def only_where_visible(
     inner: Entry, tool: AIFunctionDeclaration, unknown: Entry, default: Context | None = None
 ) -> Entry:
-    """Enter `inner` if the tool is visible to the call's context, or to `default` without one."""
+    """Use `inner` if the tool is visible, else `unknown`. `default` replaces a missing context."""
 
     def entry(arguments: Any, options: CallOptions, *call: ToolCall) -> Any:
         context = with_call_options(arguments, options).context or default or {}
@@ -49,7 +49,7 @@ def only_where_visible(
 
 
 def with_default_context(inner: Entry, default: Context) -> Entry:
-    """Give a call that has no context this one."""
+    """Use `default` as the context of a call that has none."""
 
     def entry(arguments: Any, options: CallOptions, *call: ToolCall) -> Any:
         if not with_call_options(arguments, options).context:

@@ -41,8 +41,8 @@ from aitools._tools.foreign import (
     cannot_convert,
     content_at,
     invalid_arguments,
+    made_from_block,
     registry_of,
-    standing_for,
     with_null_as_absent,
 )
 
@@ -208,7 +208,7 @@ def _standing_for(block: Any, item: AIContent | None) -> AIContent:
     item = item or TextContent(json.dumps(block, ensure_ascii=False, default=str))
     # LangChain would turn a message with a sound or a video into JSON text.
     if isinstance(block, dict) and block["type"] in TOOL_MESSAGE_BLOCK_TYPES:
-        return standing_for(block, "langchain", item)
+        return made_from_block(block, "langchain", item)
     return item
 
 

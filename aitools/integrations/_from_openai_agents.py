@@ -44,14 +44,14 @@ from aitools._tools.foreign import (
     ContextValue,
     ForeignTool,
     as_json_or_text,
-    at_once,
     cannot_convert,
     check_never_waits,
     content_at,
     invalid_arguments,
     is_signal,
+    made_from_block,
     registry_of,
-    standing_for,
+    unwrap_answer,
     uploaded_file,
     with_null_as_absent,
 )
@@ -149,7 +149,7 @@ class _Runner:
         is_enabled = self._tool.is_enabled
         assert callable(is_enabled)
         ctx = _tool_context(context, self._tool.name, "", "")
-        return at_once(is_enabled(ctx, openai_agents_agent.get() or _NO_AGENT))
+        return unwrap_answer(is_enabled(ctx, openai_agents_agent.get() or _NO_AGENT))
 
     def _text_for_guards(self, arguments: Mapping[str, Any]) -> str:
         """The arguments with their defaults, since a strict tool's guards expect every key."""
@@ -274,7 +274,7 @@ def _content_in(output: Any) -> list[AIContent]:
                 return []
         if not isinstance(item, sdk.ValidToolOutputPydanticModels):
             return []
-        content.append(standing_for(item, "openai_agents", _content_of(item)))
+        content.append(made_from_block(item, "openai_agents", _content_of(item)))
     return content
 
 

@@ -35,14 +35,14 @@ from aitools._tools.foreign import (
     NOT_GIVEN,
     ContextValue,
     ForeignTool,
-    at_once,
     cannot_convert,
     check_never_waits,
     content_at,
     invalid_arguments,
     is_signal,
+    made_from_block,
     registry_of,
-    standing_for,
+    unwrap_answer,
     uploaded_file,
     was_approved,
     with_null_as_absent,
@@ -150,7 +150,7 @@ class _Runner:
         tool = self._tool
         assert tool.prepare is not None
         ctx = _run_context(context, tool_name=tool.name)
-        prepared = at_once(tool.prepare(ctx, copy.deepcopy(tool.tool_def)))
+        prepared = unwrap_answer(tool.prepare(ctx, copy.deepcopy(tool.tool_def)))
         if prepared is not None and _rules_of(prepared) != _rules_of(tool.tool_def):
             raise cannot_convert(
                 tool.name,
@@ -297,7 +297,7 @@ def _file_of(item: Any) -> AIContent:
 
 def _content_of(item: Any) -> AIContent:
     if isinstance(item, _FILES):
-        return standing_for(item, "pydantic_ai", _file_of(item))
+        return made_from_block(item, "pydantic_ai", _file_of(item))
     if isinstance(item, pydantic_ai.TextContent):
         return TextContent(item.content)
     if isinstance(item, str):

@@ -29,10 +29,10 @@ from aitools._results import media
 from aitools._tools.hosting import SOURCE_TOOL, Bridge, Signals, approved, is_gateway, requires
 from aitools._tools.resuming import (
     approve_as_sent,
-    doubt_about,
     may_be_held,
     not_run,
     refusal_to_pause,
+    why_rerun_may_differ,
 )
 
 from ._content import blocks_or_text
@@ -236,7 +236,10 @@ def _resumed(
     if kept.get("asked_by_tool"):
         return call, None  # the person answered the tool's own question, not ours
     if "call" not in kept:
-        doubt, remedy = doubt_about(tool, call.arguments, showed_values=True), _PASS_METADATA
+        doubt, remedy = (
+            why_rerun_may_differ(tool, call.arguments, showed_values=True),
+            _PASS_METADATA,
+        )
     elif kept.get("sent") == arguments:
         return ToolCall.from_json(kept["call"]), approved
     else:  # the person has overridden the arguments, and has not seen them converted

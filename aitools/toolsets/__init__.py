@@ -1,4 +1,4 @@
-"""Functions from a registry to a registry, which spend less of the model's context."""
+"""Functions that wrap a registry so that its tools use less of the model's context."""
 
 from ._paged import paged
 from ._scripted import scripted

@@ -10,9 +10,9 @@ _MAX_CLASSES = 200
 
 
 def class_names(tool: AIFunctionDeclaration) -> dict[frozenset[str], str]:
-    """The classes that the tool's result may hold, each by the names of its fields.
+    """Map each set of field names to the class in the tool's result that has those fields.
 
-    Fields that two classes have tell neither apart, and are left out.
+    If two classes have the same fields, both are left out.
     """
     if not isinstance(tool, AIFunction):
         return {}
@@ -38,5 +38,7 @@ def class_names(tool: AIFunctionDeclaration) -> dict[frozenset[str], str]:
 def _hints(owner: Any) -> dict[str, Any]:
     try:
         return get_type_hints(owner)
-    except Exception:  # a name that is not defined here; the class is then named after its place
+    except (
+        Exception
+    ):  # a name that is not defined here; the stub then names the class after its key
         return {}

@@ -16,23 +16,23 @@ _SECONDS_TO_STOP = 5.0
 
 
 class Deadline:
-    """Calls `on_expiry` once a `with` block has lasted `seconds`, not counting a person's time."""
+    """Calls `on_expiry` once a `with` block has lasted `seconds`, apart from waits for approval."""
 
     def __init__(self, seconds: float, on_expiry: Callable[[], object]) -> None:
         self.has_expired = False
         self._left = seconds
         self._on_expiry = on_expiry
         self._lock = threading.Lock()
-        self._pauses = 1  # it has not started
+        self._pauses = 1  # the clock is paused until the block starts
 
     def __enter__(self) -> Self:
-        self._go_on()
+        self._resume()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._pause()
 
-    def excusing(self, approve: Approve) -> Approve:
+    def paused_during(self, approve: Approve) -> Approve:
         """`approve`, with the clock stopped while it waits for an answer."""
 
         def ask(call: ToolCall) -> Any:
@@ -52,7 +52,7 @@ class Deadline:
         try:
             yield
         finally:
-            self._go_on()
+            self._resume()
 
     def _pause(self) -> None:
         with self._lock:
@@ -61,7 +61,7 @@ class Deadline:
                 self._timer.cancel()
                 self._left -= time.monotonic() - self._started
 
-    def _go_on(self) -> None:
+    def _resume(self) -> None:
         with self._lock:
             self._pauses -= 1
             if self._pauses == 0:

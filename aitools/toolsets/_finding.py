@@ -1,4 +1,4 @@
-"""What the two kinds of `search_tools` share."""
+"""What the `search_tools` of `searchable` and of `scripted` have in common."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def visible_tools(
 def best_matches(
     registry: ToolRegistry, query: str, embed: Embed | None, context: Mapping[Any, Any] | None
 ) -> list[AIFunctionDeclaration]:
-    """The tools for a query. One that has the query for its name comes first."""
+    """The best tools for a query. If the query is a tool's name, that tool comes first."""
     name = query.strip()
     try:
         found = registry.search(query, _MATCHES, embed=embed, context=context)
@@ -39,6 +39,7 @@ def best_matches(
     if name not in registry:
         return found
     named = visible_tools(registry, [name], context)
-    if not named or not any(tool.name == name for tool in registry):  # which leaves out unlisted
+    is_listed = any(tool.name == name for tool in registry)
+    if not (named and is_listed):
         return found
     return [*named, *(tool for tool in found if tool.name != name)][:_MATCHES]

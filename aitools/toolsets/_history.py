@@ -20,7 +20,7 @@ class ScriptCall(msgspec.Struct, omit_defaults=True):
 
     Attributes:
         arguments: JSON, as the script wrote it.
-        status: That of its result. None while it has none, as when it is held.
+        status: The result's status, or None if there is no result yet, as for a held call.
         answer: What the script got: the JSON of the result's value, or the text of an error.
         approved: On a call that was held, the JSON of the arguments that a person agreed to.
     """
@@ -39,7 +39,7 @@ class ScriptCall(msgspec.Struct, omit_defaults=True):
             self.answer = msgspec.json.encode(_whole_value(result)).decode()
 
     def for_script(self) -> tuple[bool, Any]:
-        """Whether it succeeded, and its value or its error. Parsing is slower in the sandbox."""
+        """Whether the call succeeded, and its value or error. The sandbox would parse slower."""
         if self.status == "ok":
             return True, msgspec.json.decode(self.answer)
         return False, self.answer
@@ -52,12 +52,12 @@ class ScriptCall(msgspec.Struct, omit_defaults=True):
 
 
 class History(msgspec.Struct):
-    """All that is needed to take a script along the same course again.
+    """All that is needed to replay a script exactly.
 
     Attributes:
-        now: The time that it sees, in seconds since 1970.
-        seed: Of its random numbers.
-        calls: In the order in which it asked for them.
+        now: The time that the script sees, in seconds since 1970.
+        seed: The seed of its random numbers.
+        calls: Its calls, in the order in which it made them.
     """
 
     version: Literal[1]
@@ -77,7 +77,7 @@ class History(msgspec.Struct):
         return next(unanswered, len(self.calls))
 
     def what_ran(self, tools: ToolRegistry) -> str:
-        """For the model: the calls that ran. Those that changed nothing are only counted."""
+        """Tell the model which calls ran. Read-only calls are only counted."""
         lines = []
         reads: Counter[str] = Counter()
         for call in self.calls:
@@ -107,5 +107,5 @@ def _whole_value(result: ToolResult) -> Any:
 
 
 def is_only_a_page(result: ToolResult) -> bool:
-    """Whether the whole of a long result is gone, as it can be from a ledger's record."""
+    """Whether only the first page of a long result is left, as happens in a ledger's record."""
     return result.is_shortened and result.value == ToolResult.from_json(result.to_json()).value

@@ -1,8 +1,9 @@
-"""A held script's history in a ledger's store, so that it only ever takes one course.
+"""A held script's history in a ledger's store, so that every resumption continues the same run.
 
-The ledger lets one dispatch run a script at a time, and allows another only after a hold. That one
-may be the first call again, or a held call that has long been answered. So each hold adds an entry,
-with what has happened since the one before, and each run first reads the entries that it lacks.
+The ledger lets one dispatch run a script at a time, and allows the next only after a hold. The next
+dispatch may be stale: the original call again, or a held call that was answered long ago. So each
+hold stores an entry with what has happened since the previous hold, and each run first reads the
+entries that it lacks.
 """
 
 from __future__ import annotations

@@ -26,16 +26,19 @@ def paged(
     *,
     ttl: float = 24 * 3600,
 ) -> ToolRegistry:
-    """A registry of the same tools that never sends a text longer than `budget` characters.
+    """Let the model read long results a page at a time.
 
-    A longer result is kept in the store. The model gets its first page, which is valid JSON, and
-    reads the rest with the added tool `read_result`. `ToolResult.value` is still the whole.
+    A result longer than `budget` is kept in the store. The model gets the first page, which is
+    valid JSON, and reads the rest with `read_result`. `ToolResult.value` is still the whole result.
 
     Args:
         registry: The tools. They keep all their options.
-        budget: At least 500.
+        budget: The most characters that the model gets from one call. It must be at least 500.
         store: Where results are kept. The default is one `MemoryStore` for the whole process.
         ttl: How many seconds a result is kept.
+
+    Returns:
+        A new registry of the same tools, and the tool `read_result`.
 
     Raises:
         DefinitionError: If the registry already has a tool named `read_result`.
@@ -57,20 +60,21 @@ def paged(
 
 
 def paged_like(toolset: ToolRegistry, source: ToolRegistry) -> ToolRegistry:
-    """A toolset that was made from `source`, with the same paging if that has any."""
-    readers = [tool for tool in source if isinstance(_owner(tool), _Reader)]  # by any name
+    """If `source` is paged, page the toolset that was made from it in the same way."""
+    readers = list(filter(_is_reader, source))
     if not readers:
         return toolset
     pager = next(layer for layer in readers[0].options.middleware if isinstance(layer, Pager))
     return toolset.with_middleware(pager) | ToolRegistry(readers)
 
 
-def _owner(tool: AIFunctionDeclaration) -> Any:
-    return getattr(tool.options.async_variant, "__self__", None)
+def _is_reader(tool: AIFunctionDeclaration) -> bool:
+    """Whether this is `read_result`, which `prefixed` may have renamed."""
+    return isinstance(getattr(tool.options.async_variant, "__self__", None), _Reader)
 
 
 class _Reader:
-    """Takes `total` and ignores it, since models copy a whole entry of `omitted`."""
+    """The functions of `read_result`. They accept `total`, as models copy it from `omitted`."""
 
     def __init__(self, pager: Pager) -> None:
         self._pager = pager
@@ -103,7 +107,7 @@ def _read_result(pager: Pager) -> AIFunction[..., Any]:
         idempotent=True,
         destructive=False,
         exclude_result_schema=True,
-        # What a registry sets for its own tools would get in the way of this one.
+        # Set explicitly, so that a registry's options for the user's tools do not apply here.
         requires_approval=False,
         visible=None,
         sequential=False,

@@ -2,7 +2,7 @@
 
 A call is sent only once it is awaited, together with those that are gathered with it. Arguments
 leave as JSON text, so the sandbox's memory limits their size. A script could change any of this, so
-nothing that it sends is trusted. It may also reuse a builtin's name, so those are bound beforehand.
+nothing that it sends is trusted. It may also shadow builtins, so they are saved beforehand.
 """
 
 PRELUDE = """
@@ -33,8 +33,8 @@ def _set_up():
             return f"{value}"
 
     async def send(request):
-        # The first call sends the batch once no other joins it, so that all go on in their order.
-        # The others wait a round longer, and step in only if its task is gone.
+        # The first call sends the batch once no more calls join it, so all resume in their order.
+        # The other calls wait a round longer, and send it only if the first call's task is gone.
         waiting.append(request)
         rounds_to_wait = 1 if length(waiting) == 1 else 2
         seen, rounds = 0, 0

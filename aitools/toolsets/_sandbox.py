@@ -18,7 +18,7 @@ from ._stubs import IMPORTS
 from ._type_check import sure_faults, unsupported
 
 _MAX_PRINTED_CHARS = 1_000_000
-# Requests for the time, a file and so on. A script's calls are counted apart.
+# Requests for the time, a file and so on. A script's tool calls have their own limit.
 _MAX_OTHER_REQUESTS = 10_000
 _SCALARS = (str, int, float, type(None))
 
@@ -35,9 +35,9 @@ class Program(NamedTuple):
     """A script, and the tools that it names.
 
     Attributes:
-        functions: By its name in the script, each tool's name and its `parameter_keys`.
+        functions: Maps each function's name to its tool's name and `parameter_keys`.
         stubs: The source of their stubs.
-        classes: The names of the classes in that.
+        classes: The names of the classes in the stubs.
     """
 
     code: str
@@ -73,7 +73,8 @@ class Sandbox:
 
     Args:
         now: The time that the script sees, always, in seconds since 1970.
-        seed: Of its random numbers. With the same two and the same answers, it runs the same way.
+        seed: The seed of its random numbers. With the same time, seed and answers, a script runs
+            the same way.
     """
 
     def __init__(self, program: Program, limits: Limits, now: float, seed: int) -> None:
@@ -82,7 +83,7 @@ class Sandbox:
             limits={
                 "max_memory": limits.max_memory,
                 "max_suspensions": limits.max_calls + _MAX_OTHER_REQUESTS,
-                # `kill` comes first, unless this process has died.
+                # A fallback for when this process has died, and so cannot call `kill`.
                 "max_feed_duration_secs": limits.timeout + 1,
             },
             type_check=True,
@@ -106,7 +107,7 @@ class Sandbox:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._worker is not None and not _workers.keeps_another():
+        if self._worker is not None and not _workers.keep_idle_worker():
             self.kill()
         with self._lock:  # from here on, the worker may serve another script
             self._worker = None
@@ -146,12 +147,12 @@ class Sandbox:
         try:
             self._define_functions()
             try:
-                value = yield from self._serve(checks_types)
+                value = yield from self._run_code(checks_types)
             except monty.MontyTypingError as error:
                 program = self._program
                 if faults := sure_faults(error.display(), program.code, program.stubs):
                     raise ScriptRefused("\n".join(faults)) from None
-                value = yield from self._serve(checks_types=False)
+                value = yield from self._run_code(checks_types=False)
             inputs = {"_value": _without_instances(value, {})}
             finished = self._session.feed_run(
                 "_finish(_value)", inputs=inputs, skip_type_check=True
@@ -175,7 +176,7 @@ class Sandbox:
         inputs = {"_tools": list(program.functions.values())}
         self._session.feed_run(PRELUDE + "\n".join(lines), inputs=inputs, skip_type_check=True)
 
-    def _serve(self, checks_types: bool) -> Generator[Calls | float, Answers | None, Any]:
+    def _run_code(self, checks_types: bool) -> Generator[Calls | float, Answers | None, Any]:
         """Answer the script's requests until it ends. Gives its last value."""
         step = self._session.feed_start(
             self._program.code, print_callback=self._print, skip_type_check=not checks_types
@@ -206,7 +207,8 @@ class Sandbox:
             for frame in error.traceback()
             if (source := (frame.source_line or "").strip()) and source in own_lines
         ]
-        return "\n".join([error.display("type-msg")[:4000], *[*dict.fromkeys(places)][-3:]])
+        last_places = list(dict.fromkeys(places))[-3:]
+        return "\n".join([error.display("type-msg")[:4000], *last_places])
 
 
 def _as_key(key: object) -> object:
@@ -214,9 +216,9 @@ def _as_key(key: object) -> object:
 
 
 def _without_instances(value: Any, seen: dict[object, tuple[object, Any]]) -> Any:
-    """A last value with dicts for the objects of the script's classes, which no longer exist.
+    """Copy a script's last value, replacing instances of the script's classes with dicts.
 
-    What occurs twice stays one object, or a small value could grow without limit.
+    An object that occurs twice is copied once, or a small value could grow without limit.
     """
     if isinstance(value, _SCALARS):
         return value

@@ -37,9 +37,7 @@ from ._steps import Batch, Steps, arun_steps, run_steps
 _MAX_CODE_CHARS = 100_000
 _PRINTED_CHARS_IN_ERROR = 2000
 _STATEMENT = re.compile(r"\s|\w+ *=[^=]")  # the end of a block, or an assignment
-_OTHER_COURSE = (
-    "After the approval it took another course than before, so the held call did not run."
-)
+_DIVERGED = "After the approval it took another course than before, so the held call did not run."
 
 
 class Script:
@@ -50,21 +48,21 @@ class Script:
     ) -> None:
         if len(code) > _MAX_CODE_CHARS:
             raise ArgumentError(f"A script may have at most {_MAX_CODE_CHARS:,} characters.")
-        self._functions = tools
-        self._tools = tools.registry
+        self._script_tools = tools
+        self._registry = tools.registry
         self._code = code
         self._limits = limits
         self._call = call
         is_resumed = call.resumes is not None
         self._history = msgspec.convert(call.state, History) if is_resumed else History.new()
         self._resumes_at = self._history.held_at if is_resumed else None
-        self._count = 0  # of the calls that this run has asked for
+        self._call_count = 0  # how many calls this run has asked for
         self._callers_token = options.get("cancellation")
         self._token = CancellationToken()
         self._deadline = Deadline(limits.timeout, self._token.cancel)
         self._options: CallOptions = {**options, "cancellation": self._token}
         if (approve := options.get("approve")) is not None:
-            self._options["approve"] = self._deadline.excusing(approve)
+            self._options["approve"] = self._deadline.paused_during(approve)
         self._journal = None
         if call.id and (ledger := options.get("ledger")) is not None:
             self._journal = Journal(ledger, call, self._history)
@@ -72,7 +70,7 @@ class Script:
             self._options["ledger"] = Ledger(ledger.store, ledger.key(call), ledger.ttl)
 
     def run(self) -> dict[str, Any]:
-        """Run it for a sync caller. Gives what the model reads."""
+        """Run the script for a sync caller, and return what the model reads."""
         return run_steps(self._steps())
 
     async def arun(self) -> dict[str, Any]:
@@ -91,7 +89,7 @@ class Script:
             ) from None
 
     def _steps(self) -> Steps[dict[str, Any]]:
-        program = self._functions.program(self._code, self._options.get("context"))
+        program = self._script_tools.program(self._code, self._options.get("context"))
         sandbox = None
         try:
             if self._journal is not None:
@@ -108,12 +106,12 @@ class Script:
             raise self._error(str(failure), sandbox.printed if sandbox else "") from None
 
     @property
-    def _is_repeating(self) -> bool:
-        """Whether it has yet to reach the point where it was held."""
-        return self._count < len(self._history.calls)
+    def _is_replaying(self) -> bool:
+        """Whether a resumed script has not yet reached the point where it was held."""
+        return self._call_count < len(self._history.calls)
 
     def _run(self, sandbox: Sandbox) -> Steps[dict[str, Any]]:
-        run = sandbox.run(checks_types=not self._is_repeating)
+        run = sandbox.run(checks_types=not self._is_replaying)
         answers = None
         while True:
             try:
@@ -122,38 +120,39 @@ class Script:
                 finished: Finished = end.value
                 break
             except ScriptFailed as failure:
-                if self._is_repeating:
-                    raise ScriptFailed(f"{_OTHER_COURSE}\n{failure}") from None
+                if self._is_replaying:
+                    raise ScriptFailed(f"{_DIVERGED}\n{failure}") from None
                 raise
             if isinstance(request, list):
                 answers = yield from self._answer(request)
-            elif not self._is_repeating:
+            elif not self._is_replaying:
                 self._token.wait(min(request, self._limits.timeout + 1))
             if self._token.cancelled:
                 raise ScriptFailed
-        if self._is_repeating:
-            raise ScriptFailed(_OTHER_COURSE)
+        if self._is_replaying:
+            raise ScriptFailed(_DIVERGED)
         return _for_the_model(finished, sandbox.printed, self._code)
 
     def _answer(self, calls: Calls) -> Steps[Answers]:
+        """Answer a batch of the script's calls: from the history if possible, else by running."""
         known = self._history.calls
-        positions = range(self._count, self._count + len(calls))
-        self._count += len(calls)
-        if self._count > self._limits.max_calls:
+        positions = range(self._call_count, self._call_count + len(calls))
+        self._call_count += len(calls)
+        if self._call_count > self._limits.max_calls:
             raise ScriptFailed(f"A script may make at most {self._limits.max_calls} calls.")
         for at, (name, arguments) in zip(positions, calls, strict=True):
             if at == len(known):
                 known.append(ScriptCall(name, arguments))
             elif (known[at].name, known[at].arguments) != (name, arguments):
-                raise ScriptFailed(_OTHER_COURSE)
+                raise ScriptFailed(_DIVERGED)
 
         unanswered = [at for at in positions if known[at].status is None]
         if (held := self._call.resumes) is not None and unanswered:
-            if unanswered[0] == self._resumes_at:  # or else the ledger has its answer already
+            if unanswered[0] == self._resumes_at:  # otherwise the ledger already had its answer
                 at = unanswered.pop(0)
                 yield from self._dispatch([at], [held])
                 known[at].approved = _arguments_text(held)
-            self._options = {**self._options, "approve": None}  # it answers for that call alone
+            self._options = {**self._options, "approve": None}  # it was for the held call only
         if unanswered:
             yield from self._dispatch(unanswered, [self._inner_call(at) for at in unanswered])
         return [known[at].for_script() for at in positions]
@@ -165,7 +164,7 @@ class Script:
     def _dispatch(self, positions: list[int], calls: list[ToolCall]) -> Steps[None]:
         """Run calls and record their results. Raises `ApprovalRequired` if one is held."""
         try:
-            results: list[ToolResult] = yield Batch(self._tools, calls, self._options)
+            results: list[ToolResult] = yield Batch(self._registry, calls, self._options)
         except Exception:  # a framework's signal to pause, after which it runs the script again
             yield from self._note_hold()
             raise
@@ -173,7 +172,7 @@ class Script:
         for at, call, result in zip(positions, calls, results, strict=True):
             if result.held_call is not None:
                 held = held or result.held_call
-            elif held is None or not self._waits_for_held_calls(call):
+            elif held is None or not self._is_sequential(call):
                 self._history.calls[at].record(result)
         if any(map(is_only_a_page, results)):
             raise ScriptFailed("One of its calls ran earlier, and gave too much to keep.")
@@ -181,7 +180,7 @@ class Script:
             yield from self._note_hold()
             text = (
                 f"The script is waiting for a person's approval of its call to {held.name}. "
-                f"{self._history.what_ran(self._tools)}"
+                f"{self._history.what_ran(self._registry)}"
             )
             raise ApprovalRequired(
                 text, held.within(self._call, msgspec.to_builtins(self._history))
@@ -191,9 +190,10 @@ class Script:
         if self._journal is not None:
             yield from _using_store(self._journal.add_entry())
 
-    def _waits_for_held_calls(self, call: ToolCall) -> bool:
-        tools = self._tools
-        return call.name in tools and bool(tools[call.name].options.for_call(call).sequential)
+    def _is_sequential(self, call: ToolCall) -> bool:
+        if call.name not in self._registry:
+            return False
+        return bool(self._registry[call.name].options.for_call(call).sequential)
 
     def _error(self, reason: str, printed: str) -> Exception:
         error: type[Exception] = ToolError
@@ -202,7 +202,7 @@ class Script:
             reason = f"It was stopped after {self._limits.timeout:g} seconds."
         elif self._token.cancelled:
             error, reason = ToolCancelled, "It was cancelled."
-        lines = [f"The script did not finish. {reason}", self._history.what_ran(self._tools)]
+        lines = [f"The script did not finish. {reason}", self._history.what_ran(self._registry)]
         if len(printed) > _PRINTED_CHARS_IN_ERROR:
             lines += ["The last that it printed:", printed[-_PRINTED_CHARS_IN_ERROR:]]
         elif printed:
@@ -219,7 +219,7 @@ def _using_store(steps: Steps[None]) -> Steps[None]:
 
 
 def _arguments_text(held: ToolCall) -> str | None:
-    """None for a call that was held deeper down, whose arguments are not those of the script's."""
+    """A held call's arguments as JSON, or None if it was held inside one of the script's calls."""
     if held.parent is not None:
         return None
     arguments = json.loads(held.to_json())["arguments"]

@@ -22,23 +22,23 @@ _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*)```\s*", re.S)
 
 
 def listed_stubs(
-    tools: ToolRegistry, visible: object = None, *, may_give_up: bool = True
+    tools: ToolRegistry, visible: object = None, *, may_omit: bool = True
 ) -> tuple[Stubs, bool]:
-    """The stubs for a description, and whether they are those of all the tools.
+    """The stubs for `run_script`'s description, and whether they cover all the tools.
 
     Args:
-        visible: The rule that every reader of the description has passed.
-        may_give_up: Give none if they are too long.
+        visible: The `visible` option of `run_script`. Tools with the same option can be shown.
+        may_omit: Return no stubs if they are too long, since `search_tools` can give them.
     """
     shown = [tool for tool in tools if tools.viewer or tool.options.visible in (None, visible)]
     runnable = [tool for tool in shown if isinstance(tool, AIFunction)]
-    if may_give_up and len(runnable) * _SHORTEST_STUB > _LISTED_CHARS:
+    if may_omit and len(runnable) * _SHORTEST_STUB > _LISTED_CHARS:
         return Stubs(), False
     function_of = function_names([tool.name for tool in tools])
     stubs = Stubs()
     for tool in runnable:
         stubs.add(function_of[tool.name], tool)
-        if may_give_up and len(str(stubs)) > _LISTED_CHARS:
+        if may_omit and len(str(stubs)) > _LISTED_CHARS:
             return Stubs(), False
     return stubs, len(shown) == len(tools)
 
@@ -80,7 +80,7 @@ class ScriptTools:
         return "\n".join([clip(str(stubs), room), *mentions])
 
     def tool_name(self, function: str) -> str:
-        """The name of the tool that a script knows by this name; else that name itself."""
+        """The name of the tool behind a script's function. An unknown name is returned as is."""
         return self._tool_of.get(function, function)
 
     def names_in(self, code: str) -> list[str]:
@@ -100,7 +100,7 @@ class ScriptTools:
             code = textwrap.dedent(code)
         visible = visible_tools(self.registry, self.names_in(code), context)
         program = self._functions_and_stubs(tuple(tool.name for tool in visible))
-        # Tools share classes, so the description may have named one after another tool.
+        # The description may use a class name that comes from a tool which this script lacks.
         others = [cls for cls in self._listed_classes if cls in code and cls not in program.classes]
         return Program(
             code,

@@ -36,19 +36,23 @@ def scripted(
     *,
     embed: Embed | None = None,
 ) -> ToolRegistry:
-    """A registry that lists `run_script`, with which the model calls these tools from Python.
+    """Let the model call tools from a Python script, and read only what the script returns.
 
-    The script runs in the sandbox of pydantic-monty. Each of its calls is an ordinary one, with
-    the caller's options. One that needs approval holds the script: dispatch the `held_call` to
-    this registry, in any process, to go on.
+    The script runs in the sandbox of pydantic-monty. Each call that it makes is an ordinary call,
+    with the caller's options. If a call needs approval, the script is held. To resume it, dispatch
+    the result's `held_call` to this registry, in any process.
 
     Args:
-        registry: The tools. A filter or a guard holds whether you add it before or after.
-        timeout: In seconds, with the time in tools but not the wait for `approve`.
+        registry: The tools. Filters and guards apply whether you add them before or after.
+        timeout: The seconds that a script may take. Its tools count, but waiting for `approve`
+            does not.
         max_calls: The most calls that one script may make.
-        max_memory: In bytes.
+        max_memory: The most bytes that one script may use.
         embed: As for `searchable`. `search_tools` is listed only if the stubs are too long for
             the description, or if some tools are not visible to everyone.
+
+    Returns:
+        A new registry that lists `run_script`.
 
     Raises:
         ImportError: If the package pydantic-monty is not installed.
@@ -78,7 +82,7 @@ def _run_script(limits: Limits, has_search: bool, inner: InnerTools) -> AIFuncti
     from ._script import Script
     from ._script_tools import ScriptTools, listed_stubs
 
-    listed, is_complete = listed_stubs(inner.registry, inner.visible, may_give_up=has_search)
+    listed, is_complete = listed_stubs(inner.registry, inner.visible, may_omit=has_search)
     tools = ScriptTools(inner.registry, list(listed.classes))
 
     def tools_for(call: ToolCall) -> ScriptTools:
@@ -91,8 +95,8 @@ def _run_script(limits: Limits, has_search: bool, inner: InnerTools) -> AIFuncti
     async def arun_script(code: str, call: ToolCall, options: CallOptions) -> dict[str, Any]:
         return await Script(tools_for(call), code, limits, call, options).arun()
 
-    def has_ordered_calls(call: ToolCall) -> bool | None:
-        """A script waits behind a held call if any tool that it names would."""
+    def is_sequential(call: ToolCall) -> bool | None:
+        """A script is sequential if it names any sequential tool."""
         code = AIFunctionArguments(call.arguments).get("code")
         names = tools.names_in(code) if isinstance(code, str) else []
         return any(tools.registry[name].options.sequential for name in names) or None
@@ -108,7 +112,7 @@ def _run_script(limits: Limits, has_search: bool, inner: InnerTools) -> AIFuncti
         run_script,
         description=description,
         async_variant=arun_script,
-        sequential=has_ordered_calls,
+        sequential=is_sequential,
         read_only=inner.read_only,
         exclude_result_schema=True,
     )

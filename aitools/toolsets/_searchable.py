@@ -1,4 +1,4 @@
-"""A catalogue that the model searches, in place of one that it is sent."""
+"""Tools that the model searches for, instead of being sent them all."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from aitools._tools.toolsets import InnerTools, clip, gateway_to, toolset_of, un
 from ._finding import ANSWER_CHARS, NO_MATCH, SEARCH_INHERITS, best_matches
 from ._paged import paged_like
 
-# As text, the arguments reach the tool with every digit.
+# The arguments are passed on as raw JSON, so that numbers lose no digits.
 _Arguments = Annotated[msgspec.Raw, msgspec.Meta(extra_json_schema={"type": "object"})]
 _NO_ARGUMENTS = msgspec.Raw(b"{}")
 _ROOM_FOR_MENTIONS = 3000
@@ -38,15 +38,19 @@ _LISTED_NAMES = ("search_tools", "call_tool", "read_result")
 def searchable(
     registry: ToolRegistry, always: Collection[str] = (), embed: Embed | None = None
 ) -> ToolRegistry:
-    """A registry that lists `search_tools` and `call_tool` in place of these tools.
+    """Let the model search for tools, instead of sending it every definition.
 
-    The list never changes, so a provider's prompt cache holds. A tool can also be called by its
-    own name. Whichever way it is called, it keeps all its options.
+    The list of tools never changes, so a provider's prompt cache stays valid. A tool can also be
+    called by its own name, and keeps all its options either way.
 
     Args:
-        registry: The tools. A filter or a guard holds whether you add it before or after.
-        always: The names of tools to list all the same.
-        embed: `embed(texts)` gives a vector for each text, so that tools are found by meaning too.
+        registry: The tools. Filters and guards apply whether you add them before or after.
+        always: The names of tools to list as well, so that the model need not search for them.
+        embed: A function, sync or async, from a list of texts to their vectors. With it, tools are
+            found by meaning as well as by words.
+
+    Returns:
+        A new registry that lists `search_tools` and `call_tool`.
 
     Raises:
         DefinitionError: If `always` names a tool that the registry lacks.
@@ -83,7 +87,7 @@ def _search_tools(embed: Embed | None, inner: InnerTools) -> AIFunction[..., Any
 
 
 def _answer(found: list[AIFunctionDeclaration]) -> list[dict[str, Any]]:
-    """The definitions that fit, and a mention of each other tool. The best one is always given."""
+    """The definitions that fit, and a mention of each other tool. The best is cut to fit."""
     entries: list[dict[str, Any]] = []
     room = ANSWER_CHARS - _ROOM_FOR_MENTIONS
     for tool in found:
@@ -169,7 +173,9 @@ def _call_tool(inner: InnerTools) -> AIFunction[..., Any]:
         if not isinstance(name, str) or name not in tools:
             return None
         options = tools[name].options.for_call(ToolCall("", name, given.get("arguments")))
-        return False if options.may_overlap else (bool(options.sequential) or None)
+        if options.may_overlap:
+            return False
+        return True if options.sequential else None
 
     return AIFunction(
         call_tool,
@@ -178,13 +184,14 @@ def _call_tool(inner: InnerTools) -> AIFunction[..., Any]:
         read_only=inner.read_only,
         sequential=is_sequential,
         forwards=True,
-        # The inner tool has applied its own limit.
+        # No limit, since the inner tool has applied its own.
         serializer_options=SerializerOptions(max_result_chars=10**12),
         exclude_result_schema=True,
     )
 
 
 def _passed_on(result: ToolResult, outer: ToolCall) -> ToolResult:
+    """The inner result as the outer call's. If the inner call is held, so is the outer call."""
     if result.held_call is not None:
         raise ApprovalRequired(result.text, result.held_call.within(outer))
     return result

@@ -1,6 +1,7 @@
-"""Work that is written once, as a generator, for sync and async callers.
+"""Running a script's steps, which are one generator for both sync and async callers.
 
-It blocks while the sandbox runs, and yields whatever must happen where the caller is.
+The generator blocks while the sandbox runs. It yields requests, which are tool calls or store calls
+that must run on the caller's thread or event loop.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from aitools.stores import StoreCall
 
 T = TypeVar("T")
 
-# Most steps end within this many seconds, and to wake the loop would cost more than to wait.
+# Most steps end within this many seconds, and blocking that long is cheaper than waking the loop.
 _BRIEF_WAIT = 0.0003
 _STOP = object()
 
@@ -46,7 +47,7 @@ Steps: TypeAlias = Generator[_Request, Any, T]
 
 
 def run_steps(steps: Steps[T]) -> T:
-    """Run them on this thread. What a request raises is raised at its `yield`."""
+    """Run the steps on this thread. A request's exception is raised at its `yield`."""
     with closing(steps):
         step = _advance(steps, None)
         while isinstance(step, Batch | StoreCall):
@@ -59,7 +60,7 @@ def run_steps(steps: Steps[T]) -> T:
 
 
 async def arun_steps(steps: Steps[T], interrupt: Callable[[], object]) -> T:
-    """Run them on a thread of their own, and their requests on this loop.
+    """Run the steps on a thread of their own, and their requests on this loop.
 
     Args:
         interrupt: Makes a step that is running end soon.
@@ -86,7 +87,7 @@ class _StepThread(Generic[T]):
         self._replies: SimpleQueue[Any] = SimpleQueue()
         self._outcomes: SimpleQueue[_Request | T | BaseException] = SimpleQueue()
         self._waiter = ThreadPoolExecutor(1, "aitools-script-waiter")
-        # A daemon, or a task that is left pending would keep the process from exiting.
+        # The thread is a daemon, or a task left pending would keep the process from exiting.
         work = partial(copy_context().run, self._work, steps)
         Thread(target=work, name="aitools-script", daemon=True).start()
 

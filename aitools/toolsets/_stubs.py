@@ -17,7 +17,7 @@ from ._class_names import class_names
 IMPORTS = "from typing import Any, Literal, NotRequired, TypedDict\n"
 _RESERVED = {*dir(builtins), *keyword.kwlist, *re.findall(r"\w+", IMPORTS), "asyncio"}
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-# The keywords that a Python type cannot say, so a comment does.
+# Schema keywords that a Python type cannot express. They are written as comments.
 _LIMITS = (
     *("format", "pattern", "minLength", "maxLength", "minItems", "maxItems", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -36,7 +36,7 @@ def identifier(text: str, taken: Container[str]) -> str:
 
 
 def is_free_name(name: str) -> bool:
-    """Whether a function can have this name, and hide nothing that a script needs."""
+    """Whether this is a valid function name that shadows nothing that a script needs."""
     return name not in _RESERVED and identifier(name, ()) == name
 
 
@@ -144,7 +144,7 @@ class Stubs:
             steps = reference.split("/")[1:]
             for step in steps:
                 target = target.get(key_of_step(step)) if isinstance(target, dict) else None
-            self._references[reference] = "Any"  # where a type holds itself
+            self._references[reference] = "Any"  # used where the type refers to itself
             self._references[reference] = self._type(target, "".join(steps[-1:]), depth)
         return self._references[reference]
 
@@ -212,5 +212,5 @@ def _note(schema: Any) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Text that stays inside a comment."""
+    """The text on one line, so that it cannot escape from a comment."""
     return "".join(filter(str.isprintable, " ".join(text.split())))

@@ -1,6 +1,6 @@
 """Which of the type checker's findings stop a script.
 
-It finds fault with much that runs well, such as a sum over dicts that hold both text and numbers.
+The checker objects to much that runs well, such as a sum over dicts of both text and numbers.
 A script is refused only for what is sure to go wrong.
 """
 
@@ -58,7 +58,7 @@ def sure_faults(report: str, code: str, stubs: str) -> list[str]:
 
 def _is_sure(rule: str, message: str, code: str, stubs: str) -> bool:
     if rule == "invalid-syntax":
-        return not message.startswith("`return`")  # which ends a script as well as a function
+        return not message.startswith("`return`")  # a script may use `return` at top level
     if rule == "unresolved-reference":
         return message.partition("`")[2].partition("`")[0] not in _DEFINED_FOR_THE_SCRIPT
     if rule == "invalid-key":
@@ -76,7 +76,7 @@ def _is_sure(rule: str, message: str, code: str, stubs: str) -> bool:
 
 
 def _may_have_key(key: str, code: str, stubs: str) -> bool:
-    """Whether another member of a union has it, or the script sets it or allows for its absence."""
+    """Whether the key may be valid: another class has it, or the script sets or tests it."""
     quoted = f"""["']{re.escape(key)}["']"""
     uses = (
         rf"{quoted}\]\s*=(?!=)|{quoted}\s+(not\s+)?in\s|(get|setdefault)\({quoted}"
@@ -87,7 +87,7 @@ def _may_have_key(key: str, code: str, stubs: str) -> bool:
 
 
 def _is_beyond_repair(message: str, stubs: str) -> bool:
-    """Whether a tool gets a word where it takes a number, or one that is none of its choices."""
+    """Whether a tool gets a word where it takes a number, or a word outside its choices."""
     wrong = _WORD_ARGUMENT.match(message)
     if wrong is None or f"async def {wrong[1]}(" not in stubs:
         return False

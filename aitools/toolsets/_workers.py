@@ -18,7 +18,7 @@ _pools: dict[int, monty.Monty] = {}  # at most one, under the id of the process 
 
 
 def pool() -> monty.Monty:
-    """The pool. It is the sync one, since the async one can abort Python at exit."""
+    """The pool, started on first use. It is sync, as an async pool can abort Python at exit."""
     if _pools and os.getpid() not in _pools:
         raise RuntimeError(
             "This process was forked from one that had run a script, and pydantic-monty would hang "
@@ -48,12 +48,11 @@ def note_checkout() -> None:
         _idle_count = max(0, _idle_count - 1)
 
 
-def keeps_another() -> bool:
-    """Whether a worker that has finished is to stay. If so, it is counted as idle."""
+def keep_idle_worker() -> bool:
+    """Count a finished worker as idle. Returns False if enough workers are idle already."""
     global _idle_count
     with _pool_lock:
+        if _idle_count >= _MAX_IDLE:
+            return False
         _idle_count += 1
-        if _idle_count <= _MAX_IDLE:
-            return True
-        _idle_count = _MAX_IDLE
-        return False
+        return True

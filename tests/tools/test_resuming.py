@@ -15,13 +15,13 @@ import pytest
 from typing_extensions import NotRequired, TypedDict
 
 from aitools import AIFunction, ParameterBinding, SerializerOptions
-from aitools._tools.resuming import doubt_about
+from aitools._tools.resuming import why_rerun_may_differ
 
 
 def doubt(annotation, sent, **options):
     def tool(value: annotation): ...
 
-    return doubt_about(AIFunction(tool, **options), {"value": sent}, showed_values=True)
+    return why_rerun_may_differ(AIFunction(tool, **options), {"value": sent}, showed_values=True)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
@@ -169,6 +170,20 @@ def test_a_script_whose_call_waits_for_the_scripts_own_lock_times_out(monkeypatc
     result = asyncio.run(tools.acall("run_script", {"code": "await notify('Hi')"}))
     assert result.status == "timed_out" and "abandoned" in result.text
     assert "make it skip run_script" in caplog.text and not lock.locked()
+
+
+def test_middleware_that_holds_a_lock_can_skip_run_script(toolset):
+    def one_at_a_time(call):
+        if call.name == "run_script":
+            return (yield)
+        assert lock.acquire(blocking=False)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    lock = threading.Lock()
+    assert toolset.notify(toolset.tools.with_middleware(one_at_a_time)).status == "ok"
 
 
 def test_a_registry_of_many_tools_rebuilds_a_toolset_once(monkeypatch):
