@@ -43,7 +43,7 @@ class HeldCalls:
     def __init__(self, plan: Plan, marks_resumed_calls: bool) -> None:
         self._plan = plan
         parameters, serializer = plan.parameters, plan.serializer
-        drops_keys = serializer.unknown_keys == "ignore"
+        drops_keys = self._drops_keys = serializer.unknown_keys == "ignore"
         # A schema's reader drops a null that stands for "left out", and gives every other key.
         values_are_complete = plan.enforced is not None and not drops_keys
         self._snapshots = Snapshots(parameters, drops_keys, values_are_complete=values_are_complete)
@@ -137,9 +137,8 @@ class HeldCalls:
 
         No default is filled in from that form, since it does not tell a mask from a value.
         """
-        serializer = self._plan.serializer
-        drops_keys = serializer.unknown_keys == "ignore"
-        snapshots = SerializedSnapshots(self._plan.parameters, drops_keys, serializer.enc_hook)
+        plan = self._plan
+        snapshots = SerializedSnapshots(plan.parameters, self._drops_keys, plan.serializer.enc_hook)
         return _Comparison(snapshots).is_same(snapshots.of_values(values, sent), approved)
 
 

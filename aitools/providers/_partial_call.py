@@ -5,12 +5,10 @@ from typing import Any
 import msgspec
 
 from .._core.errors import ArgumentError
-from .._core.json import parse_object, plain_copy
+from .._core.json import plain_object
 from ._draft import Draft
 from ._joining import as_text
 from ._preview import Preview
-
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class PartialCall(msgspec.Struct, eq=False, gc=False):
@@ -58,7 +56,7 @@ class PartialCall(msgspec.Struct, eq=False, gc=False):
             if draft.preview is not None and (value := draft.preview.finish(text)):
                 return value
             try:
-                return _parse(text)
+                return dict(plain_object(text))
             except ArgumentError:  # it was cut off, or is not JSON
                 pass
         if draft.preview is None:
@@ -70,10 +68,3 @@ class PartialCall(msgspec.Struct, eq=False, gc=False):
             f"PartialCall(id={self.id!r}, name={self.name!r}, delta={self.delta!r}, "
             f"is_complete={self.is_complete})"
         )
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return _decode_object(text)
-    except (ValueError, RecursionError):
-        return dict(plain_copy(parse_object(text, lenient=True)))
