@@ -17,6 +17,7 @@ from .._core.json import SCALARS
 from .._core.results import Attachments, ToolResult, WithArtifact, as_answer_to, with_attachments
 from .._core.tool_options import ToolOptions
 from .._plan.plan import Plan
+from .._results.libraries.mcp import in_own_terms
 from .._results.writer import Finish, ResultWriter
 from .steps import Pending
 from .text_limit import before_its_limit
@@ -44,6 +45,9 @@ def marshaling(plan: Plan, tool_options: ToolOptions, wait: Wait, needs_text: bo
         if by_hook is not None:
             result: Pending = by_hook(value, call, options)
             return result
+        if (own := in_own_terms(value)) is not value:
+            unwrapped: ToolResult | Pending = finish(own, call, options)
+            return unwrapped
         return _write(plan.writer, value, call, wait)
 
     async def finish_awaited(value: Awaitable[Any], call: ToolCall, options: CallOptions) -> Any:

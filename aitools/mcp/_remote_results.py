@@ -19,7 +19,13 @@ from aitools import (
     ToolError,
     WithArtifact,
 )
-from aitools._results.libraries.mcp import base64_in, content_of, without_prefix
+from aitools._results.libraries.mcp import (
+    ONLY_FOR_THE_USER,
+    base64_in,
+    content_of,
+    is_for_model,
+    without_prefix,
+)
 from aitools._schema.normalising import normalised
 
 from ._output_schema import RESULT_KEY, UNVALIDATED_KEY
@@ -27,7 +33,6 @@ from ._output_schema import RESULT_KEY, UNVALIDATED_KEY
 NOT_RUN = "The tool did not run."
 MAY_HAVE_RUN = "The tool may have run; check before you repeat the call."
 
-_ONLY_FOR_THE_USER = "The tool ran. What it returned is for the user, and is not shown to you."
 _MAX_ERROR_CHARS = 10_000
 # Structured content had to be an object, so servers put other values under one of these keys.
 _WRAPPER_KEYS = (RESULT_KEY, "content")
@@ -64,9 +69,8 @@ def _schema_under(key: str, schema: Schema) -> Schema:
 
 def value_of(result: types.CallToolResult, wrapper_key: str | None) -> Any:
     """What the local tool returns. Blocks that are not for the model become its artifact."""
-    blocks = [(content_of(block), _is_for_model(block)) for block in result.content]
-    content = [item for item, is_for_model in blocks if is_for_model]
-    for_user = [item for item, is_for_model in blocks if not is_for_model]
+    content = [content_of(block) for block in result.content if is_for_model(block)]
+    for_user = [content_of(block) for block in result.content if not is_for_model(block)]
     texts = _texts(content)
     data = _structured(result, wrapper_key, texts)
     if data is not UNSET and _is_repeated_by(_texts(for_user), data):
@@ -83,7 +87,7 @@ def value_of(result: types.CallToolResult, wrapper_key: str | None) -> Any:
     if data is not UNSET:
         value = [*content, data] if content else data
     elif for_user and not content:
-        value = _ONLY_FOR_THE_USER
+        value = ONLY_FOR_THE_USER
     elif len(texts) == len(content):
         value = "\n".join(texts)
     else:
@@ -178,8 +182,3 @@ def _shortened(text: str) -> str:
 
 def _texts(content: list[AIContent]) -> list[str]:
     return [item.text for item in content if isinstance(item, TextContent)]
-
-
-def _is_for_model(block: types.ContentBlock) -> bool:
-    audience = block.annotations and block.annotations.audience
-    return not audience or "assistant" in audience

@@ -78,10 +78,6 @@ def test_a_block_deep_inside_a_result_is_json():
         ({"content": []}, ""),
         ({"structured_content": {"a": 1}}, '{"a":1}'),
         ({"content": "hi", "structured_content": {"a": 1}}, 'hi\n{"a":1}'),
-        (
-            {"content": "No.", "is_error": True},
-            '{"is_error":true,"content":["No."],"structured_content":null}',
-        ),
     ],
 )
 def test_a_fastmcp_result_is_what_it_holds(given, text, annotation):
@@ -99,3 +95,41 @@ def test_a_fastmcp_question_fails_and_its_state_is_not_sent():
     value = InputRequiredToolResult(types.InputRequiredResult(request_state="private"))
     result = tools_returning(value, None).call("get")
     assert result.is_error and "private" not in result.text
+
+
+FOR_USER = types.TextContent(text='{"pin":7}', annotations=types.Annotations(audience=["user"]))
+
+
+@pytest.mark.parametrize("annotation", [None, ToolResult])
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ({"content": "No."}, "No."),
+        ({"content": "No.", "structured_content": {"code": 4}}, 'No.\n{"code": 4}'),
+        ({"content": [FOR_USER]}, "The tool reported an error."),
+    ],
+)
+def test_a_fastmcp_error_result_is_a_failure(given, text, annotation):
+    result = tools_returning(ToolResult(**given, is_error=True), annotation).call("get")
+    assert (result.status, result.text) == ("failed", text)
+
+
+@pytest.mark.parametrize(
+    ("value", "annotation", "text"),
+    [
+        (FOR_USER, None, "is not shown to you"),
+        (FOR_USER, types.TextContent, "is not shown to you"),
+        ([types.TextContent(text="Sent."), FOR_USER], list[types.ContentBlock], "Sent."),
+        (ToolResult([types.TextContent(text="Sent."), FOR_USER]), ToolResult, "Sent."),
+        (ToolResult([FOR_USER], {"pin": 7}), None, "is not shown to you"),
+    ],
+)
+def test_a_block_for_the_user_is_the_artifact(value, annotation, text):
+    result = tools_returning(value, annotation).call("get")
+    assert result.status == "ok" and text in result.text and "pin" not in result.to_json()
+    assert result.artifact == [TextContent('{"pin":7}')]
+
+
+def test_a_generators_block_for_the_user_is_withheld():
+    result = tools_returning(iter(["Sent.", FOR_USER]), None).call("get")
+    assert result.text.startswith("Sent.") and "pin" not in result.to_json()
